@@ -1,0 +1,23 @@
+// Package hetzner is a cluster-autoscaler cloud provider for Hetzner Cloud.
+//
+// [CloudProvider] and [NodeGroup] mirror cluster-autoscaler's interfaces of the
+// same names. The intree package and the serve command only convert to them.
+//
+//	provider, err := hetzner.BuildHetzner(ctx, hetzner.Options{
+//		NodeGroupSpecs: []string{"0:10:cx23:fsn1:workers"},
+//	})
+//	if err != nil {
+//		return err
+//	}
+//	defer provider.Cleanup(ctx)
+//
+//	// At the start of each autoscaler loop:
+//	if err := provider.Refresh(ctx); err != nil {
+//		return err
+//	}
+//	// This returns at once. Nodes tells how the three servers fare.
+//	return provider.NodeGroups(ctx)[0].IncreaseSize(ctx, 3)
+//
+// Every method is safe for concurrent use. Only BuildHetzner and the deletion
+// of nodes wait for the network.
+package hetzner

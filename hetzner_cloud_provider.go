@@ -1,0 +1,135 @@
+package hetzner
+
+import (
+	"context"
+	"net/http"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/providerid"
+)
+
+const (
+	// ProviderName is the value of cluster-autoscaler's --cloud-provider flag.
+	ProviderName = "hetzner"
+
+	gpuLabel = "hcloud/gpu-node"
+)
+
+// Options are BuildHetzner's inputs beside the HCLOUD_* variables.
+type Options struct {
+	// NodeGroupSpecs are the --nodes flags: <min>:<max>:<type>:<location>:<name>.
+	NodeGroupSpecs []string
+	// Getenv defaults to os.Getenv.
+	Getenv func(name string) string
+	// Registerer, if set, receives the provider's metrics.
+	Registerer prometheus.Registerer
+	// Transport carries the API requests. It defaults to http.DefaultTransport.
+	Transport http.RoundTripper
+}
+
+// CloudProvider manages the node groups of one Hetzner project.
+type CloudProvider struct {
+	manager *manager
+}
+
+// BuildHetzner reads the configuration, resolves every name in it and lists the
+// pools' servers. Its error holds all the mistakes that it found.
+//
+// ctx bounds the start-up and supplies the klog logger. The provider then lives
+// until Cleanup, and sends no request until it is called.
+func BuildHetzner(ctx context.Context, opts Options) (*CloudProvider, error) {
+	if opts.Getenv == nil {
+		opts.Getenv = os.Getenv
+	}
+	m, err := newManager(ctx, config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &CloudProvider{manager: m}, nil
+}
+
+// Name returns ProviderName.
+func (*CloudProvider) Name() string { return ProviderName }
+
+// NodeGroups returns each pool's first choice followed by its fallbacks. The
+// result changes only in Refresh.
+func (p *CloudProvider) NodeGroups(context.Context) []*NodeGroup {
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var groups []*NodeGroup
+	for _, pool := range m.pools {
+		groups = append(groups, pool.groups...)
+	}
+	return groups
+}
+
+// NodeGroupForNode returns the group of a Node, by its provider id alone. It
+// returns nil for Robot servers, control planes and all else that no pool owns.
+func (p *CloudProvider) NodeGroupForNode(_ context.Context, node *corev1.Node) *NodeGroup {
+	if node == nil {
+		return nil
+	}
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	in := m.table.find(node.Spec.ProviderID)
+	if isRegistered(node) {
+		in = m.noteRegistered(node, in)
+	}
+	if in == nil {
+		return nil
+	}
+	return in.group
+}
+
+// HasInstance is false only for a Node whose server is known to be on its way
+// out. Saying so of a foreign Node would have cluster-autoscaler write it off.
+func (p *CloudProvider) HasInstance(_ context.Context, node *corev1.Node) bool {
+	if node == nil {
+		return false
+	}
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	id, _ := providerid.Server(node.Spec.ProviderID)
+	in := m.table.byServer[id]
+	return in == nil || in.phase != deleting
+}
+
+// Pricing returns the prices that --expander=price compares.
+func (p *CloudProvider) Pricing(context.Context) *PricingModel {
+	return &PricingModel{manager: p.manager}
+}
+
+// GetAvailableMachineTypes returns the names of Hetzner's server types.
+func (p *CloudProvider) GetAvailableMachineTypes(context.Context) []string {
+	m := p.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	names := make([]string, len(m.plan.Types))
+	for i, serverType := range m.plan.Types {
+		names[i] = serverType.Name
+	}
+	return names
+}
+
+// GPULabel returns the label that marks a Node with a GPU.
+func (*CloudProvider) GPULabel(context.Context) string { return gpuLabel }
+
+// Refresh starts the background work that is due, and returns at once. It
+// fails only when lists fail and the last good one is several periods old,
+// which passes by itself when the API answers again.
+func (p *CloudProvider) Refresh(context.Context) error {
+	return p.manager.refresh()
+}
+
+// Cleanup stops all background work and waits for it, or for ctx. Servers stay
+// as they are: the next provider to start finishes those that are half made.
+func (p *CloudProvider) Cleanup(ctx context.Context) error {
+	return p.manager.stop(ctx)
+}

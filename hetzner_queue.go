@@ -1,0 +1,145 @@
+package hetzner
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+const (
+	// maxConcurrentCreates bounds the workers of all groups together.
+	maxConcurrentCreates = 10
+
+	maxNameLength = 63
+	// A name's random part is as long as the pool's name leaves room for, within these bounds.
+	minSuffixLength, maxSuffixLength = 8, 16
+)
+
+// order is what an instance remembers of the IncreaseSize that made it.
+type order struct {
+	placed time.Time
+	// isRetry is set if the autoscaler placed it after dealing with the group's
+	// last failure, and setbacks is the group's count of those at the time. Only
+	// such an order's success shows that a shortage is over: the servers of a
+	// half-filled order arrive while the group is backed off.
+	isRetry  bool
+	setbacks int
+	// placementGroup is the one that the create under way asks for.
+	placementGroup int64
+}
+
+// window paces a group's creates. It starts at one and grows with each create
+// that is accepted, so that an order for a sold-out type costs one request.
+type window struct {
+	sending, accepted int
+}
+
+// enqueue takes an order, failing at once the part of it that would cost too much.
+func (m *manager) enqueue(g *NodeGroup, count int) {
+	m.log.Info("Scaling up", "group", g.id, "delta", count, "size", g.members.size()+count)
+	affordable, costErr := m.affordable(g, count)
+	placed := order{placed: time.Now(), isRetry: g.members.count[failed] == 0, setbacks: g.setbacks}
+	instances := make([]*instance, count)
+	for i := range instances {
+		instances[i] = &instance{name: m.freshName(g.pool), group: g, phase: queued, order: new(placed)}
+		m.table.add(instances[i])
+	}
+	g.members.queue = append(g.members.queue, instances[:affordable]...)
+	m.fail(g, costErr, instances[affordable:]...)
+	m.dispatch()
+}
+
+// dispatch starts as many queued creates as may run now, a group at a time in turn.
+func (m *manager) dispatch() {
+	if m.list.catchingUp {
+		return
+	}
+	var waiting []*NodeGroup
+	for _, p := range m.pools {
+		for _, g := range p.groups {
+			if len(g.members.queue) > 0 {
+				waiting = append(waiting, g)
+			}
+		}
+	}
+	for idle := 0; idle < len(waiting) && m.sending < maxConcurrentCreates; {
+		m.nextGroup++
+		if idle++; m.startCreate(waiting[m.nextGroup%len(waiting)]) {
+			idle = 0
+		}
+	}
+}
+
+func (m *manager) startCreate(g *NodeGroup) (started bool) {
+	switch p := g.pool; {
+	case len(g.members.queue) == 0 || g.window.sending > g.window.accepted:
+		return false
+	case g.blocked() != nil:
+		m.failQueue(g, causedError{causeConfig, g.blocked()})
+		return false
+	case p.count(creating, running) >= p.max:
+		m.failQueue(g, causedError{causeMaxSize, fmt.Errorf("pool %q has reached its max of %d with servers made elsewhere", p.name, p.max)})
+		return false
+	case p.count(creating, running, discarding) >= p.max:
+		return false // A server is billed until its clean-up works, so it keeps its place.
+	}
+	in := g.members.queue[0]
+	g.members.queue = g.members.queue[1:]
+	m.table.setPhase(in, creating)
+	m.sending++
+	g.window.sending++
+	m.startTask(in, (&launch{manager: m, in: in, spec: g.spec}).createAndFinish)
+	return true
+}
+
+// createEnded frees a worker.
+func (m *manager) createEnded(g *NodeGroup, accepted bool) {
+	m.sending--
+	g.window.sending--
+	if g.window.accepted++; !accepted || len(g.members.queue) == 0 {
+		g.window.accepted = 0
+	}
+	m.dispatch()
+}
+
+// startTask hands an instance to a goroutine, taking it from any other.
+func (m *manager) startTask(in *instance, work func(context.Context, *task)) {
+	in.cancelTask()
+	ctx, cancel := context.WithCancel(m.lifetime)
+	t := &task{cancel: cancel, news: make(chan struct{}, 1)}
+	in.task, in.unfinished = t, false
+	m.spawn(func(context.Context) {
+		work(ctx, t)
+		m.locked(func() {
+			if in.task == t {
+				in.cancelTask()
+			}
+		})
+	})
+}
+
+var notInHostName = regexp.MustCompile(`[^A-Za-z0-9.]|\B\.|\.\B`)
+
+// namePrefix returns how the names of a pool's servers begin. Installers find
+// their nodes by it, so the pool's name stays whole if a host name allows.
+func namePrefix(poolName string) string {
+	prefix := strings.ReplaceAll(poolName, "_", "-")
+	prefix = prefix[:min(len(prefix), maxNameLength-len("-")-minSuffixLength)]
+	return notInHostName.ReplaceAllString(prefix, "-") + "-"
+}
+
+func (m *manager) freshName(p *pool) string {
+	prefix := namePrefix(p.name)
+	for {
+		random := make([]byte, maxSuffixLength/2)
+		rand.Read(random)
+		name := prefix + hex.EncodeToString(random)
+		if name = name[:min(len(name), maxNameLength)]; m.table.byName[name] == nil {
+			return name
+		}
+	}
+}

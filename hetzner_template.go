@@ -1,0 +1,89 @@
+package hetzner
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
+)
+
+const (
+	csiDriver        = "csi.hetzner.cloud"
+	csiLocationLabel = "csi.hetzner.cloud/location"
+	csiMaxVolumes    = 16
+	providedByLabel  = "instance.hetzner.cloud/provided-by"
+)
+
+// zones is the cloud controller manager's fixed map. Any other location is its own zone.
+var zones = map[string]string{
+	"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "hel1-dc2",
+	"ash": "ash-dc1", "hil": "hil-dc1", "sin": "sin-dc1",
+}
+
+// NodeTemplate is what a new server of a group will look like once it has joined.
+type NodeTemplate struct {
+	Node    *corev1.Node
+	CSINode *storagev1.CSINode
+}
+
+// TemplateNodeInfo returns a template that is the caller's to modify. For an
+// unknown server type it has no capacity: an error would, in some versions of
+// cluster-autoscaler, stop every other group too.
+func (g *NodeGroup) TemplateNodeInfo(context.Context) NodeTemplate {
+	var spec *plan.Group
+	g.manager.locked(func() { spec = g.spec })
+
+	name := namePrefix(spec.Pool.Name) + "template"
+	return NodeTemplate{
+		Node: &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: templateLabels(spec, name)},
+			Spec:       corev1.NodeSpec{Taints: slices.Clone(spec.Pool.Taints)},
+			Status: corev1.NodeStatus{
+				Capacity:    spec.Capacity(),
+				Allocatable: spec.Allocatable(),
+				Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			},
+		},
+		CSINode: &storagev1.CSINode{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
+				Name:         csiDriver,
+				NodeID:       name,
+				TopologyKeys: []string{csiLocationLabel},
+				Allocatable:  &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},
+			}}},
+		},
+	}
+}
+
+// templateLabels returns the labels that the kubelet, the cloud controller
+// manager and the CSI driver give a Node, and over them the pool's own.
+func templateLabels(spec *plan.Group, hostname string) map[string]string {
+	const os = "linux"
+	zone := cmp.Or(zones[spec.Location], spec.Location)
+	labels := map[string]string{
+		corev1.LabelHostname:                hostname,
+		corev1.LabelOSStable:                os,
+		"beta.kubernetes.io/os":             os,
+		corev1.LabelArchStable:              spec.Arch(),
+		"beta.kubernetes.io/arch":           spec.Arch(),
+		corev1.LabelInstanceTypeStable:      spec.ServerType,
+		corev1.LabelInstanceType:            spec.ServerType,
+		corev1.LabelTopologyRegion:          spec.Location,
+		corev1.LabelFailureDomainBetaRegion: spec.Location,
+		corev1.LabelTopologyZone:            zone,
+		corev1.LabelFailureDomainBetaZone:   zone,
+		csiLocationLabel:                    spec.Location,
+		providedByLabel:                     "cloud",
+		config.PoolLabel:                    spec.Pool.Name,
+	}
+	maps.Copy(labels, spec.Pool.Labels)
+	return labels
+}

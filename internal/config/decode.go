@@ -1,0 +1,210 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// decode fills into from JSON. It walks the syntax tree itself because
+// encoding/json stops at the first mistake, omits map keys from its paths and
+// quotes values, which may be user data.
+func (l *loader) decode(raw []byte, into *ClusterConfig) error {
+	text, err := toUTF8(raw)
+	if err != nil {
+		return err
+	}
+	// The parser wants a line comment ended, even on the last line.
+	root, err := hujson.Parse(append(text, '\n'))
+	if err != nil {
+		// What follows these words is the literal itself, perhaps a whole cloudInit.
+		reason, _, quotes := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal")
+		if quotes {
+			reason += `invalid value (strings need double quotes, and \n for a line break)`
+		}
+		return fmt.Errorf("%s; the config must be JSON", reason)
+	}
+	if root.Value.Kind() != '{' {
+		return errors.New(`the config must be a JSON object, such as {"nodeConfigs": {}}`)
+	}
+	l.decodeValue("", root.Value, reflect.ValueOf(into).Elem())
+	return nil
+}
+
+func (l *loader) decodeValue(path string, node hujson.ValueTrimmed, into reflect.Value) {
+	if isEmpty(node) && into.Type() != reflect.TypeFor[Secret]() {
+		return
+	}
+	switch node := node.(type) {
+	case *hujson.Object:
+		if into.Kind() == reflect.Struct || into.Kind() == reflect.Map {
+			l.decodeObject(path, node, into)
+			return
+		}
+	case *hujson.Array:
+		if into.Kind() == reflect.Slice {
+			into.Set(reflect.MakeSlice(into.Type(), len(node.Elements), len(node.Elements)))
+			for i, element := range node.Elements {
+				l.decodeValue(fmt.Sprintf("%s[%d]", path, i), element.Value, into.Index(i))
+			}
+			return
+		}
+	case hujson.Literal:
+		if decodeLiteral(node, into) {
+			return
+		}
+	}
+	if !isEmpty(node) {
+		l.fatalf(path, "must be %s, not %s", expectation(into.Type()), describe(node, into.Type()))
+	}
+}
+
+func (l *loader) decodeObject(path string, object *hujson.Object, into reflect.Value) {
+	if into.Kind() == reflect.Map && into.IsNil() {
+		into.Set(reflect.MakeMap(into.Type()))
+	}
+	seen := map[string]bool{}
+	for _, member := range object.Members {
+		name, _ := member.Name.Value.(hujson.Literal)
+		key := strings.TrimSpace(name.String())
+		if into.Kind() == reflect.Map {
+			value := reflect.New(into.Type().Elem()).Elem()
+			l.decodeValue(join(path, key), member.Value.Value, value)
+			into.SetMapIndex(reflect.ValueOf(key), value)
+		} else {
+			keys := keysOf(into.Type())
+			i := slices.IndexFunc(keys, func(known string) bool { return strings.EqualFold(known, key) })
+			if i < 0 {
+				l.unknownKey(path, key, keys)
+				continue
+			}
+			key = keys[i]
+			l.decodeValue(join(path, key), member.Value.Value, into.Field(i))
+		}
+		if seen[key] {
+			l.warnf(join(path, key), "is given twice, and the later one wins; remove one")
+		}
+		seen[key] = true
+	}
+}
+
+func (l *loader) unknownKey(path, key string, known []string) {
+	advice := "the keys here are " + Listed(known)
+	if nearest, ok := Nearest(key, known); ok {
+		advice = fmt.Sprintf("did you mean %q?", nearest)
+	}
+	l.warnf(join(path, key), "unknown key %q is ignored; %s", key, advice)
+}
+
+// decodeLiteral reports whether the literal fits. Numbers and booleans may be
+// quoted, as templates often write them.
+func decodeLiteral(literal hujson.Literal, into reflect.Value) bool {
+	text := strings.TrimSpace(literal.String())
+	quoted, number := literal.Kind() == '"', literal.Kind() == '0'
+	switch into := into.Addr().Interface().(type) {
+	case *Secret:
+		if quoted {
+			*into = Secret(literal.String())
+		}
+		return quoted
+	case *string:
+		return set(into, text, quoted)
+	case *Quantity:
+		return set(into, Quantity(text), quoted || number)
+	case *NameOrID:
+		_, err := strconv.ParseUint(text, 10, 63)
+		return set(into, NameOrID(text), quoted || err == nil)
+	case **bool:
+		value, err := strconv.ParseBool(strings.ToLower(text))
+		return set(into, &value, err == nil)
+	case **int64:
+		value, err := strconv.ParseInt(text, 10, 32)
+		return set(into, &value, err == nil)
+	case **float64:
+		value, err := strconv.ParseFloat(text, 64)
+		return set(into, &value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0))
+	}
+	return false
+}
+
+func set[T any](into *T, value T, ok bool) bool {
+	if ok {
+		*into = value
+	}
+	return ok
+}
+
+// isEmpty reports whether node is one of the ways to say "unset".
+func isEmpty(node hujson.ValueTrimmed) bool {
+	switch node := node.(type) {
+	case *hujson.Object:
+		return len(node.Members) == 0
+	case *hujson.Array:
+		return len(node.Elements) == 0
+	case hujson.Literal:
+		return node.Kind() == 'n' || strings.TrimSpace(node.String()) == ""
+	}
+	return false
+}
+
+func keysOf(structType reflect.Type) []string {
+	var keys []string
+	for field := range structType.Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}
+
+var expectations = map[reflect.Type]string{
+	reflect.TypeFor[NameOrID]():              "a name or an id",
+	reflect.TypeFor[Quantity]():              `a quantity such as "512Mi"`,
+	reflect.TypeFor[*bool]():                 "true or false",
+	reflect.TypeFor[*int64]():                "a whole number",
+	reflect.TypeFor[*float64]():              "a number such as 99.5",
+	reflect.TypeFor[[]NameOrID]():            `a list of names or ids such as ["edge", 102]`,
+	reflect.TypeFor[map[string]string]():     `an object of strings such as {"key": "value"}`,
+	reflect.TypeFor[map[string]NodeConfig](): "an object with an entry for each pool name",
+}
+
+func expectation(t reflect.Type) string {
+	if text, ok := expectations[t]; ok {
+		return text
+	}
+	if t.Kind() == reflect.Slice {
+		return "a list, each item " + expectation(t.Elem())
+	}
+	if t.Kind() == reflect.Struct {
+		return "an object with the keys " + Listed(keysOf(t))
+	}
+	return "a string in double quotes"
+}
+
+// describe says what was found. It quotes a string only where a number or a
+// boolean belongs: anywhere else it could be misplaced user data.
+func describe(node hujson.ValueTrimmed, wanted reflect.Type) string {
+	const longestScalar = 24
+	literal, ok := node.(hujson.Literal)
+	switch {
+	case node.Kind() == '{':
+		return "an object"
+	case !ok:
+		return "a list"
+	case literal.Kind() == '"' && (wanted.Kind() != reflect.Pointer || len(literal) > longestScalar):
+		return "a string"
+	}
+	return string(literal)
+}

@@ -1,0 +1,63 @@
+package config
+
+// ClusterConfig is the JSON of HCLOUD_CLUSTER_CONFIG and HCLOUD_CLUSTER_CONFIG_FILE.
+// The decoder and the published JSON Schema are both driven by these types.
+type ClusterConfig struct {
+	Schema               string                `json:"$schema,omitempty" jsonschema:"Where editors find this schema. It has no other effect."`
+	ImagesForArch        Images                `json:"imagesForArch,omitempty" jsonschema:"The image of every pool that names none of its own."`
+	DefaultSubnetIPRange string                `json:"defaultSubnetIPRange,omitempty" jsonschema:"The subnet of every pool that names none of its own, such as 10.0.1.0/24."`
+	MaxMonthlyCost       *float64              `json:"maxMonthlyCost,omitempty" jsonschema:"Net ceiling over all pools, in the account's currency."`
+	NodeConfigs          map[string]NodeConfig `json:"nodeConfigs,omitempty" jsonschema:"One entry for each --nodes flag, by pool name."`
+}
+
+// NodeConfig is one pool's entry.
+type NodeConfig struct {
+	CloudInit       Secret            `json:"cloudInit,omitempty" jsonschema:"User data, sent byte for byte. At most 32 KiB."`
+	ImagesForArch   Images            `json:"imagesForArch,omitempty" jsonschema:"Overrides the top-level image of each architecture it names."`
+	Fallbacks       []Fallback        `json:"fallbacks,omitempty" jsonschema:"What to order, in this order, when the pool's own type is sold out."`
+	Firewalls       []NameOrID        `json:"firewalls,omitempty" jsonschema:"Added to HCLOUD_FIREWALL. Applied at creation only."`
+	Network         NameOrID          `json:"network,omitempty" jsonschema:"Overrides HCLOUD_NETWORK."`
+	SubnetIPRange   string            `json:"subnetIPRange,omitempty" jsonschema:"Overrides defaultSubnetIPRange."`
+	PublicIPv4      *bool             `json:"publicIPv4,omitempty" jsonschema:"Overrides HCLOUD_PUBLIC_IPV4."`
+	PublicIPv6      *bool             `json:"publicIPv6,omitempty" jsonschema:"Overrides HCLOUD_PUBLIC_IPV6."`
+	SSHKeys         []NameOrID        `json:"sshKeys,omitempty" jsonschema:"Overrides HCLOUD_SSH_KEY."`
+	PlacementGroup  NameOrID          `json:"placementGroup,omitempty" jsonschema:"A spread group, which holds 10 servers."`
+	PlacementGroups []NameOrID        `json:"placementGroups,omitempty" jsonschema:"Several spread groups, filled in order."`
+	ServerLabels    map[string]string `json:"serverLabels,omitempty" jsonschema:"Labels of the Hetzner server."`
+	Labels          map[string]string `json:"labels,omitempty" jsonschema:"Labels that the kubelet gives the Node. They describe the template only."`
+	Taints          []Taint           `json:"taints,omitempty" jsonschema:"Taints that the kubelet gives the Node. They describe the template only."`
+	Reserved        Reserved          `json:"reserved,omitempty" jsonschema:"What the kubelet holds back: kube-reserved plus system-reserved."`
+	MaxPods         *int64            `json:"maxPods,omitempty" jsonschema:"The kubelet's pod limit. The default is 110."`
+}
+
+// Images names an image for each architecture.
+type Images struct {
+	AMD64 NameOrID `json:"amd64,omitempty" jsonschema:"Id, name or snapshot label selector for x86 servers."`
+	ARM64 NameOrID `json:"arm64,omitempty" jsonschema:"Id, name or snapshot label selector for Arm servers."`
+}
+
+// Fallback is a further choice of a pool.
+type Fallback struct {
+	ServerType string `json:"serverType,omitempty" jsonschema:"The default is the pool's own type."`
+	Location   string `json:"location,omitempty" jsonschema:"The default is the pool's own location."`
+}
+
+// Taint is a Node taint.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect,omitempty" jsonschema:"NoSchedule, PreferNoSchedule or NoExecute."`
+}
+
+// Reserved is what the kubelet keeps from pods.
+type Reserved struct {
+	CPU              Quantity `json:"cpu,omitempty" jsonschema:"Such as 100m."`
+	Memory           Quantity `json:"memory,omitempty" jsonschema:"Such as 512Mi."`
+	EphemeralStorage Quantity `json:"ephemeral-storage,omitempty" jsonschema:"Such as 1Gi."`
+}
+
+// NameOrID is a JSON string, or an id written as a number.
+type NameOrID string
+
+// Quantity is a Kubernetes quantity, as a JSON string or number.
+type Quantity string

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+)
+
+// The server labels that say whose a server is.
+const (
+	PoolLabel    = "hcloud/node-group"
+	ClusterLabel = "hcloud/cluster"
+)
+
+const (
+	reservedLabelPrefix = "hetzner.cloud/"
+	labelValueRule      = "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+)
+
+// ValidLabelKey reports whether a server can carry the key. Hetzner's label
+// grammar is that of Kubernetes.
+func ValidLabelKey(key string) bool {
+	return len(content.IsLabelKey(key)) == 0 && !strings.HasPrefix(key, reservedLabelPrefix)
+}
+
+// ValidLabelValue reports whether a server can carry the value.
+func ValidLabelValue(value string) bool {
+	return len(content.IsLabelValue(value)) == 0
+}
+
+// Owner says how a server stands to this cluster.
+type Owner int
+
+// The standings of a server.
+const (
+	// Foreign servers have no pool label, or are another cluster's.
+	Foreign Owner = iota
+	// Unclaimed servers have a pool label but lack the cluster label that this
+	// cluster uses. They could be any cluster's.
+	Unclaimed
+	// Ours are this cluster's, though their pool may not be configured.
+	Ours
+)
+
+// OwnerOf reads a server's labels on behalf of the named cluster.
+func OwnerOf(labels map[string]string, clusterName string) Owner {
+	cluster, labelled := labels[ClusterLabel]
+	switch {
+	case labels[PoolLabel] == "":
+		return Foreign
+	case clusterName == "" || cluster == clusterName:
+		return Ours
+	case !labelled:
+		return Unclaimed
+	}
+	return Foreign
+}

@@ -1,0 +1,100 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Severity says what a Problem does to start-up.
+type Severity string
+
+// The severities, mildest first.
+const (
+	// Notice never stops start-up: it may appear without anyone touching the
+	// configuration, and a change on Hetzner's side must not cause a crash loop.
+	Notice Severity = "notice"
+	// Warning stops start-up under HCLOUD_STRICT.
+	Warning Severity = "warning"
+	// CannotGrow keeps one node group from ordering servers.
+	CannotGrow Severity = "cannot-grow"
+	// Fatal stops start-up.
+	Fatal Severity = "error"
+)
+
+// Problem is one mistake: where it is, what is wrong, and the way out.
+type Problem struct {
+	Severity Severity `json:"severity"`
+	Where    string   `json:"where"`
+	Message  string   `json:"message"`
+}
+
+func (p Problem) Error() string { return p.Where + ": " + p.Message }
+
+// Stops reports whether p stops start-up.
+func (p Problem) Stops(strict bool) bool {
+	return p.Severity == Fatal || strict && p.Severity == Warning
+}
+
+// Problems collects mistakes, so that one run reports them all.
+type Problems []Problem
+
+// Addf records a problem, once however many pools run into it.
+func (ps *Problems) Addf(severity Severity, where, format string, args ...any) {
+	p := Problem{severity, where, fmt.Sprintf(format, args...)}
+	if !slices.Contains(*ps, p) {
+		*ps = append(*ps, p)
+	}
+}
+
+// Without returns the problems that are not about where.
+func (ps Problems) Without(where string) Problems {
+	return slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool { return p.Where == where })
+}
+
+// Err is nil unless a problem stops start-up. It then lists every problem, a line each.
+func (ps Problems) Err(strict bool) error {
+	if !slices.ContainsFunc(ps, func(p Problem) bool { return p.Stops(strict) }) {
+		return nil
+	}
+	lines := make([]error, len(ps))
+	for i, p := range ps {
+		label := string(p.Severity)
+		if strict && p.Severity == Warning {
+			label = "error under " + EnvStrict
+		}
+		lines[i] = fmt.Errorf("%s: %w", label, p)
+	}
+	return errors.Join(lines...)
+}
+
+// Nearest returns the candidate that word most likely misspells, if any is close.
+func Nearest(word string, candidates []string) (nearest string, ok bool) {
+	const longestName = 253 // Longer text is no typo, and slow to compare.
+	if len(word) > longestName {
+		return "", false
+	}
+	best := max(2, len(word)/3) + 1
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < best {
+			nearest, best, ok = candidate, d, true
+		}
+	}
+	return nearest, ok
+}
+
+// Listed joins names in order for a message, and cuts a long list short.
+func Listed(names []string) string {
+	const most = 30
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	switch {
+	case len(names) == 0:
+		return "none"
+	case len(names) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

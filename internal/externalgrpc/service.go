@@ -1,0 +1,183 @@
+// Package externalgrpc translates cluster-autoscaler's externalgrpc protocol to
+// the provider. It decides nothing itself.
+package externalgrpc
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pb"
+)
+
+// Register has server answer the autoscaler on behalf of provider.
+func Register(server grpc.ServiceRegistrar, provider *hetzner.CloudProvider) {
+	pb.RegisterCloudProviderServer(server, &service{provider: provider})
+}
+
+type service struct {
+	pb.UnsafeCloudProviderServer // An RPC without a method must not compile.
+	provider                     *hetzner.CloudProvider
+}
+
+func (s *service) Refresh(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
+	return done(codes.Unavailable, s.provider.Refresh(ctx))
+}
+
+// Cleanup does nothing: this server outlives the autoscaler that is stopping.
+func (*service) Cleanup(context.Context, *pb.Empty) (*pb.Empty, error) {
+	return &pb.Empty{}, nil
+}
+
+func (s *service) NodeGroups(ctx context.Context, _ *pb.Empty) (*pb.NodeGroupsResponse, error) {
+	resp := &pb.NodeGroupsResponse{}
+	for _, group := range s.provider.NodeGroups(ctx) {
+		resp.NodeGroups = append(resp.NodeGroups, wireGroup(ctx, group))
+	}
+	return resp, nil
+}
+
+func (s *service) NodeGroupForNode(ctx context.Context, req *pb.NodeGroupForNodeRequest) (*pb.NodeGroupForNodeResponse, error) {
+	resp := &pb.NodeGroupForNodeResponse{NodeGroup: &pb.NodeGroup{}}
+	if group := s.provider.NodeGroupForNode(ctx, kubernetesNode(req.GetNode())); group != nil {
+		resp.NodeGroup = wireGroup(ctx, group)
+	}
+	return resp, nil
+}
+
+func (s *service) GPULabel(ctx context.Context, _ *pb.Empty) (*pb.GPULabelResponse, error) {
+	return &pb.GPULabelResponse{Label: s.provider.GPULabel(ctx)}, nil
+}
+
+// GetAvailableGPUTypes lists none: Hetzner Cloud has no server type with a GPU.
+func (*service) GetAvailableGPUTypes(context.Context, *pb.Empty) (*pb.GPUTypesResponse, error) {
+	return &pb.GPUTypesResponse{}, nil
+}
+
+func (s *service) PricingNodePrice(ctx context.Context, req *pb.NodePriceRequest) (*pb.PriceResponse, error) {
+	start, end := cmp.Or(req.GetStart(), req.GetLegacyStart()), cmp.Or(req.GetEnd(), req.GetLegacyEnd())
+	return wirePrice(s.provider.Pricing(ctx).NodePrice(ctx, kubernetesNode(req.GetNode()), start.AsTime(), end.AsTime()))
+}
+
+func (s *service) PricingPodPrice(ctx context.Context, req *pb.PodPriceRequest) (*pb.PriceResponse, error) {
+	encoded := req.GetPod()
+	if len(encoded) == 0 {
+		encoded = req.GetLegacyPod()
+	}
+	var pod corev1.Pod
+	if err := pod.Unmarshal(encoded); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "decode the pod: %v", err)
+	}
+	start, end := cmp.Or(req.GetStart(), req.GetLegacyStart()), cmp.Or(req.GetEnd(), req.GetLegacyEnd())
+	return wirePrice(s.provider.Pricing(ctx).PodPrice(ctx, &pod, start.AsTime(), end.AsTime()))
+}
+
+func (s *service) NodeGroupTargetSize(ctx context.Context, req *pb.GroupRequest) (*pb.TargetSizeResponse, error) {
+	group, err := s.group(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.TargetSizeResponse{TargetSize: int32(group.TargetSize(ctx))}, nil
+}
+
+func (s *service) NodeGroupIncreaseSize(ctx context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
+	group, err := s.group(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return done(codes.FailedPrecondition, group.IncreaseSize(ctx, int(req.GetDelta())))
+}
+
+func (s *service) NodeGroupDecreaseTargetSize(ctx context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
+	group, err := s.group(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return done(codes.FailedPrecondition, group.DecreaseTargetSize(ctx, int(req.GetDelta())))
+}
+
+func (s *service) NodeGroupDeleteNodes(ctx context.Context, req *pb.DeleteNodesRequest) (*pb.Empty, error) {
+	group, err := s.group(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*corev1.Node
+	for _, node := range req.GetNodes() {
+		nodes = append(nodes, kubernetesNode(node))
+	}
+	return done(codes.Aborted, group.DeleteNodes(ctx, nodes))
+}
+
+func (s *service) NodeGroupNodes(ctx context.Context, req *pb.GroupRequest) (*pb.NodesResponse, error) {
+	group, err := s.group(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	resp := &pb.NodesResponse{}
+	for _, instance := range group.Nodes(ctx) {
+		wire := &pb.InstanceStatus{State: pb.InstanceStatus_State(instance.State)}
+		if e := instance.ErrorInfo; e != nil {
+			wire.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: e.ErrorCode, ErrorMessage: e.ErrorMessage, ErrorClass: int32(e.ErrorClass)}
+		}
+		resp.Instances = append(resp.Instances, &pb.Instance{Id: instance.ID, Status: wire})
+	}
+	return resp, nil
+}
+
+func (s *service) NodeGroupTemplateNodeInfo(ctx context.Context, req *pb.GroupRequest) (*pb.TemplateResponse, error) {
+	group, err := s.group(ctx, req.GetId())
+	if err != nil {
+		return nil, err
+	}
+	node, err := group.TemplateNodeInfo(ctx).Node.Marshal()
+	if err != nil {
+		return nil, status.Errorf(codes.Internal, "encode the template: %v", err)
+	}
+	return &pb.TemplateResponse{Node: node, LegacyNode: node}, nil
+}
+
+// NodeGroupGetOptions leaves the autoscaler its defaults. Echoing them would
+// zero those that the wire lacks, and booting nodes would then be ordered twice.
+func (*service) NodeGroupGetOptions(context.Context, *pb.OptionsRequest) (*pb.OptionsResponse, error) {
+	return &pb.OptionsResponse{}, nil
+}
+
+func (s *service) group(ctx context.Context, id string) (*hetzner.NodeGroup, error) {
+	for _, group := range s.provider.NodeGroups(ctx) {
+		if group.ID() == id {
+			return group, nil
+		}
+	}
+	return nil, status.Errorf(codes.NotFound, "no node group %q", id)
+}
+
+func done(code codes.Code, err error) (*pb.Empty, error) {
+	if err != nil {
+		return nil, status.Error(code, err.Error())
+	}
+	return &pb.Empty{}, nil
+}
+
+func wirePrice(price float64, err error) (*pb.PriceResponse, error) {
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return &pb.PriceResponse{Price: price}, nil
+}
+
+func wireGroup(ctx context.Context, group *hetzner.NodeGroup) *pb.NodeGroup {
+	return &pb.NodeGroup{Id: group.ID(), MinSize: int32(group.MinSize(ctx)), MaxSize: int32(group.MaxSize(ctx)), Debug: group.Debug(ctx)}
+}
+
+func kubernetesNode(node *pb.Node) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.GetName(), Labels: node.GetLabels(), Annotations: node.GetAnnotations()},
+		Spec:       corev1.NodeSpec{ProviderID: node.GetProviderId()},
+	}
+}

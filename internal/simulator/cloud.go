@@ -1,0 +1,158 @@
+// Package simulator is a stateful stand-in for the Hetzner Cloud API: actions
+// take time, lists are paged, input is validated, and stock, quota and the rate
+// limit run out. Where the real API's behaviour is unconfirmed, it picks the
+// harsher reading.
+//
+// A Cloud is an http.Handler, and an http.RoundTripper for tests on virtual
+// time. It runs no goroutine: each call first plays out what has fallen due.
+package simulator
+
+import (
+	"cmp"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// The limits of the real API.
+const (
+	defaultRateLimit   = 3600
+	placementGroupSize = 10
+	networkSize        = 100
+	firewallsPerServer = 5
+	maxUserData        = 32 << 10
+)
+
+// Options configures a Cloud.
+type Options struct {
+	// BootTime is how long a server takes from its creation to running.
+	BootTime time.Duration
+	// Latency delays every answer.
+	Latency time.Duration
+	// RateLimit is the hourly request limit. The default is Hetzner's.
+	RateLimit int
+}
+
+// Cloud is one project. It starts with Hetzner's types, locations and system
+// images, and accepts any token.
+type Cloud struct {
+	mu     sync.Mutex
+	opts   Options
+	routes *http.ServeMux
+
+	types           []schema.ServerType
+	images          []schema.Image
+	firewalls       []schema.Firewall
+	networks        []schema.Network
+	sshKeys         []schema.SSHKey
+	placementGroups []schema.PlacementGroup
+
+	servers []*Server // by id
+	deleted []Server
+	actions map[int64]*action
+	running []*action // by end
+	lastID  int64
+
+	stock        map[offer]int // unlimited where absent
+	lateStockOut bool
+	quota        *int
+	tokens       map[string]Access // any token where nil
+	bucket       bucket
+	faults       []*Fault
+	actionFaults []*ActionFault
+	requests     map[string]int
+}
+
+type offer struct{ serverType, location string }
+
+// New returns a Cloud without servers.
+func New(opts Options) *Cloud {
+	opts.RateLimit = cmp.Or(opts.RateLimit, defaultRateLimit)
+	c := &Cloud{
+		opts:     opts,
+		types:    serverTypes(),
+		images:   systemImages(),
+		actions:  map[int64]*action{},
+		lastID:   1 << 32, // Real ids have outgrown 32 bits.
+		stock:    map[offer]int{},
+		bucket:   bucket{limit: float64(opts.RateLimit), left: float64(opts.RateLimit), at: time.Now()},
+		requests: map[string]int{},
+	}
+	c.routes = c.newRoutes()
+	return c
+}
+
+// enter locks the cloud and brings it up to the present. Use: defer c.enter()().
+func (c *Cloud) enter() (leave func()) {
+	c.mu.Lock()
+	c.advance()
+	return c.mu.Unlock
+}
+
+func (c *Cloud) nextID() int64 {
+	c.lastID++
+	return c.lastID
+}
+
+// SetBootTime changes the boot time of servers created from now on.
+func (c *Cloud) SetBootTime(d time.Duration) {
+	defer c.enter()()
+	c.opts.BootTime = d
+}
+
+// Unlimited lifts a limit on stock or quota.
+const Unlimited = -1
+
+// SetStock sets how many more servers of a type can be had in a location.
+func (c *Cloud) SetStock(serverType, location string, n int) {
+	defer c.enter()()
+	if c.stock[offer{serverType, location}] = n; n == Unlimited {
+		delete(c.stock, offer{serverType, location})
+	}
+}
+
+// SetLateStockOut makes a sold-out create succeed as a request and fail as an action.
+func (c *Cloud) SetLateStockOut(late bool) {
+	defer c.enter()()
+	c.lateStockOut = late
+}
+
+// SetQuota sets how many servers the project may hold.
+func (c *Cloud) SetQuota(servers int) {
+	defer c.enter()()
+	if c.quota = &servers; servers == Unlimited {
+		c.quota = nil
+	}
+}
+
+// Access is what a token may do.
+type Access int
+
+// The kinds of token.
+const (
+	ReadOnly Access = iota + 1
+	ReadWrite
+)
+
+// SetTokens makes these the only valid tokens, or any token valid if it is nil.
+func (c *Cloud) SetTokens(tokens map[string]Access) {
+	defer c.enter()()
+	c.tokens = tokens
+}
+
+// Requests counts the requests received on the given routes, such as
+// "POST /servers" or "GET /servers/{id}", or on all routes if none is given.
+func (c *Cloud) Requests(routes ...string) (n int) {
+	defer c.enter()()
+	for _, route := range routes {
+		n += c.requests[route]
+	}
+	if len(routes) == 0 {
+		for _, count := range c.requests {
+			n += count
+		}
+	}
+	return n
+}

@@ -1,0 +1,212 @@
+package simulator
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// RootPasswordPrefix begins every root password, so that tests can look for one in logs.
+const RootPasswordPrefix = "root-password-"
+
+var (
+	hostName    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?(\.[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?)*$`)
+	labelName   = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$`)
+	noInterface = "no public or private network interfaces found"
+)
+
+// createRequest gives public_net the API's defaults, which the schema's plain booleans lose.
+type createRequest struct {
+	schema.ServerCreateRequest
+	PublicNet struct {
+		EnableIPv4 *bool `json:"enable_ipv4"`
+		EnableIPv6 *bool `json:"enable_ipv6"`
+	} `json:"public_net"`
+}
+
+func orTrue(b *bool) bool { return b == nil || *b }
+
+func (c *Cloud) createServer(r *http.Request) (object, *apiError) {
+	req, err := decodeBody[createRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		Name: req.Name, Status: Initializing, Created: time.Now(), UserData: req.UserData, SSHKeys: req.SSHKeys,
+		PlacementGroup: req.PlacementGroup, IPv4: orTrue(req.PublicNet.EnableIPv4), IPv6: orTrue(req.PublicNet.EnableIPv6),
+	}
+	if req.Labels != nil {
+		s.Labels = *req.Labels
+	}
+	for _, firewall := range req.Firewalls {
+		s.Firewalls = append(s.Firewalls, firewall.Firewall)
+	}
+	for _, check := range []func(*Server, createRequest) *apiError{c.checkFields, c.checkOffer, c.checkReferences, c.checkLimits} {
+		if err := check(s, req); err != nil {
+			return nil, err
+		}
+	}
+
+	fault := c.takeActionFault(commandCreate)
+	switch left, limited := c.stock[offer{s.Type, s.Location}]; {
+	case !limited:
+	case left > 0:
+		c.stock[offer{s.Type, s.Location}]--
+	case c.lateStockOut:
+		fault = &ActionFault{Code: "resource_unavailable", Vanish: true}
+	default:
+		return nil, refuse(http.StatusPreconditionFailed, "resource_unavailable", "error during placement")
+	}
+	s.ID = c.nextID()
+	c.servers = append(c.servers, s)
+	create, next := c.beginCreate(s, req, fault)
+
+	var password *string
+	if len(s.SSHKeys) == 0 {
+		password = new(RootPasswordPrefix + rand.Text())
+	}
+	return object{"server": encode(c.wireServer(s)), "action": encode(create), "next_actions": encode(next), "root_password": encode(password)}, nil
+}
+
+func (c *Cloud) beginCreate(s *Server, req createRequest, fault *ActionFault) (first schema.Action, next []schema.Action) {
+	var followers []*action
+	takes := c.createTime()
+	if fault != nil {
+		takes = min(takes, c.startTime())
+	}
+	create := c.begin(commandCreate, s, takes, func() *schema.ActionError {
+		if s.Status = Off; fault == nil {
+			if orTrue(req.StartAfterCreate) {
+				s.Status = Starting
+			}
+			return nil
+		}
+		if fault.Vanish {
+			c.remove(s.ID)
+		}
+		for _, a := range followers {
+			if fault.Dangle {
+				c.unschedule(a)
+			} else {
+				c.finish(a, &schema.ActionError{Code: "action_failed", Message: "an earlier action failed"})
+			}
+		}
+		return fault.actionError()
+	})
+	for _, network := range req.Networks {
+		followers = append(followers, c.beginAttach(s, c.network(network), "", c.createTime()+c.attachTime()))
+	}
+	if orTrue(req.StartAfterCreate) {
+		followers = append(followers, c.beginStart(s, c.opts.BootTime))
+	}
+	next = []schema.Action{}
+	for _, a := range slices.Backward(followers) { // The API promises no order.
+		next = append(next, a.Action)
+	}
+	return create.Action, next
+}
+
+func (c *Cloud) checkFields(s *Server, _ createRequest) *apiError {
+	switch {
+	case len(s.Name) > 63 || !hostName.MatchString(s.Name):
+		return invalid("name", "must be a valid hostname")
+	case len(s.UserData) > maxUserData:
+		return invalid("user_data", "must be at most 32 KiB")
+	case slices.ContainsFunc(c.servers, func(other *Server) bool { return strings.EqualFold(other.Name, s.Name) }):
+		err := invalid("name", "is taken")
+		err.status, err.code, err.message = http.StatusConflict, "uniqueness_error", "server name is already used"
+		return err
+	}
+	return checkLabels(s.Labels)
+}
+
+func checkLabels(labels map[string]string) *apiError {
+	for key, value := range labels {
+		prefix, name, prefixed := strings.Cut(key, "/")
+		if !prefixed {
+			name = key
+		}
+		badPrefix := prefixed && (len(prefix) > 253 || !hostName.MatchString(prefix) || prefix == "hetzner.cloud")
+		if badPrefix || !labelName.MatchString(name) || value != "" && !labelName.MatchString(value) {
+			return invalid("labels", "invalid label "+key)
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) checkOffer(s *Server, req createRequest) *apiError {
+	serverType, location := c.serverType(req.ServerType), findLocation(cmp.Or(req.Location, "fsn1"))
+	if serverType == nil {
+		return invalid("server_type", "unknown server type")
+	}
+	if location == nil {
+		return invalid("location", "unknown location")
+	}
+	if offered := offeredIn(serverType, location.Name); offered == nil || retired(offered.DeprecatableResource) {
+		return refuse(http.StatusUnprocessableEntity, "invalid_input", "unsupported location for server type")
+	}
+	image := find(c.images, func(i schema.Image) bool {
+		return i.ID == req.Image.ID || i.Name != nil && *i.Name == req.Image.Name && i.Architecture == serverType.Architecture
+	})
+	switch {
+	case image == nil || image.Status != "available" || retired(image.DeprecatableResource):
+		return invalid("image", "image not found")
+	case image.Architecture != serverType.Architecture:
+		return invalid("image", "image has the wrong architecture")
+	case int(image.DiskSize) > serverType.Disk:
+		return invalid("image", "image disk is bigger than server type disk")
+	}
+	s.Type, s.Location, s.Image = serverType.Name, location.Name, image.ID
+	return nil
+}
+
+func (c *Cloud) checkReferences(s *Server, req createRequest) *apiError {
+	for i, id := range s.Firewalls {
+		if !slices.ContainsFunc(c.firewalls, func(f schema.Firewall) bool { return f.ID == id }) {
+			return invalid("firewalls", "firewall not found")
+		}
+		if slices.Contains(s.Firewalls[:i], id) {
+			return refuse(http.StatusInternalServerError, "server_error", "internal server error")
+		}
+	}
+	for _, id := range s.SSHKeys {
+		if !slices.ContainsFunc(c.sshKeys, func(k schema.SSHKey) bool { return k.ID == id }) {
+			return invalid("ssh_keys", "SSH key not found")
+		}
+	}
+	if s.PlacementGroup != 0 && !slices.ContainsFunc(c.placementGroups, func(g schema.PlacementGroup) bool { return g.ID == s.PlacementGroup }) {
+		return invalid("placement_group", "placement group not found")
+	}
+	for _, id := range req.Networks {
+		if c.network(id) == nil {
+			return invalid("networks", "network not found")
+		}
+		if _, err := c.freeAddress(s, c.network(id), ""); err != nil {
+			return err
+		}
+	}
+	if orTrue(req.StartAfterCreate) && !s.IPv4 && !s.IPv6 && len(req.Networks) == 0 {
+		return invalid("public_net", noInterface)
+	}
+	return nil
+}
+
+func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
+	switch {
+	case len(s.Firewalls) > firewallsPerServer:
+		return invalid("firewalls", "at most 5 firewalls per server")
+	case c.quota != nil && len(c.servers) >= *c.quota:
+		details := object{"limits": encode([]map[string]string{{"name": "project_limit"}})}
+		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "server limit reached", details}
+	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool { return other.PlacementGroup == s.PlacementGroup })) >= placementGroupSize:
+		return refuse(http.StatusUnprocessableEntity, "service_error", fmt.Sprintf("placement group %d contains already 10 servers", s.PlacementGroup))
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package simulator
+
+import (
+	"cmp"
+	"time"
+)
+
+// Fault spoils requests.
+type Fault struct {
+	// Route is as in Requests. Empty means every route.
+	Route string
+	// Skip lets this many requests pass first. Times is how many then fail; 0 means all.
+	Skip, Times int
+	// Applied lets the request take effect before its answer is spoilt.
+	Applied bool
+
+	// Drop closes the connection, and Hang keeps it open until the client gives up.
+	Drop, Hang bool
+	// Status, Code and Message are the answer otherwise. Without a Code it is
+	// plain text, as from a proxy.
+	Status        int
+	Code, Message string
+}
+
+// ActionFault makes actions end in error.
+type ActionFault struct {
+	// Command is create_server, attach_to_network, start_server or delete_server.
+	Command string
+	// Times is how many actions fail; 0 means all.
+	Times int
+	// Code defaults to action_failed.
+	Code string
+	// Vanish removes the server of a failed create; it stays, off, otherwise.
+	Vanish bool
+	// Dangle leaves the actions after a failed create running for ever.
+	Dangle bool
+}
+
+// Inject adds a fault. The earliest that matches a request applies.
+func (c *Cloud) Inject(f Fault) {
+	defer c.enter()()
+	f.Times = cmp.Or(f.Times, Unlimited)
+	c.faults = append(c.faults, &f)
+}
+
+// InjectAction adds a fault for actions that start from now on.
+func (c *Cloud) InjectAction(f ActionFault) {
+	defer c.enter()()
+	f.Times, f.Code = cmp.Or(f.Times, Unlimited), cmp.Or(f.Code, "action_failed")
+	c.actionFaults = append(c.actionFaults, &f)
+}
+
+// ClearFaults removes all injected faults.
+func (c *Cloud) ClearFaults() {
+	defer c.enter()()
+	c.faults, c.actionFaults = nil, nil
+}
+
+func (c *Cloud) takeFault(route string) *Fault {
+	for _, f := range c.faults {
+		switch {
+		case f.Times == 0 || f.Route != "" && f.Route != route:
+		case f.Skip > 0:
+			f.Skip--
+		default:
+			f.Times--
+			return f
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) takeActionFault(command string) *ActionFault {
+	for _, f := range c.actionFaults {
+		if f.Times != 0 && f.Command == command {
+			f.Times--
+			return f
+		}
+	}
+	return nil
+}
+
+// bucket is the project's request budget, which refills evenly over an hour.
+type bucket struct {
+	limit, left float64
+	at          time.Time
+}
+
+func (b *bucket) take() bool {
+	b.left, b.at = min(b.limit, b.left+time.Since(b.at).Hours()*b.limit), time.Now()
+	if b.left < 1 {
+		return false
+	}
+	b.left--
+	return true
+}
+
+func (b *bucket) fullAt() time.Time {
+	return b.at.Add(time.Duration((b.limit - b.left) / b.limit * float64(time.Hour)))
+}
+
+// SetRemaining sets how much of the request budget is left.
+func (c *Cloud) SetRemaining(requests int) {
+	defer c.enter()()
+	c.bucket.left, c.bucket.at = float64(requests), time.Now()
+}

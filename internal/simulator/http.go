@@ -1,0 +1,215 @@
+package simulator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// BasePath is what an endpoint's URL ends in.
+const BasePath = "/v1"
+
+// object is a JSON answer. Each value is already encoded, under the lock.
+type object map[string]json.RawMessage
+
+func encode[T any](value T) json.RawMessage {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // Only the schema's plain structs get here.
+	}
+	return encoded
+}
+
+// apiError is a refusal, in the API's own form.
+type apiError struct {
+	status        int
+	code, message string
+	details       object
+}
+
+func refuse(status int, code, message string) *apiError {
+	return &apiError{status: status, code: code, message: message}
+}
+
+func invalid(field, message string) *apiError {
+	type fieldError struct {
+		Name     string   `json:"name"`
+		Messages []string `json:"messages"`
+	}
+	details := object{"fields": encode([]fieldError{{field, []string{message}}})}
+	return &apiError{http.StatusUnprocessableEntity, "invalid_input", "invalid input in field '" + field + "'", details}
+}
+
+func notFound(what string) *apiError {
+	return refuse(http.StatusNotFound, "not_found", what+" not found")
+}
+
+func (e *apiError) write(w http.ResponseWriter) {
+	if e.code == "" {
+		http.Error(w, cmp.Or(e.message, http.StatusText(e.status)), e.status)
+		return
+	}
+	writeJSON(w, e.status, object{"error": encode(schema.Error{Code: e.code, Message: cmp.Or(e.message, "simulated fault"), DetailsRaw: encode(e.details)})})
+}
+
+func writeJSON(w http.ResponseWriter, status int, body object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(encode(body)) // It writes to memory.
+}
+
+func (c *Cloud) newRoutes() *http.ServeMux {
+	mux := http.NewServeMux()
+	for route, handle := range map[string]func(*http.Request) (object, *apiError){
+		"GET /servers":                       c.listServers,
+		"POST /servers":                      c.createServer,
+		"GET /servers/{id}":                  c.withServer(c.getServer),
+		"PUT /servers/{id}":                  c.withServer(c.updateServer),
+		"DELETE /servers/{id}":               c.withServer(c.deleteServer),
+		"POST /servers/{id}/actions/poweron": c.withServer(c.powerOn),
+
+		"POST /servers/{id}/actions/attach_to_network": c.withServer(c.attachToNetwork),
+
+		"GET /actions":          c.listActions,
+		"GET /images":           c.listImages,
+		"GET /images/{id}":      c.getImage,
+		"GET /firewalls":        c.listFirewalls,
+		"GET /networks":         c.listNetworks,
+		"GET /ssh_keys":         c.listSSHKeys,
+		"GET /placement_groups": c.listPlacementGroups,
+		"GET /server_types":     c.listServerTypes,
+		"GET /locations":        c.listLocations,
+		"GET /pricing":          c.getPricing,
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		mux.HandleFunc(method+" "+BasePath+path, func(w http.ResponseWriter, r *http.Request) {
+			switch body, err := handle(r); {
+			case err != nil:
+				err.write(w)
+			case method == http.MethodPost:
+				writeJSON(w, http.StatusCreated, body)
+			default:
+				writeJSON(w, http.StatusOK, body)
+			}
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { notFound("route").write(w) })
+	return mux
+}
+
+// RoundTrip answers a request in memory, whatever host it names.
+func (c *Cloud) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		defer r.Body.Close()
+	}
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	answer, fault := c.answer(r.Clone(r.Context()))
+	if err := c.delay(r.Context(), fault); err != nil {
+		return nil, err
+	}
+	resp := answer.Result()
+	resp.Request = r
+	return resp, nil
+}
+
+// ServeHTTP answers a request on a real connection.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// The body is read first, so that a slow client cannot hold the lock.
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 1<<20))
+	if err != nil {
+		refuse(http.StatusBadRequest, "json_error", err.Error()).write(w)
+		return
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	answer, fault := c.answer(r)
+	if c.delay(r.Context(), fault) != nil {
+		panic(http.ErrAbortHandler)
+	}
+	for name, values := range answer.Header() {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(answer.Code)
+	_, _ = answer.Body.WriteTo(w) // A client that has left needs no answer.
+}
+
+// delay waits as the network would. Its error means that no answer arrives.
+func (c *Cloud) delay(ctx context.Context, fault *Fault) error {
+	var arrival <-chan time.Time
+	if fault == nil || !fault.Hang {
+		arrival = time.After(c.opts.Latency)
+	}
+	select {
+	case <-arrival:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if fault != nil && fault.Drop {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+
+func (c *Cloud) answer(r *http.Request) (*httptest.ResponseRecorder, *Fault) {
+	defer c.enter()()
+	_, pattern := c.routes.Handler(r)
+	route := strings.Replace(pattern, BasePath, "", 1)
+	c.requests[route]++
+
+	w := httptest.NewRecorder()
+	if err := c.admit(w.Header(), r); err != nil {
+		err.write(w)
+		return w, nil
+	}
+	fault := c.takeFault(route)
+	if fault == nil {
+		c.routes.ServeHTTP(w, r)
+		return w, nil
+	}
+	if fault.Applied {
+		c.routes.ServeHTTP(httptest.NewRecorder(), r)
+	}
+	refuse(cmp.Or(fault.Status, http.StatusInternalServerError), fault.Code, fault.Message).write(w)
+	return w, fault
+}
+
+// admit checks the token and the rate limit.
+func (c *Cloud) admit(header http.Header, r *http.Request) *apiError {
+	token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !ok || token == "" || c.tokens != nil && c.tokens[token] == 0 {
+		return refuse(http.StatusUnauthorized, "unauthorized", "unable to authenticate")
+	}
+	allowed := c.bucket.take()
+	header.Set("RateLimit-Limit", strconv.Itoa(c.opts.RateLimit))
+	header.Set("RateLimit-Remaining", strconv.Itoa(int(c.bucket.left)))
+	header.Set("RateLimit-Reset", strconv.FormatInt(c.bucket.fullAt().Unix(), 10))
+	switch {
+	case !allowed:
+		return refuse(http.StatusTooManyRequests, "rate_limit_exceeded", "limit of requests per hour reached")
+	case c.tokens[token] == ReadOnly && r.Method != http.MethodGet:
+		return refuse(http.StatusForbidden, "forbidden", "the token is read-only")
+	}
+	return nil
+}
+
+func decodeBody[T any](r *http.Request) (body T, err *apiError) {
+	if r.Body == nil || json.NewDecoder(r.Body).Decode(&body) != nil {
+		return body, refuse(http.StatusBadRequest, "json_error", "invalid JSON")
+	}
+	return body, nil
+}
+
+func pathID(r *http.Request) int64 {
+	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64) // Nothing has the id 0.
+	return id
+}
