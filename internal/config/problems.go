@@ -39,6 +39,14 @@ func (p Problem) Stops(strict bool) bool {
 	return p.Severity == Fatal || strict && p.Severity == Warning
 }
 
+// Labelled returns the problem as a line that begins with its weight.
+func (p Problem) Labelled(strict bool) string {
+	if strict && p.Severity == Warning {
+		return "error under " + EnvStrict + ": " + p.Error()
+	}
+	return string(p.Severity) + ": " + p.Error()
+}
+
 // Problems collects mistakes, so that one run reports them all.
 type Problems []Problem
 
@@ -62,11 +70,7 @@ func (ps Problems) Err(strict bool) error {
 	}
 	lines := make([]error, len(ps))
 	for i, p := range ps {
-		label := string(p.Severity)
-		if strict && p.Severity == Warning {
-			label = "error under " + EnvStrict
-		}
-		lines[i] = fmt.Errorf("%s: %w", label, p)
+		lines[i] = errors.New(p.Labelled(strict))
 	}
 	return errors.Join(lines...)
 }

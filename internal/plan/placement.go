@@ -58,3 +58,20 @@ func checkPlacementCapacity(pools []*config.Pool, resources []Resources, problem
 		}
 	}
 }
+
+// CheckOffline reports placement groups that are too small whatever their names
+// resolve to: at best, each name is a group of its own.
+func CheckOffline(cfg *config.Config) (problems config.Problems) {
+	groups := map[string]*hcloud.PlacementGroup{}
+	resources := make([]Resources, len(cfg.Pools))
+	for i, pool := range cfg.Pools {
+		for _, ref := range pool.PlacementGroups {
+			if groups[ref.Value] == nil {
+				groups[ref.Value] = &hcloud.PlacementGroup{Name: ref.Value}
+			}
+			resources[i].PlacementGroups = append(resources[i].PlacementGroups, groups[ref.Value])
+		}
+	}
+	checkPlacementCapacity(cfg.Pools, resources, &problems)
+	return problems
+}

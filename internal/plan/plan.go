@@ -99,11 +99,11 @@ func (r *Resolver) Resolve(ctx context.Context, cfg *config.Config, previous *Pl
 	var problems config.Problems
 	resources, err := resolveResources(ctx, r.api, cfg.Pools, &problems)
 	if err != nil {
-		return nil, append(problems, LookupFailed(err))
+		return nil, append(problems, lookupFailed(err))
 	}
 	p, err := r.complete(ctx, cfg, resources, previous, &problems)
 	if err != nil {
-		return nil, append(problems, LookupFailed(err))
+		return nil, append(problems, lookupFailed(err))
 	}
 	return p, problems
 }
@@ -120,8 +120,8 @@ func (r *Resolver) Recheck(ctx context.Context, previous *Plan) (*Plan, config.P
 	return p, problems, err
 }
 
-// LookupFailed is the problem of an API that gives no answer, which must never pass for "absent".
-func LookupFailed(err error) config.Problem {
+// lookupFailed is the problem of an API that gives no answer, which must never pass for "absent".
+func lookupFailed(err error) config.Problem {
 	return config.Problem{Severity: config.Fatal, Where: "Hetzner API", Message: err.Error()}
 }
 

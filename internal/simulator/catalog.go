@@ -130,11 +130,18 @@ func (c *Cloud) pricing() schema.Pricing {
 	return p
 }
 
-// Offers reports whether a type exists in a location.
-func (c *Cloud) Offers(serverType, location string) bool {
+// SellOut empties the stock of a type in a location, or in all if that is
+// empty. It is false if the type is not offered there.
+func (c *Cloud) SellOut(serverType, location string) (offered bool) {
 	defer c.enter()()
-	t := c.serverType(schema.IDOrName{Name: serverType})
-	return t != nil && offeredIn(t, location) != nil
+	if t := c.serverType(schema.IDOrName{Name: serverType}); t != nil {
+		for _, l := range t.Locations {
+			if location == "" || location == l.Name {
+				c.stock[offer{serverType, l.Name}], offered = 0, true
+			}
+		}
+	}
+	return offered
 }
 
 // UpdateServerType changes a type as Hetzner might, to deprecate or reprice it.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // The limits of the real API.
@@ -49,6 +50,8 @@ type Cloud struct {
 	sshKeys         []schema.SSHKey
 	placementGroups []schema.PlacementGroup
 
+	firewallSelectors map[int64]labels.Selector
+
 	servers []*Server // by id
 	deleted []Server
 	actions map[int64]*action
@@ -79,6 +82,8 @@ func New(opts Options) *Cloud {
 		stock:    map[offer]int{},
 		bucket:   bucket{limit: float64(opts.RateLimit), left: float64(opts.RateLimit), at: time.Now()},
 		requests: map[string]int{},
+
+		firewallSelectors: map[int64]labels.Selector{},
 	}
 	c.routes = c.newRoutes()
 	return c

@@ -200,7 +200,7 @@ func (c *Cloud) checkReferences(s *Server, req createRequest) *apiError {
 
 func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
 	switch {
-	case len(s.Firewalls) > firewallsPerServer:
+	case len(c.firewallsOf(s)) > firewallsPerServer:
 		return invalid("firewalls", "at most 5 firewalls per server")
 	case c.quota != nil && len(c.servers) >= *c.quota:
 		details := object{"limits": encode([]map[string]string{{"name": "project_limit"}})}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // The ids of what AddSampleProject adds.
@@ -37,6 +38,23 @@ func (c *Cloud) AddFirewall(id int64, name string) {
 	c.firewalls = append(c.firewalls, schema.Firewall{ID: cmp.Or(id, c.nextID()), Name: name})
 }
 
+// ApplyFirewall applies a firewall to every server that has the given labels, now or later.
+func (c *Cloud) ApplyFirewall(id int64, selector labels.Set) {
+	defer c.enter()()
+	c.firewallSelectors[id] = selector.AsSelector()
+}
+
+// firewallsOf returns the firewalls that a server was created with, and those that select it.
+func (c *Cloud) firewallsOf(s *Server) []int64 {
+	ids := slices.Clone(s.Firewalls)
+	for id, selector := range c.firewallSelectors {
+		if selector.Matches(labels.Set(s.Labels)) && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // AddSSHKey adds an SSH key.
 func (c *Cloud) AddSSHKey(id int64, name string) {
 	defer c.enter()()
@@ -60,11 +78,11 @@ func (c *Cloud) AddNetwork(id int64, name, zone string, subnets ...netip.Prefix)
 }
 
 // AddSnapshot adds a snapshot, created now, for "x86" or "arm".
-func (c *Cloud) AddSnapshot(id int64, architecture string, labels map[string]string) {
+func (c *Cloud) AddSnapshot(id int64, architecture string, imageLabels map[string]string) {
 	defer c.enter()()
 	c.images = append(c.images, schema.Image{
 		ID: cmp.Or(id, c.nextID()), Type: "snapshot", Status: "available", Architecture: architecture,
-		DiskSize: 40, Created: new(time.Now()), Labels: labels,
+		DiskSize: 40, Created: new(time.Now()), Labels: imageLabels,
 	})
 }
 

@@ -34,7 +34,7 @@ func (c *Cloud) wireServer(s *Server) schema.Server {
 	if s.IPv6 {
 		wire.PublicNet.IPv6 = schema.ServerPublicNetIPv6{ID: s.ID, IP: "2001:db8::/64"}
 	}
-	for _, id := range s.Firewalls {
+	for _, id := range c.firewallsOf(s) {
 		wire.PublicNet.Firewalls = append(wire.PublicNet.Firewalls, schema.ServerFirewall{ID: id, Status: "applied"})
 	}
 	if s.Network != 0 {

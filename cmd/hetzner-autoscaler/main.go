@@ -1,0 +1,54 @@
+// Command hetzner-autoscaler serves the Hetzner Cloud provider to a stock
+// cluster-autoscaler, and checks, shows and rehearses its configuration.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	err := newRootCommand(os.Getenv).ExecuteContext(ctx)
+	stop()
+	klog.Flush()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func newRootCommand(getenv func(string) string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "hetzner-autoscaler",
+		Short: "A cluster-autoscaler cloud provider for Hetzner Cloud",
+		Long: `A cluster-autoscaler cloud provider for Hetzner Cloud.
+
+Pools are given with --nodes, and all else in HCLOUD_* environment variables:
+HCLOUD_TOKEN and HCLOUD_CLUSTER_CONFIG_FILE at the least.`,
+		Example:       "  hetzner-autoscaler demo",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	klogFlags := flag.NewFlagSet("klog", flag.ContinueOnError)
+	klog.InitFlags(klogFlags)
+	verbosity := klogFlags.Lookup("v")
+	verbosity.Usage = "log verbosity; 5 adds each API request"
+	root.PersistentFlags().AddGoFlag(verbosity)
+
+	root.AddCommand(
+		newServeCommand(getenv), newValidateCommand(getenv), newStatusCommand(getenv),
+		newSimulateCommand(), newDemoCommand(), newVersionCommand(),
+	)
+	return root
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/serve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
+)
+
+func newServeCommand(getenv func(string) string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the provider to cluster-autoscaler over gRPC",
+		Long: `Serve the provider to a cluster-autoscaler, 1.32 or later, that runs with
+--cloud-provider=externalgrpc.
+
+Whoever can call this server can buy and delete servers, so it needs either
+mutual TLS or an explicit --insecure.`,
+		Example: `  # As a sidecar, reachable only inside the Pod
+  hetzner-autoscaler serve --insecure --nodes=0:10:cx23:fsn1:workers
+
+  # Over the network
+  hetzner-autoscaler serve --nodes=0:10:cx23:fsn1:workers --address=:8086 \
+    --tls-cert=tls.crt --tls-key=tls.key --tls-client-ca=ca.crt`,
+		Args: cobra.NoArgs,
+	}
+	opts := addServeFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		klog.FromContext(ctx).Info("Starting hetzner-autoscaler", "version", version.String())
+		opts.Provider.Getenv = getenv
+		server, err := serve.Listen(ctx, *opts)
+		if err != nil {
+			return err
+		}
+		return server.Run(ctx)
+	}
+	return cmd
+}
+
+// addServeFlags serves validate and status too, so that a command line changes by one word.
+func addServeFlags(cmd *cobra.Command) *serve.Options {
+	opts, flags := &serve.Options{}, cmd.Flags()
+	flags.StringArrayVar(&opts.Provider.NodeGroupSpecs, "nodes", nil, "a pool, as <min>:<max>:<type>:<location>:<name>; repeatable")
+	flags.StringVar(&opts.Address, "address", "127.0.0.1:8086", "where serve listens for gRPC")
+	flags.StringVar(&opts.MetricsAddress, "metrics-address", ":8087", "where serve listens for /metrics, /healthz and /readyz; port 0 picks a free one")
+	flags.StringVar(&opts.Security.CertFile, "tls-cert", "", "the gRPC server's certificate, as a PEM file")
+	flags.StringVar(&opts.Security.KeyFile, "tls-key", "", "the key of --tls-cert, as a PEM file")
+	flags.StringVar(&opts.Security.ClientCAFile, "tls-client-ca", "", "the authority that signs the autoscaler's certificate, as a PEM file")
+	flags.BoolVar(&opts.Security.Insecure, "insecure", false, "serve gRPC to anyone who can reach --address")
+	return opts
+}

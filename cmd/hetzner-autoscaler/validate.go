@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/serve"
+)
+
+var errInvalid = errors.New("the configuration is not valid")
+
+func newValidateCommand(getenv func(string) string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate",
+		Short: "Show what a configuration would buy, and all that is wrong with it",
+		Long: `Show what a new server of each pool would be and cost, then every problem.
+
+It reads the same environment and flags as serve, changes nothing, and works with
+a read-only token. It exits with 1 if serve would not start or a pool could not grow.`,
+		Example: `  hetzner-autoscaler validate --nodes=0:10:cx23:fsn1:workers
+
+  # In CI, without a token
+  hetzner-autoscaler validate --offline --output=json --nodes=0:10:cx23:fsn1:workers`,
+		Args: cobra.NoArgs,
+	}
+	opts, output := addServeFlags(cmd), addOutputFlag(cmd)
+	offline := cmd.Flags().Bool("offline", false, "check only what needs no API and no token")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		source := config.Source{Getenv: getenv, Nodes: opts.Provider.NodeGroupSpecs}
+		var validation *report.Validation
+		if *offline {
+			validation = report.ValidateOffline(source)
+		} else {
+			validation = report.Validate(cmd.Context(), source, nil)
+		}
+		if opts.Security != (serve.Security{}) {
+			if _, err := opts.Security.Credentials(klog.Background()); err != nil {
+				validation.Valid = false
+				validation.Problems.Addf(config.Fatal, "flags", "%v", err)
+			}
+		}
+		if err := output.write(cmd.OutOrStdout(), validation); err != nil || validation.Valid {
+			return err
+		}
+		return errInvalid
+	}
+	return cmd
+}

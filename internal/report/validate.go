@@ -1,0 +1,181 @@
+// Package report holds the results of the validate and status commands. It
+// only reads from the API, so a read-only token will do.
+package report
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
+)
+
+// Validation is what a configuration would do, and all that is wrong with it.
+type Validation struct {
+	// Valid is false if start-up would stop, or a pool could not grow.
+	Valid    bool            `json:"valid"`
+	Offline  bool            `json:"offline"`
+	Currency string          `json:"currency,omitempty"`
+	Pools    []PlannedPool   `json:"pools"`
+	Problems config.Problems `json:"problems"`
+
+	strict bool
+}
+
+// PlannedPool is what a pool's new servers would be. Offline, its names are as written.
+type PlannedPool struct {
+	Name            string   `json:"name"`
+	Min             int      `json:"min"`
+	Max             int      `json:"max"`
+	Firewalls       []string `json:"firewalls"`
+	Network         string   `json:"network,omitempty"`
+	Subnet          string   `json:"subnet,omitempty"`
+	PublicIPv4      bool     `json:"publicIPv4"`
+	PublicIPv6      bool     `json:"publicIPv6"`
+	SSHKeys         []string `json:"sshKeys"`
+	PlacementGroups []string `json:"placementGroups"`
+	// Choices holds the first choice, then the fallbacks.
+	Choices []PlannedChoice `json:"choices"`
+}
+
+// PlannedChoice is one of a pool's choices. What needs the API is missing offline.
+type PlannedChoice struct {
+	ServerType  string              `json:"serverType"`
+	Location    string              `json:"location"`
+	Image       string              `json:"image,omitempty"`
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	MonthlyCost *MonthlyCost        `json:"monthlyCost,omitempty"`
+}
+
+// MonthlyCost is net, and supposes that the whole pool is of one choice.
+type MonthlyCost struct {
+	Each  float64 `json:"each"`
+	AtMin float64 `json:"atMin"`
+	AtMax float64 `json:"atMax"`
+}
+
+// ValidateOffline checks what needs neither the API nor a token.
+func ValidateOffline(source config.Source) *Validation {
+	cfg, problems := config.Load(source)
+	v := writtenPools(cfg)
+	v.Offline = true
+	return v.conclude(cfg, append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), plan.CheckOffline(cfg)...))
+}
+
+// Validate resolves the configuration as start-up would.
+func Validate(ctx context.Context, source config.Source, transport http.RoundTripper) *Validation {
+	cfg, problems := config.Load(source)
+	v := writtenPools(cfg)
+	if cfg.Token == "" {
+		return v.conclude(cfg, problems)
+	}
+	resolved, found := plan.NewResolver(newClient(cfg, transport)).Resolve(ctx, cfg, nil)
+	if problems = append(problems, found...); resolved != nil {
+		v.Currency = currency(resolved)
+		for i, groups := range resolved.Groups {
+			v.Pools[i].resolve(resolved, groups)
+		}
+		problems = append(problems, hints(resolved)...)
+	}
+	return v.conclude(cfg, problems)
+}
+
+func newClient(cfg *config.Config, transport http.RoundTripper) *hcloudapi.Client {
+	return hcloudapi.New(hcloudapi.Options{Endpoint: cfg.Endpoint, Token: cfg.Token, Transport: transport})
+}
+
+func currency(p *plan.Plan) string {
+	if p.Prices == nil {
+		return ""
+	}
+	return p.Prices.Currency
+}
+
+func (v *Validation) conclude(cfg *config.Config, problems config.Problems) *Validation {
+	v.Problems, v.strict = append(config.Problems{}, problems...), cfg.Strict
+	v.Valid = !slices.ContainsFunc(problems, func(p config.Problem) bool { return p.Stops(cfg.Strict) || p.Severity == config.CannotGrow })
+	return v
+}
+
+func writtenPools(cfg *config.Config) *Validation {
+	value := func(ref config.Ref) string { return ref.Value }
+	return &Validation{Pools: each(cfg.Pools, func(pool *config.Pool) PlannedPool {
+		planned := PlannedPool{
+			Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
+			Firewalls: each(pool.Firewalls, value), SSHKeys: each(pool.SSHKeys, value), PlacementGroups: each(pool.PlacementGroups, value),
+			Network: pool.Network.Value,
+			Choices: each(pool.Choices, func(c config.Choice) PlannedChoice {
+				return PlannedChoice{ServerType: c.ServerType, Location: c.Location}
+			}),
+		}
+		if pool.Subnet.Range.IsValid() {
+			planned.Subnet = pool.Subnet.Range.String()
+		}
+		return planned
+	})}
+}
+
+func (p *PlannedPool) resolve(resolved *plan.Plan, groups []*plan.Group) {
+	res := groups[0].Resources
+	p.Firewalls = each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
+	p.SSHKeys = each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
+	p.PlacementGroups = each(res.PlacementGroups, func(g *hcloud.PlacementGroup) string { return g.Name })
+	if p.Network = ""; res.Network != nil {
+		p.Network = res.Network.Name
+	}
+	if !res.Subnet.IsValid() {
+		p.Subnet = ""
+	}
+	for i, g := range groups {
+		choice := &p.Choices[i]
+		choice.Image = imageName(g.Image)
+		if g.Type != nil {
+			choice.Allocatable = g.Allocatable()
+		}
+		if price, err := resolved.Price(g.Offer, g.Pool.PublicIPv4); err == nil {
+			choice.MonthlyCost = &MonthlyCost{cents(price.Monthly), cents(price.Monthly * float64(p.Min)), cents(price.Monthly * float64(p.Max))}
+		}
+	}
+}
+
+// hints are worth a word before deploying, though the provider does not act on them.
+func hints(resolved *plan.Plan) (hints config.Problems) {
+	var atMin float64
+	for _, groups := range resolved.Groups {
+		if price, err := resolved.Price(groups[0].Offer, groups[0].Pool.PublicIPv4); err == nil {
+			atMin += price.Monthly * float64(groups[0].Pool.Min)
+		}
+	}
+	if ceiling := resolved.MaxMonthlyCost; ceiling > 0 && cents(atMin) > ceiling {
+		hints.Addf(config.Notice, "maxMonthlyCost", "%.2f is less than the pools cost at their min, %.2f; raise it or lower a min", ceiling, atMin)
+	}
+	for _, g := range resolved.All() {
+		if g.Type != nil && slices.ContainsFunc(g.Type.Locations, func(l hcloud.ServerTypeLocation) bool { return l.Location.Name == g.Location && !l.Available }) {
+			hints.Addf(config.Notice, g.Where, "Hetzner marks %s in %s as unavailable; it will be tried all the same, and fallbacks help if that is so", g.ServerType, g.Location)
+		}
+	}
+	return hints
+}
+
+func imageName(image *hcloud.Image) string {
+	if image == nil {
+		return ""
+	}
+	return cmp.Or(image.Name, string(image.Type)) + " (" + strconv.FormatInt(image.ID, 10) + ")"
+}
+
+// each maps items to a slice that is never nil, so that JSON shows [] and not null.
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -1,0 +1,131 @@
+// Package serve runs the provider behind its gRPC, metrics and health endpoints.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"k8s.io/klog/v2"
+
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc"
+)
+
+// shutdownGrace lets calls under way finish, within a Pod's default grace period.
+const shutdownGrace = 10 * time.Second
+
+// Options configures a Server.
+type Options struct {
+	Address, MetricsAddress string
+	Security                Security
+	// Provider's Registerer is set by the server.
+	Provider hetzner.Options
+}
+
+// Server is a pair of bound ports, waiting for Run.
+type Server struct {
+	provider    hetzner.Options
+	credentials credentials.TransportCredentials
+	grpc, http  net.Listener
+	ready       atomic.Bool
+}
+
+// Listen checks the options and binds both ports, before any API request is spent.
+func Listen(ctx context.Context, opts Options) (*Server, error) {
+	s := &Server{provider: opts.Provider}
+	var err error
+	if s.credentials, err = opts.Security.Credentials(klog.FromContext(ctx)); err != nil {
+		return nil, err
+	}
+	var lc net.ListenConfig
+	if s.grpc, err = lc.Listen(ctx, "tcp", opts.Address); err != nil {
+		return nil, fmt.Errorf("--address: %w", err)
+	}
+	if s.http, err = lc.Listen(ctx, "tcp", opts.MetricsAddress); err != nil {
+		return nil, errors.Join(fmt.Errorf("--metrics-address: %w", err), s.grpc.Close())
+	}
+	return s, nil
+}
+
+// Address returns where the gRPC server listens.
+func (s *Server) Address() string { return s.grpc.Addr().String() }
+
+// MetricsAddress returns where metrics and health checks are served.
+func (s *Server) MetricsAddress() string { return s.http.Addr().String() }
+
+// Run serves until ctx ends, which is no error.
+func (s *Server) Run(ctx context.Context) error {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.provider.Registerer = registry
+
+	// The HTTP server starts first: a start-up slowed by a scarce budget is still alive.
+	web := &http.Server{Handler: s.handler(registry), ReadHeaderTimeout: shutdownGrace}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return web.Serve(s.http) })
+	group.Go(func() error {
+		defer web.Close()
+		return s.serveProvider(groupCtx)
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// handler's health checks ignore the state of Hetzner's API: a restart cannot
+// mend an outage, and would lose the queue.
+func (s *Server) handler(registry *prometheus.Registry) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !s.ready.Load() {
+			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+func (s *Server) serveProvider(ctx context.Context) error {
+	defer s.grpc.Close()
+	provider, err := hetzner.BuildHetzner(ctx, s.provider)
+	if err != nil {
+		return err
+	}
+	server, checks := grpc.NewServer(grpc.Creds(s.credentials)), health.NewServer()
+	externalgrpc.Register(server, provider)
+	grpc_health_v1.RegisterHealthServer(server, checks)
+
+	log := klog.FromContext(ctx)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.grpc) }()
+	s.ready.Store(true)
+	log.Info("Serving", "address", s.Address(), "metricsAddress", s.MetricsAddress())
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+
+	log.Info("Shutting down")
+	s.ready.Store(false)
+	checks.Shutdown()
+	defer time.AfterFunc(shutdownGrace, server.Stop).Stop()
+	server.GracefulStop()
+	return errors.Join(err, provider.Cleanup(context.WithoutCancel(ctx)))
+}

@@ -1,0 +1,128 @@
+//go:build hetzner
+
+// Package intree plugs the provider into cluster-autoscaler 1.36. Import it in
+// place of the built-in Hetzner provider, and build with -tags hetzner.
+//
+// It compiles only inside cluster-autoscaler's module, beyond the reach of this
+// module's tests. So it only converts: every decision is the root package's.
+package intree
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
+	"k8s.io/autoscaler/cluster-autoscaler/cloudprovider/builder"
+	coreoptions "k8s.io/autoscaler/cluster-autoscaler/core/options"
+	caerrors "k8s.io/autoscaler/cluster-autoscaler/utils/errors"
+	"k8s.io/autoscaler/cluster-autoscaler/utils/gpu"
+	"k8s.io/client-go/informers"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+)
+
+var (
+	_ cloudprovider.CloudProvider = (*cloudProvider)(nil)
+	_ cloudprovider.NodeGroup     = nodeGroup{}
+	_ cloudprovider.PricingModel  = pricingModel{}
+)
+
+func init() {
+	builder.RegisterCloudProvider(hetzner.ProviderName, func(
+		opts *coreoptions.AutoscalerOptions, discovery cloudprovider.NodeGroupDiscoveryOptions,
+		limiter *cloudprovider.ResourceLimiter, _ informers.SharedInformerFactory,
+	) cloudprovider.CloudProvider {
+		return BuildHetzner(opts, discovery, limiter)
+	})
+	builder.SetDefaultCloudProvider(hetzner.ProviderName)
+}
+
+// BuildHetzner builds the provider from the environment and the --nodes flags.
+// Its signature has no room for an error, so a bad configuration ends the process.
+func BuildHetzner(_ *coreoptions.AutoscalerOptions, discovery cloudprovider.NodeGroupDiscoveryOptions, limiter *cloudprovider.ResourceLimiter) cloudprovider.CloudProvider {
+	provider, err := hetzner.BuildHetzner(context.Background(), hetzner.Options{
+		NodeGroupSpecs: discovery.NodeGroupSpecs,
+		Registerer:     legacyregistry.Registerer(),
+	})
+	if err != nil {
+		klog.Exitf("The Hetzner provider cannot start:\n%v", err)
+	}
+	return &cloudProvider{provider, limiter}
+}
+
+type cloudProvider struct {
+	provider *hetzner.CloudProvider
+	limiter  *cloudprovider.ResourceLimiter
+}
+
+func (p *cloudProvider) Name() string { return p.provider.Name() }
+
+func (p *cloudProvider) NodeGroups() []cloudprovider.NodeGroup {
+	var groups []cloudprovider.NodeGroup
+	for _, group := range p.provider.NodeGroups(context.Background()) {
+		groups = append(groups, nodeGroup{group})
+	}
+	return groups
+}
+
+func (p *cloudProvider) NodeGroupForNode(node *corev1.Node) (cloudprovider.NodeGroup, error) {
+	if group := p.provider.NodeGroupForNode(context.Background(), node); group != nil {
+		return nodeGroup{group}, nil
+	}
+	return nil, nil // The autoscaler compares with a literal nil.
+}
+
+func (p *cloudProvider) HasInstance(node *corev1.Node) (bool, error) {
+	return p.provider.HasInstance(context.Background(), node), nil
+}
+
+func (p *cloudProvider) Pricing() (cloudprovider.PricingModel, caerrors.AutoscalerError) {
+	return pricingModel{p.provider.Pricing(context.Background())}, nil
+}
+
+func (p *cloudProvider) GetAvailableMachineTypes() ([]string, error) {
+	return p.provider.GetAvailableMachineTypes(context.Background()), nil
+}
+
+func (*cloudProvider) NewNodeGroup(string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity) (cloudprovider.NodeGroup, error) {
+	return nil, cloudprovider.ErrNotImplemented
+}
+
+func (p *cloudProvider) GetResourceLimiter() (*cloudprovider.ResourceLimiter, error) {
+	return p.limiter, nil
+}
+
+func (p *cloudProvider) GPULabel() string { return p.provider.GPULabel(context.Background()) }
+
+func (*cloudProvider) GetAvailableGPUTypes() map[string]struct{} { return nil }
+
+func (p *cloudProvider) GetNodeGpuConfig(node *corev1.Node) *cloudprovider.GpuConfig {
+	return gpu.GetNodeGPUFromCloudProvider(p, node)
+}
+
+func (p *cloudProvider) Cleanup() error { return p.provider.Cleanup(context.Background()) }
+
+// Refresh's error is transient, which keeps an outage at Hetzner from failing
+// the autoscaler's health check and restarting it.
+func (p *cloudProvider) Refresh() error {
+	if err := p.provider.Refresh(context.Background()); err != nil {
+		return caerrors.ToAutoscalerError(caerrors.TransientError, err)
+	}
+	return nil
+}
+
+type pricingModel struct {
+	model *hetzner.PricingModel
+}
+
+func (p pricingModel) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {
+	return p.model.NodePrice(context.Background(), node, start, end)
+}
+
+func (p pricingModel) PodPrice(pod *corev1.Pod, start, end time.Time) (float64, error) {
+	return p.model.PodPrice(context.Background(), pod, start, end)
+}

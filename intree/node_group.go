@@ -1,0 +1,75 @@
+//go:build hetzner
+
+package intree
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
+	"k8s.io/autoscaler/cluster-autoscaler/config"
+	"k8s.io/autoscaler/cluster-autoscaler/simulator/framework"
+
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+)
+
+// nodeGroup is a value, so that two of the same group compare equal. It returns
+// ErrNotImplemented bare, since the autoscaler tests for it with ==.
+type nodeGroup struct {
+	group *hetzner.NodeGroup
+}
+
+func (g nodeGroup) Id() string    { return g.group.ID() }
+func (g nodeGroup) Debug() string { return g.group.Debug(context.Background()) }
+func (g nodeGroup) MinSize() int  { return g.group.MinSize(context.Background()) }
+func (g nodeGroup) MaxSize() int  { return g.group.MaxSize(context.Background()) }
+
+func (g nodeGroup) TargetSize() (int, error) { return g.group.TargetSize(context.Background()), nil }
+
+func (g nodeGroup) IncreaseSize(delta int) error {
+	return g.group.IncreaseSize(context.Background(), delta)
+}
+
+func (g nodeGroup) DecreaseTargetSize(delta int) error {
+	return g.group.DecreaseTargetSize(context.Background(), delta)
+}
+
+func (g nodeGroup) DeleteNodes(nodes []*corev1.Node) error {
+	return g.group.DeleteNodes(context.Background(), nodes)
+}
+
+// ForceDeleteNodes is DeleteNodes, which has no constraint to lift.
+func (g nodeGroup) ForceDeleteNodes(nodes []*corev1.Node) error { return g.DeleteNodes(nodes) }
+
+func (g nodeGroup) Nodes() ([]cloudprovider.Instance, error) {
+	var instances []cloudprovider.Instance
+	for _, instance := range g.group.Nodes(context.Background()) {
+		status := &cloudprovider.InstanceStatus{State: cloudprovider.InstanceState(instance.State)}
+		if e := instance.ErrorInfo; e != nil {
+			status.ErrorInfo = &cloudprovider.InstanceErrorInfo{
+				ErrorClass: cloudprovider.InstanceErrorClass(e.ErrorClass), ErrorCode: e.ErrorCode, ErrorMessage: e.ErrorMessage,
+			}
+		}
+		instances = append(instances, cloudprovider.Instance{Id: instance.ID, Status: status})
+	}
+	return instances, nil
+}
+
+func (g nodeGroup) TemplateNodeInfo() (*framework.NodeInfo, error) {
+	template := g.group.TemplateNodeInfo(context.Background())
+	return framework.NewNodeInfo(template.Node, nil).SetCSINode(template.CSINode), nil
+}
+
+func (nodeGroup) Exist() bool           { return true }
+func (nodeGroup) Autoprovisioned() bool { return false }
+
+func (nodeGroup) AtomicIncreaseSize(int) error { return cloudprovider.ErrNotImplemented }
+func (nodeGroup) Delete() error                { return cloudprovider.ErrNotImplemented }
+
+func (nodeGroup) Create() (cloudprovider.NodeGroup, error) {
+	return nil, cloudprovider.ErrNotImplemented
+}
+
+func (nodeGroup) GetOptions(config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
+	return nil, cloudprovider.ErrNotImplemented
+}
