@@ -1,0 +1,43 @@
+FUZZTIME ?= 30s
+SEQUENCES ?= 10000
+
+.PHONY: help build test lint deploy-test e2e bench property fuzz generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/hetzner-autoscaler
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/hetzner-autoscaler
+
+test: ## Run the tests that need only Go
+	go test -race ./...
+
+lint: ## Run the static checks; needs golangci-lint
+	go mod tidy -diff
+	go vet -tags e2e,deploy ./...
+	golangci-lint run
+	test -z "$$(gofmt -l intree)"
+
+deploy-test: ## Test the chart and the alert rules; needs helm and promtool
+	go test -tags deploy -count=1 ./test/deploy
+
+e2e: ## Run a real autoscaler on a real control plane; see docs/contributing.md
+	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
+
+bench: ## Measure requests, waiting and memory on the simulator
+	go test -run '^$$' -bench . . ./cmd/...
+
+property: ## Run many random sequences of calls, faults and restarts
+	go test -run TestInvariantsHold -timeout 0 . -rapid.checks=$(SEQUENCES)
+
+fuzz: ## Fuzz the parsers
+	go test -run '^$$' -fuzz FuzzNodesFlag -fuzztime $(FUZZTIME) ./internal/config
+	go test -run '^$$' -fuzz FuzzClusterConfig -fuzztime $(FUZZTIME) ./internal/config
+	go test -run '^$$' -fuzz FuzzProviderID -fuzztime $(FUZZTIME) ./internal/providerid
+
+generate: ## Rewrite the gRPC code and the JSON Schema; needs protoc
+	GOBIN=$(CURDIR)/bin go install google.golang.org/protobuf/cmd/protoc-gen-go
+	GOBIN=$(CURDIR)/bin go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+	PATH="$(CURDIR)/bin:$$PATH" protoc --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. \
+		internal/externalgrpc/pb/externalgrpc.proto
+	go test ./internal/config -run TestSchemaIsCurrent -update
