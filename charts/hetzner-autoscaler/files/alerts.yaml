@@ -1,0 +1,187 @@
+# Alerts for the Hetzner provider, as a Prometheus rule file.
+#
+# A standby replica is never called, so its gauges stand still. A rule on a
+# gauge therefore listens only to the replica with the youngest list of servers,
+# and drops instance and pod so that a change of leader does not restart it.
+#
+# A rule on failures looks back 40 minutes, since cluster-autoscaler waits up to
+# 30 before it tries a node group again.
+groups:
+  - name: hetzner-autoscaler
+    rules:
+      - alert: HetznerAutoscalerDown
+        expr: absent(hetzner_autoscaler_build_info)
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Hetzner provider is running, or none is scraped.
+          description: >-
+            Read the provider's log: if it cannot start, it lists every mistake there.
+            If it runs, look for its target in Prometheus.
+
+      - alert: HetznerAutoscalerServerListStale
+        # A former leader stays stale for good, so a fresh list elsewhere overrules it.
+        expr: |
+          max without (instance, pod) (hetzner_autoscaler_server_list_stale) == 1
+          unless min without (instance, pod) (hetzner_autoscaler_server_list_age_seconds) < 300
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Servers cannot be listed, so no pool scales.
+          description: >-
+            The provider's log has the API's answer. Check the token, the way to HCLOUD_ENDPOINT
+            and Hetzner's status page. Scaling resumes by itself; a restart does not help.
+
+      - alert: HetznerAutoscalerNotCalled
+        expr: |
+          min without (instance, pod) (hetzner_autoscaler_server_list_age_seconds) > 1800
+          unless max without (instance, pod) (hetzner_autoscaler_server_list_stale) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: cluster-autoscaler has called no replica of the provider for half an hour.
+          description: >-
+            Read cluster-autoscaler's log for a crash or a missing permission,
+            and see whether another deployment holds its Lease.
+
+      - alert: HetznerAutoscalerGroupBlocked
+        expr: |
+          max without (instance, pod) (
+            hetzner_autoscaler_group_blocked
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Node group {{ $labels.group }} cannot grow as it is configured.
+          description: >-
+            The provider's log names the setting, such as a retired server type or a missing image.
+            Run "hetzner-autoscaler validate" to try a correction.
+
+      - alert: HetznerAutoscalerPoolSoldOut
+        # A pool that a fallback serves needs nobody's attention.
+        expr: |
+          sum without (instance, pod, cause) (increase(hetzner_autoscaler_failures_total{cause="out_of_stock"}[40m])) > 0
+          unless sum without (instance, pod) (increase(hetzner_autoscaler_server_creation_seconds_count[40m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} gets no servers, because they are sold out.
+          description: Add another server type or location to the pool's fallbacks. That needs no restart.
+
+      - alert: HetznerAutoscalerLimitReached
+        expr: |
+          sum without (instance, pod) (
+            increase(hetzner_autoscaler_failures_total{cause=~"quota_exceeded|placement_group_full|network_full|cost_limit"}[40m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Pool {{ $labels.pool }} was refused servers: {{ $labels.cause }}."
+          description: >-
+            The provider's log names the limit. Ask Hetzner for more quota, add to placementGroups,
+            give the pool another network, or raise maxMonthlyCost.
+
+      - alert: HetznerAutoscalerOrdersFailing
+        expr: |
+          sum without (instance, pod) (
+            increase(hetzner_autoscaler_failures_total{cause=~"invalid_config|access_denied|label_overwritten|timeout|api_error"}[40m])
+          ) > 0
+          unless ignoring (cause) sum without (instance, pod) (increase(hetzner_autoscaler_server_creation_seconds_count[40m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Pool {{ $labels.pool }} gets no servers: {{ $labels.cause }}."
+          description: >-
+            Look for "Could not deliver servers" and "Refused a scale-up" in the provider's log.
+            For access_denied, check that the token may write.
+
+      - alert: HetznerAutoscalerPoolAtMax
+        expr: |
+          max without (instance, pod) (
+            (sum without (state) (hetzner_autoscaler_instances{state="running"}) >= hetzner_autoscaler_pool_max_size) > 0
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          )
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: Pool {{ $labels.pool }} is full at {{ $value }} servers.
+          description: If pods are Pending, raise the pool's max. Silence this for a pool of fixed size.
+
+      - alert: HetznerAutoscalerDeletesFailing
+        # The wait is longer than the window, so that one failure passes unnoticed.
+        expr: sum without (instance, pod) (increase(hetzner_autoscaler_delete_failures_total[20m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Servers of pool {{ $labels.pool }} cannot be deleted, and are still billed.
+          description: The provider's log names them. Check their delete protection, and that the token may write.
+
+      - alert: HetznerAutoscalerReloadFailing
+        expr: |
+          max without (instance, pod) (
+            hetzner_autoscaler_reload_failing
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The changed {{ $labels.file }} file was rejected, and the last good one is in effect.
+          description: >-
+            Look for "Rejected a changed file" in the provider's log.
+            Correct the file before the Pod restarts: the last good one is kept in memory only.
+
+      - alert: HetznerAutoscalerRequestBudgetLow
+        expr: |
+          max without (instance, pod) (
+            hetzner_autoscaler_request_budget_remaining / hetzner_autoscaler_request_budget_limit
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) < 0.2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The project has {{ $value | humanizePercentage }} of its API requests left, so scaling is slowed.
+          description: >-
+            hcloud_api_requests_total shows the provider's share. The rest is spent by the project's
+            other clients, such as the cloud controller manager, the CSI driver and Terraform.
+
+      - alert: HetznerAutoscalerCostNearLimit
+        expr: |
+          max without (instance, pod) (
+            sum without (pool, currency) (hetzner_autoscaler_monthly_cost) / hetzner_autoscaler_monthly_cost_limit
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) > 0.9
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: The pools cost {{ $value | humanizePercentage }} of maxMonthlyCost.
+          description: >-
+            A scale-up past the ceiling will be refused. Raise it, or run "hetzner-autoscaler status"
+            to see what each pool costs.
+
+      - alert: HetznerAutoscalerUnknownPoolServers
+        # Servers are counted hourly, so this waits for a second count.
+        expr: |
+          max without (instance, pod) (
+            hetzner_autoscaler_unknown_pool_servers
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) > 0
+        for: 90m
+        labels:
+          severity: info
+        annotations:
+          summary: "Servers in pools that are not configured, which nothing will scale down: {{ $value }}."
+          description: >-
+            "hetzner-autoscaler status" lists them. Configure the pool again, or drain and delete them.
+            If they are another cluster's, set HCLOUD_CLUSTER_NAME.

@@ -1,0 +1,107 @@
+{{- define "hetzner-autoscaler.provider" -}}
+name: provider
+image: {{ required "provider.image is required: no image is published, so build the Dockerfile and push it to your registry" .Values.provider.image | include "hetzner-autoscaler.literal" }}
+# A native sidecar: it is ready before the autoscaler starts, and stops after it.
+restartPolicy: Always
+args:
+  - serve
+  # Only this Pod can reach its loopback.
+  - --insecure
+  - --address={{ include "hetzner-autoscaler.grpcAddress" . }}
+  - --metrics-address=:8087
+  - --v={{ int .Values.provider.verbosity }}
+  {{- range $name, $pool := .Values.pools }}
+  {{- if gt (int $pool.min) (int $pool.max) }}
+  {{- fail (printf "pools.%s: min %d is above max %d; lower min or raise max" $name (int $pool.min) (int $pool.max)) }}
+  {{- end }}
+  - {{ printf "--nodes=%d:%d:%s:%s:%s" (int $pool.min) (int $pool.max) $pool.serverType $pool.location $name | quote }}
+  {{- end }}
+env:
+  {{- $hcloud := .Values.hcloud }}
+  {{- $env := list }}
+  {{- range $name, $value := dict
+    "HCLOUD_TOKEN_FILE" "/etc/hetzner-autoscaler/token/token"
+    "HCLOUD_CLUSTER_CONFIG_FILE" "/etc/hetzner-autoscaler/config/cluster-config.json"
+    "HCLOUD_ENDPOINT" $hcloud.endpoint
+    "HCLOUD_CLUSTER_NAME" $hcloud.clusterName
+    "HCLOUD_FIREWALL" $hcloud.firewall
+    "HCLOUD_NETWORK" $hcloud.network
+    "HCLOUD_SSH_KEY" $hcloud.sshKey
+    "HCLOUD_IMAGE" $hcloud.image
+    "HCLOUD_PUBLIC_IPV4" $hcloud.publicIPv4
+    "HCLOUD_PUBLIC_IPV6" $hcloud.publicIPv6
+    "HCLOUD_SERVER_CREATION_TIMEOUT" $hcloud.serverCreationTimeout
+    "HCLOUD_STRICT" $hcloud.strict
+  }}
+  {{- if or $value (kindIs "bool" $value) }}
+  {{- $env = append $env (dict "name" $name "value" $value) }}
+  {{- end }}
+  {{- end }}
+  {{- concat $env .Values.provider.extraEnv | include "hetzner-autoscaler.env" | trim | nindent 2 }}
+ports:
+  - {name: provider, containerPort: 8087}
+# Start-up may have to wait for the project's request budget: allow it 15 minutes.
+startupProbe:
+  httpGet: {path: /readyz, port: provider}
+  periodSeconds: 5
+  timeoutSeconds: 5
+  failureThreshold: 180
+# /healthz does not depend on Hetzner's API.
+livenessProbe:
+  httpGet: {path: /healthz, port: provider}
+  timeoutSeconds: 5
+  failureThreshold: 6
+volumeMounts:
+  # Whole directories: the provider reloads both files, and a subPath would never change.
+  - {name: token, mountPath: /etc/hetzner-autoscaler/token, readOnly: true}
+  - {name: cluster-config, mountPath: /etc/hetzner-autoscaler/config, readOnly: true}
+  {{- with .Values.provider.extraVolumeMounts }}
+  {{- include "hetzner-autoscaler.items" . | trim | nindent 2 }}
+  {{- end }}
+{{ include "hetzner-autoscaler.confinement" .Values.provider }}
+{{- end }}
+
+{{- define "hetzner-autoscaler.autoscaler" -}}
+name: cluster-autoscaler
+image: {{ include "hetzner-autoscaler.literal" .Values.autoscaler.image }}
+command: [/cluster-autoscaler]
+args:
+  - --cloud-provider=externalgrpc
+  - --cloud-config=/etc/cluster-autoscaler/cloud-config.yaml
+  - --namespace={{ .Release.Namespace }}
+  # Every loop fails during an outage at Hetzner, which no restart mends. With
+  # this out of reach, /health-check fails only when the loop hangs.
+  - --max-failing-time=8760h
+  {{- range .Values.autoscaler.extraArgs }}
+  {{- if regexMatch "^--nodes(=|$)" . }}
+  {{- fail "autoscaler.extraArgs: --nodes never reaches the provider from here; write the pool under pools" }}
+  {{- end }}
+  - {{ include "hetzner-autoscaler.unexpanded" . | include "hetzner-autoscaler.literal" }}
+  {{- end }}
+{{- with .Values.autoscaler.extraEnv }}
+env: {{- include "hetzner-autoscaler.env" . | trim | nindent 2 }}
+{{- end }}
+ports:
+  - {name: autoscaler, containerPort: 8085}
+livenessProbe:
+  httpGet: {path: /health-check, port: autoscaler}
+  timeoutSeconds: 5
+  failureThreshold: 6
+volumeMounts:
+  - {name: cloud-config, mountPath: /etc/cluster-autoscaler, readOnly: true}
+  {{- with .Values.autoscaler.extraVolumeMounts }}
+  {{- include "hetzner-autoscaler.items" . | trim | nindent 2 }}
+  {{- end }}
+{{ include "hetzner-autoscaler.confinement" .Values.autoscaler }}
+{{- end }}
+
+{{/* What bounds a container. Takes its values. */}}
+{{- define "hetzner-autoscaler.confinement" -}}
+resources: {{ include "hetzner-autoscaler.literal" .resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "hetzner-autoscaler.grpcAddress" }}127.0.0.1:8086{{ end }}

@@ -1,0 +1,24 @@
+{{- define "hetzner-autoscaler.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- $name | trunc 63 | trimAll "-." -}}
+{{- end }}
+
+{{- define "hetzner-autoscaler.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+{{- end }}
+
+{{- define "hetzner-autoscaler.labels" -}}
+{{ include "hetzner-autoscaler.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* A namespaced object's metadata. Takes root, and optionally a suffix for the name and further labels. */}}
+{{- define "hetzner-autoscaler.metadata" -}}
+{{- $labels := merge (include "hetzner-autoscaler.labels" .root | fromYaml) (.labels | default dict) -}}
+metadata:
+  name: {{ print (include "hetzner-autoscaler.name" .root) (.suffix | default "") | quote }}
+  namespace: {{ quote .root.Release.Namespace }}
+  labels: {{- toYaml $labels | nindent 4 }}
+{{- end }}

@@ -1,0 +1,70 @@
+# docs/helm.md describes every value.
+
+# By name. Each pool has min, max, serverType and location, and any key of a nodeConfigs entry.
+pools: {}
+
+# The cluster config's top-level keys: imagesForArch, defaultSubnetIPRange and maxMonthlyCost.
+clusterConfig: {}
+
+# The HCLOUD_* variables. An empty one is left unset.
+hcloud:
+  # An existing Secret. These are the names that the cloud controller manager's chart uses.
+  tokenSecret:
+    name: hcloud
+    key: token
+  endpoint: ""
+  clusterName: ""
+  firewall: ""
+  network: ""
+  sshKey: ""
+  image: ""
+  publicIPv4: true
+  publicIPv6: true
+  serverCreationTimeout: ""
+  strict: true
+
+provider:
+  # Required: no image is published, so build the Dockerfile and push it to your registry.
+  image: ""
+  verbosity: 0
+  resources:
+    requests: {cpu: 30m, memory: 80Mi}
+    limits: {cpu: 30m, memory: 80Mi}
+  extraEnv: []
+  extraVolumeMounts: []
+
+autoscaler:
+  # Its minor version should be the cluster's.
+  image: registry.k8s.io/autoscaling/cluster-autoscaler:v1.36.1
+  extraArgs: []
+  resources:
+    requests: {cpu: 70m, memory: 220Mi}
+    limits: {cpu: 70m, memory: 220Mi}
+  extraEnv: []
+  extraVolumeMounts: []
+
+replicas: 1
+priorityClassName: system-cluster-critical
+imagePullSecrets: []
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+affinity: {}
+# With every pool at zero, a control plane may be the only node there is.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+extraVolumes: []
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
