@@ -20,5 +20,5 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 metadata:
   name: {{ print (include "hetzner-autoscaler.name" .root) (.suffix | default "") | quote }}
   namespace: {{ quote .root.Release.Namespace }}
-  labels: {{- toYaml $labels | nindent 4 }}
+  labels: {{ include "hetzner-autoscaler.literal" $labels }}
 {{- end }}

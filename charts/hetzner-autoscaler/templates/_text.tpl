@@ -4,11 +4,15 @@ Values reach the manifests through these templates, so that text stays text.
 
 {{/*
 Any value, as one line of JSON. toYaml and quote will not do: Helm deletes
-"<no value>" from its output, and only JSON escapes the brackets. NEL is a line
-break to YAML alone, so it needs an escape of its own.
+"<no value>" from its output, and only JSON escapes the brackets. The loop
+escapes the few characters that JSON may hold raw and YAML may not.
 */}}
 {{- define "hetzner-autoscaler.literal" -}}
-{{- toJson . | replace "\u0085" "\\u0085" -}}
+{{- $json := toJson . -}}
+{{- range regexFindAll `[\x{7f}-\x{9f}\x{fffe}\x{ffff}]` $json -1 -}}
+{{- $json = replace . (printf "%+q" . | trimAll `"`) $json -}}
+{{- end -}}
+{{- $json -}}
 {{- end }}
 
 {{/* Text for args and env, where the kubelet expands $(NAME) and reads $$ as $. */}}

@@ -2,6 +2,7 @@
 {{- /* Releases of one name in two namespaces must not share cluster-wide objects. */}}
 {{- $clusterName := printf "%s:%s" .Release.Namespace $name -}}
 # All of this is for cluster-autoscaler. The provider never calls Kubernetes.
+# The rules are those of examples/rbac.yaml, which says what each is for.
 apiVersion: v1
 kind: ServiceAccount
 {{ include "hetzner-autoscaler.metadata" (dict "root" .) }}
@@ -13,7 +14,7 @@ metadata:
   labels: {{- include "hetzner-autoscaler.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, services]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes, replicationcontrollers, services]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, replicasets, statefulsets]
@@ -33,6 +34,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
