@@ -1,0 +1,83 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+)
+
+func TestAPoolYieldsItsFlagAndItsNodeConfig(t *testing.T) {
+	release := render(t, fullValues)
+	provider := release.start(t, release.pod(t).provider)
+	assert.Equal(t, []string{"1:3:cx23:fsn1:edge", "0:7:cx33:fsn1:workers"}, provider.flags("nodes"))
+
+	values := parse[struct {
+		ClusterConfig config.ClusterConfig
+		Pools         map[string]config.NodeConfig
+	}](t, read(t, fullValues))
+	values.ClusterConfig.NodeConfigs = values.Pools
+	assert.Equal(t, values.ClusterConfig, parse[config.ClusterConfig](t, read(t, provider.env[config.EnvClusterConfigFile])))
+}
+
+func TestEachValueSetsItsVariable(t *testing.T) {
+	release := render(t, fullValues)
+	env := release.start(t, release.pod(t).provider).env
+	assert.Equal(t, "autoscaler-token/api-token", read(t, env[config.EnvTokenFile]))
+	assert.Subset(t, env, map[string]string{
+		config.EnvEndpoint:        "https://hcloud-proxy.example.com/v1",
+		config.EnvClusterName:     "production",
+		config.EnvFirewall:        "cluster",
+		config.EnvNetwork:         "201",
+		config.EnvSSHKey:          "ops",
+		config.EnvImage:           "ubuntu-24.04",
+		config.EnvPublicIPv4:      "false",
+		config.EnvPublicIPv6:      "true",
+		config.EnvCreationTimeout: "20m",
+	})
+
+	var withoutValue []string
+	config.Load(config.Source{Getenv: func(name string) string {
+		if env[name] == "" {
+			withoutValue = append(withoutValue, name)
+		}
+		return env[name]
+	}})
+	assert.ElementsMatch(t, []string{config.EnvToken, config.EnvClusterConfig}, withoutValue, "only the variables that files replace")
+}
+
+func TestEmptyValuesLeaveTheirVariablesUnset(t *testing.T) {
+	release := render(t, minimalValues)
+	assert.ElementsMatch(t,
+		[]string{config.EnvTokenFile, config.EnvClusterConfigFile, config.EnvPublicIPv4, config.EnvPublicIPv6, config.EnvStrict},
+		slices.Collect(maps.Keys(release.start(t, release.pod(t).provider).env)))
+}
+
+func TestWarningsStopStartUpUnlessSwitchedOff(t *testing.T) {
+	assert.True(t, render(t, minimalValues).providerConfig(t).Strict)
+	assert.False(t, render(t, minimalValues, tempYAML(t, "hcloud: {strict: false}")).providerConfig(t).Strict)
+}
+
+func TestUserDataIsOnlyInASecret(t *testing.T) {
+	release := render(t, minimalValues, tempYAML(t, "pools: {workers: {cloudInit: join-token}}"))
+	require.Equal(t, config.Secret("join-token"), release.providerConfig(t).Pools[0].UserData)
+	for _, m := range release {
+		assert.NotContains(t, string(m.text), "join-token", m.Kind)
+	}
+}
+
+func TestAChangedConfigIsReloadedWithoutARestart(t *testing.T) {
+	before := render(t, minimalValues)
+	after := render(t, minimalValues, tempYAML(t, "pools: {workers: {cloudInit: new, firewalls: [edge]}}"))
+	assert.NotEqual(t, before.find(t, "Secret", "").text, after.find(t, "Secret", "").text)
+	assert.Equal(t, before.pod(t), after.pod(t))
+	for _, mount := range after.pod(t).provider.VolumeMounts {
+		assert.Empty(t, mount.SubPath, "the kubelet never updates a subPath")
+	}
+}

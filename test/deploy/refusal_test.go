@@ -1,0 +1,44 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestBadValuesAreRefusedByName(t *testing.T) {
+	for values, message := range map[string]string{
+		`provider: {image: ""}`:                             "provider.image is required",
+		`replicaCount: 2`:                                   "'replicaCount' not allowed",
+		`hcloud: {token: secret}`:                           "'token' not allowed",
+		`hcloud: {tokenSecret: {name: ""}}`:                 "'/hcloud/tokenSecret/name': minLength",
+		`hcloud: {strict: "maybe"}`:                         "'/hcloud/strict': got string, want boolean",
+		`hcloud: {endpoint: proxy.example.com}`:             "'/hcloud/endpoint': 'proxy.example.com' does not match",
+		`hcloud: {network: 9007199254740993}`:               "'/hcloud/network': maximum",
+		`hcloud: {firewall: no}`:                            "'/hcloud/firewall': got boolean, want",
+		`clusterConfig: {maxMonthlyCost: 0}`:                "'/clusterConfig/maxMonthlyCost': exclusiveMinimum",
+		`clusterConfig: {nodeConfigs: {}}`:                  "'nodeConfigs' not allowed",
+		`pools: [workers]`:                                  "'/pools': got array, want object",
+		`pools: {db: {min: 0, max: 1, location: fsn1}}`:     "'/pools/db': missing property 'serverType'",
+		`pools: {"a:b": {}}`:                                "invalid propertyName 'a:b'",
+		`pools: {workers: {min: 11}}`:                       "pools.workers: min 11 is above max 10",
+		`pools: {workers: {min: -1}}`:                       "'/pools/workers/min': minimum",
+		`pools: {workers: {max: 2.5}}`:                      "'/pools/workers/max': got number, want integer",
+		`pools: {workers: {location: "fsn1:x"}}`:            "'/pools/workers/location': 'fsn1:x' does not match",
+		`pools: {workers: {firewall: [edge]}}`:              "'firewall' not allowed",
+		`pools: {workers: {firewalls: edge}}`:               "'/pools/workers/firewalls': got string, want array",
+		`pools: {workers: {cloudInit: {runcmd: []}}}`:       "'/pools/workers/cloudInit': got object, want string",
+		`pools: {workers: {labels: {spot: true}}}`:          "'/pools/workers/labels/spot': got boolean, want string",
+		`pools: {workers: {labels: {version: 1.10}}}`:       "'/pools/workers/labels/version': got number, want string",
+		`pools: {workers: {subnetIPRange: 10.0.1.0}}`:       "'/pools/workers/subnetIPRange': '10.0.1.0' does not match",
+		`pools: {workers: {taints: [{key: a, effect: b}]}}`: "'/pools/workers/taints/0/effect': value must be one of 'NoSchedule'",
+		`provider: {extraEnv: [{name: A, value: 1}]}`:       "'/provider/extraEnv/0/value': got number, want string",
+		`autoscaler: {extraArgs: {expander: price}}`:        "'/autoscaler/extraArgs': got object, want array",
+		`autoscaler: {extraArgs: ["--nodes=0:1:a:b:c"]}`:    "write the pool under pools",
+	} {
+		_, err := helmTemplate(t, "--values", minimalValues, "--values", tempYAML(t, values))
+		assert.ErrorContains(t, err, message, values)
+	}
+}
