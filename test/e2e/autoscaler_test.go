@@ -1,0 +1,156 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+)
+
+// hurry has the autoscaler do in seconds what takes it minutes.
+var hurry = []string{
+	"--scan-interval=1s",
+	"--scale-down-delay-after-add=0s",
+	"--scale-down-unneeded-time=2s",
+	"--unremovable-node-recheck-timeout=1s",
+	"--node-delete-delay-after-taint=0s",
+	"--kube-client-qps=100",
+}
+
+// scansToSettle outlasts --scale-down-unneeded-time, and the two seconds for
+// which the autoscaler ignores a new pod. What it would do, it has done by then.
+const scansToSettle = 5
+
+// scanStart is logged once a scan at -v=4.
+const scanStart = "Starting main loop"
+
+var forbidden = regexp.MustCompile(`(?im)^.*\bforbidden\b.*$`)
+
+// autoscaler is the running containers of a Deployment.
+type autoscaler struct {
+	cluster *cluster
+	main    *container
+	// provider is the sidecar, or else main.
+	provider *container
+}
+
+// container is a process that can be started again.
+type container struct {
+	spec    corev1.Container
+	command command
+	// webAddress serves its metrics and probes.
+	webAddress string
+	*process
+}
+
+// runDeployment runs the cluster's one Deployment under its own ServiceAccount.
+// Of two flags or variables the later wins, which is how addresses are overridden.
+func (c *cluster) runDeployment(s setup) *autoscaler {
+	pod := c.admittedPod()
+	main := &container{spec: pod.Containers[0], command: c.localCommand(c.way.binary(), pod, pod.Containers[0]), webAddress: c.freeAddress()}
+	main.command.args = slices.Concat(main.command.args, hurry, s.flags,
+		[]string{"-v=4", "--address=" + main.webAddress, "--kubeconfig=" + c.kubeconfigOf(pod.ServiceAccountName)})
+	a := &autoscaler{cluster: c, main: main, provider: main}
+	if c.way == overGRPC {
+		a.addSidecar(pod, s)
+	}
+
+	provider := &a.provider.command
+	provider.env = slices.Concat(provider.env, s.env, []string{"HCLOUD_ENDPOINT=" + c.endpoint})
+	if len(s.pools) > 0 {
+		provider.args = slices.DeleteFunc(provider.args, func(arg string) bool { return strings.HasPrefix(arg, "--nodes=") })
+	}
+	for _, p := range s.pools {
+		provider.args = append(provider.args, "--nodes="+p.nodes)
+	}
+
+	a.start(a.provider)
+	if a.main != a.provider {
+		a.start(a.main)
+	}
+	return a
+}
+
+// addSidecar moves the gRPC server to a free port, in its flags and in the autoscaler's cloud config.
+func (a *autoscaler) addSidecar(pod corev1.PodSpec, s setup) {
+	c := a.cluster
+	sidecar := &container{spec: pod.InitContainers[0], command: c.localCommand(providerBinary, pod, pod.InitContainers[0]), webAddress: c.freeAddress()}
+	written, address := "address: "+sidecar.command.flag("--address")+"\n", c.freeAddress()
+	sidecar.command.args = append(sidecar.command.args, "--address="+address, "--metrics-address="+sidecar.webAddress)
+	a.provider = sidecar
+	if s.intercept != nil {
+		address = s.intercept(address)
+	}
+
+	path := a.main.command.flag("--cloud-config")
+	cloudConfig, err := os.ReadFile(path)
+	require.NoError(c.t, err)
+	require.Contains(c.t, string(cloudConfig), written, "the autoscaler must dial where the sidecar listens")
+	require.NoError(c.t, os.WriteFile(path, []byte(strings.Replace(string(cloudConfig), written, "address: "+address+"\n", 1)), 0o600))
+}
+
+func (a *autoscaler) start(ct *container) {
+	c := a.cluster
+	p := c.start(ct.spec.Name, ct.command)
+	ct.process = p
+	c.t.Cleanup(func() {
+		p.stop(syscall.SIGTERM) // Shutting down needs rights too.
+		refusals := forbidden.FindAllString(p.log(), 5)
+		assert.Empty(c.t, refusals, "the RBAC rules lack something that %s needs", p.name)
+	})
+	c.awaitProbes(ct.spec, ct.webAddress)
+}
+
+// settle gives the autoscaler the scans in which to do what it should not.
+func (a *autoscaler) settle() {
+	scans := func() int { return strings.Count(a.main.log(), scanStart) }
+	before := scans()
+	a.cluster.await("more scans", func() bool { return scans() > before+scansToSettle })
+}
+
+// order is a scale-up that the autoscaler asked for.
+type order struct {
+	group string
+	scan  int
+}
+
+// scaleUp starts at the end of the log header, or it would match the event with the same words too.
+var scaleUp = regexp.MustCompile(`\] Scale-up: setting group (\S+) size to`)
+
+func (a *autoscaler) orders() (orders []order) {
+	for scan, log := range strings.Split(a.main.log(), scanStart) {
+		for _, match := range scaleUp.FindAllStringSubmatch(log, -1) {
+			orders = append(orders, order{match[1], scan})
+		}
+	}
+	return orders
+}
+
+// groupStatus is a node group as the autoscaler's status report shows it to operators.
+type groupStatus struct {
+	Name    string
+	Health  struct{ CloudProviderTarget int }
+	ScaleUp struct {
+		BackoffInfo struct{ ErrorCode, ErrorMessage string }
+	}
+}
+
+func (a *autoscaler) status(group string) groupStatus {
+	c := a.cluster
+	configMap, err := c.kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(c.t.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
+	require.NoError(c.t, err)
+	var report struct{ NodeGroups []groupStatus }
+	require.NoError(c.t, yaml.Unmarshal([]byte(configMap.Data["status"]), &report))
+	i := slices.IndexFunc(report.NodeGroups, func(g groupStatus) bool { return g.Name == group })
+	require.NotEqual(c.t, -1, i, "the status report lacks the group %s", group)
+	return report.NodeGroups[i]
+}

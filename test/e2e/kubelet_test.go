@@ -1,0 +1,172 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
+)
+
+const (
+	csiDriver     = "csi.hetzner.cloud"
+	csiMaxVolumes = 16
+)
+
+type hardware struct {
+	arch             string
+	cores, memoryKiB int64
+}
+
+// measured is what real kubelets have reported. It owes nothing to the
+// provider's template, so a template that promises too much strands a pod.
+var measured = map[string]hardware{
+	"cx23":  {"amd64", 2, 3918244},
+	"cx33":  {"amd64", 4, 7944076},
+	"cpx22": {"amd64", 2, 3814 << 10},
+	"cpx32": {"amd64", 4, 7938240},
+	"cax11": {"arm64", 2, 3907112},
+}
+
+var zones = map[string]string{"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "hel1-dc2"}
+
+// kubelets stands in for the kubelet, the cloud controller manager and the CSI
+// driver. A running server with user data gets a Node, for as long as it exists.
+type kubelets struct {
+	kube   kubernetes.Interface
+	cloud  *simulator.Cloud
+	joined map[string]bool
+}
+
+func startKubelets(cp *controlPlane, cloud *simulator.Cloud) {
+	k := &kubelets{kube: cp.kube, cloud: cloud, joined: map[string]bool{}}
+	ctx, stopped := cp.t.Context(), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for ; ; time.Sleep(pollInterval) {
+			if err := k.sync(ctx); ctx.Err() != nil || !assert.NoError(cp.t, err, "the stand-in for the kubelet") {
+				return
+			}
+		}
+	}()
+	cp.t.Cleanup(func() { <-stopped })
+}
+
+func (k *kubelets) sync(ctx context.Context) error {
+	gone := maps.Clone(k.joined)
+	for _, server := range k.cloud.Servers() {
+		delete(gone, server.Name)
+		if server.Status != simulator.Running || server.UserData == "" || k.joined[server.Name] {
+			continue
+		}
+		if err := k.join(ctx, server); err != nil {
+			return err
+		}
+		k.joined[server.Name] = true
+	}
+	for name := range gone {
+		if err := k.kube.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+			return err
+		}
+		delete(k.joined, name)
+	}
+	return nil
+}
+
+func (k *kubelets) join(ctx context.Context, server simulator.Server) error {
+	node := readyNode(server.Name, fmt.Sprintf("hcloud://%d", server.ID), measured[server.Type])
+	maps.Copy(node.Labels, map[string]string{
+		corev1.LabelInstanceTypeStable:       server.Type,
+		corev1.LabelTopologyRegion:           server.Location,
+		corev1.LabelTopologyZone:             zones[server.Location],
+		csiDriver + "/location":              server.Location,
+		"instance.hetzner.cloud/provided-by": "cloud",
+	})
+	if err := applyCloudInit(node, server.UserData); err != nil {
+		return fmt.Errorf("user data of %s: %w", server.Name, err)
+	}
+	// The CSINode comes first: an autoscaler that reads them fails on a Node without one.
+	_, err := k.kube.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name},
+		Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
+			Name: csiDriver, NodeID: node.Name, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},
+		}}},
+	}, metav1.CreateOptions{})
+	if err == nil {
+		_, err = k.kube.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	}
+	return err
+}
+
+func readyNode(name, providerID string, h hardware) *corev1.Node {
+	const evictionThresholdKiB = 100 << 10
+	resources := func(memoryKiB int64) corev1.ResourceList {
+		return corev1.ResourceList{
+			corev1.ResourceCPU:    *resource.NewQuantity(h.cores, resource.DecimalSI),
+			corev1.ResourceMemory: *resource.NewQuantity(memoryKiB<<10, resource.BinarySI),
+			corev1.ResourcePods:   resource.MustParse("110"),
+		}
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: h.arch,
+		}},
+		Spec: corev1.NodeSpec{ProviderID: providerID},
+		Status: corev1.NodeStatus{
+			Capacity:    resources(h.memoryKiB),
+			Allocatable: resources(h.memoryKiB - evictionThresholdKiB),
+			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}},
+		},
+	}
+}
+
+// cloudInit returns user data of the examples' kind, which writes a k3s config.
+func cloudInit(label string, taints ...corev1.Taint) string {
+	var written []string
+	for _, taint := range taints {
+		written = append(written, taint.ToString())
+	}
+	k3s := fmt.Sprintf("{node-label: [%s], node-taint: [%s]}", label, strings.Join(written, ", "))
+	return fmt.Sprintf("#cloud-config\nwrite_files: [{path: /etc/rancher/k3s/config.yaml, content: %q}]\n", k3s)
+}
+
+// applyCloudInit gives a Node the labels and taints of the k3s config in its user data.
+func applyCloudInit(node *corev1.Node, userData string) error {
+	var cloudConfig struct {
+		Files []struct{ Content string } `json:"write_files"`
+	}
+	if err := yaml.Unmarshal([]byte(userData), &cloudConfig); err != nil {
+		return err
+	}
+	var k3s struct {
+		Labels []string `json:"node-label"`
+		Taints []string `json:"node-taint"`
+	}
+	for _, file := range cloudConfig.Files {
+		if err := yaml.Unmarshal([]byte(file.Content), &k3s); err != nil {
+			return err
+		}
+	}
+	for _, label := range k3s.Labels {
+		key, value, _ := strings.Cut(label, "=")
+		node.Labels[key] = value
+	}
+	for _, taint := range k3s.Taints {
+		pair, effect, _ := strings.Cut(taint, ":")
+		key, value, _ := strings.Cut(pair, "=")
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	// patience bounds every wait. Only a failing test uses it up.
+	patience     = 2 * time.Minute
+	pollInterval = 100 * time.Millisecond
+	// logTailLines is how much of each log a failed test prints.
+	logTailLines = 40
+
+	anyLoopbackPort = "127.0.0.1:0"
+)
+
+// machine holds the processes and files of one test, and ends them with it.
+type machine struct {
+	t         *testing.T
+	processes []*process
+}
+
+// process is a program that is expected to run until the test stops it.
+type process struct {
+	t       *testing.T
+	name    string
+	logFile string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	stopped bool
+}
+
+// command is all that a process is given. It inherits no environment, so a
+// developer's own token or kubeconfig cannot reach it.
+type command struct {
+	binary    string
+	args, env []string
+}
+
+func (m *machine) start(name string, c command) *process {
+	log, err := os.CreateTemp(m.t.ArtifactDir(), name+"-*.log")
+	require.NoError(m.t, err)
+	defer log.Close()
+
+	// The test's context ends before its clean-ups, which stop processes in order.
+	cmd := exec.CommandContext(context.WithoutCancel(m.t.Context()), c.binary, c.args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, c.env...), log, log
+	require.NoError(m.t, cmd.Start())
+	p := &process{t: m.t, name: name, logFile: log.Name(), cmd: cmd, exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // ProcessState keeps the result.
+		close(p.exited)
+	}()
+	m.processes = append(m.processes, p)
+	m.t.Cleanup(func() {
+		p.stop(syscall.SIGKILL)
+		if m.t.Failed() {
+			lines := strings.Split(p.log(), "\n")
+			m.t.Logf("The log of %s ends:\n%s", name, strings.Join(lines[max(len(lines)-logTailLines, 0):], "\n"))
+		}
+	})
+	return p
+}
+
+func (p *process) stop(signal syscall.Signal) {
+	p.stopped = true
+	_ = p.cmd.Process.Signal(signal) // It may have exited already.
+	select {
+	case <-p.exited:
+	case <-time.After(patience):
+		p.t.Errorf("%s is still running after the signal %q", p.name, signal)
+	}
+}
+
+func (p *process) log() string {
+	log, err := os.ReadFile(p.logFile)
+	require.NoError(p.t, err)
+	return string(log)
+}
+
+// await polls until done. It gives up at once if a process has died.
+func (m *machine) await(what string, done func() bool) {
+	m.t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(pollInterval) {
+		for _, p := range m.processes {
+			select {
+			case <-p.exited:
+				require.True(m.t, p.stopped, "%s ended (%v) during the wait for %s", p.name, p.cmd.ProcessState, what)
+			default:
+			}
+		}
+		require.False(m.t, time.Now().After(deadline), "gave up waiting for %s", what)
+	}
+}
+
+// run runs a tool to its end.
+func (m *machine) run(tool string, args ...string) {
+	m.t.Helper()
+	cmd := exec.CommandContext(m.t.Context(), tool, args...)
+	cmd.Env = []string{"HOME=" + m.t.TempDir()}
+	output, err := cmd.CombinedOutput()
+	require.NoError(m.t, err, "%s: %s", cmd, output)
+}
+
+func (m *machine) writeFile(name string, content []byte) (path string) {
+	path = filepath.Join(m.t.TempDir(), name)
+	require.NoError(m.t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+// get fetches a page. It is false unless the answer is 200.
+func (m *machine) get(url string) (body string, ok bool) {
+	req, err := http.NewRequestWithContext(m.t.Context(), http.MethodGet, url, nil)
+	require.NoError(m.t, err)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return "", false
+	}
+	defer resp.Body.Close()
+	content, err := io.ReadAll(resp.Body)
+	return string(content), err == nil && resp.StatusCode == http.StatusOK
+}
+
+func (m *machine) listen() net.Listener {
+	listener, err := new(net.ListenConfig).Listen(m.t.Context(), "tcp", anyLoopbackPort)
+	require.NoError(m.t, err)
+	return listener
+}
+
+// promisedAddresses keeps a port from going to a second test before the first has bound it.
+var promisedAddresses sync.Map
+
+func (m *machine) freeAddress() string {
+	for {
+		listener := m.listen()
+		require.NoError(m.t, listener.Close())
+		if _, taken := promisedAddresses.LoadOrStore(listener.Addr().String(), true); !taken {
+			return listener.Addr().String()
+		}
+	}
+}

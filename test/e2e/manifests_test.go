@@ -1,0 +1,45 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const chart = repository + "/charts/hetzner-autoscaler"
+
+// The scenarios apply these too, but the in-tree one only if its binary is at hand.
+func TestExampleDeploymentsAreAcceptedAndConfined(t *testing.T) {
+	t.Parallel()
+	for _, w := range []way{overGRPC, inTree} {
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, w)
+			c.administer("kubectl", "apply", "--validate=strict", "-f", w.manifest)
+
+			pod := c.admittedPod()
+			for _, container := range append(pod.InitContainers, pod.Containers...) {
+				assert.Equal(t, new(true), container.SecurityContext.ReadOnlyRootFilesystem, container.Name)
+			}
+		})
+	}
+}
+
+func TestChartGrowsAndDrainsAPoolUnderItsOwnRBAC(t *testing.T) {
+	through(t, func(t *testing.T, c *cluster) {
+		c.addSecret("hcloud", "token", "simulated")
+		c.administer("helm", "install", "e2e", chart, "--values="+chart+"/ci/minimal-values.yaml")
+		c.runDeployment(setup{})
+		growThenDrain(t, c)
+	}, overGRPC)
+}
+
+func TestChartWithEverySettingIsAccepted(t *testing.T) {
+	through(t, func(t *testing.T, c *cluster) {
+		c.administer("helm", "install", "e2e", chart, "--values="+chart+"/ci/full-values.yaml",
+			"--set=serviceMonitor.enabled=false,prometheusRule.enabled=false") // These need the Prometheus operator.
+		assert.Contains(t, c.admittedPod().InitContainers[0].Args, "--nodes=1:3:cx23:fsn1:edge")
+	}, overGRPC)
+}

@@ -1,0 +1,77 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// setup is how a scenario departs from the examples.
+type setup struct {
+	// pools, if any, replace the examples' --nodes flags and cluster config.
+	pools          []pool
+	maxMonthlyCost float64
+	// env is for the provider, and flags are for the autoscaler.
+	env, flags []string
+	// prefer is a regular expression of the groups that the expander picks first.
+	prefer string
+	// intercept, if set, stands between the autoscaler and the gRPC server.
+	intercept func(server string) (proxy string)
+}
+
+// pool is a --nodes flag and its entry in nodeConfigs.
+type pool struct {
+	nodes         string
+	Taints        []corev1.Taint `json:"taints,omitempty"`
+	SubnetIPRange string         `json:"subnetIPRange,omitempty"`
+	Fallbacks     []fallback     `json:"fallbacks,omitempty"`
+	CloudInit     string         `json:"cloudInit"`
+}
+
+type fallback struct {
+	ServerType string `json:"serverType"`
+	Location   string `json:"location"`
+}
+
+func (s setup) clusterConfig() ([]byte, error) {
+	if len(s.pools) == 0 {
+		return os.ReadFile(repository + "/examples/cluster-config.json")
+	}
+	entries := map[string]pool{}
+	for _, p := range s.pools {
+		name := p.nodes[strings.LastIndex(p.nodes, ":")+1:]
+		p.CloudInit = cloudInit(poolLabel+"="+name, p.Taints...)
+		entries[name] = p
+	}
+	return json.Marshal(struct {
+		Images         map[string]string `json:"imagesForArch"`
+		NodeConfigs    map[string]pool   `json:"nodeConfigs"`
+		MaxMonthlyCost float64           `json:"maxMonthlyCost,omitempty"`
+	}{map[string]string{"amd64": "ubuntu-24.04", "arm64": "ubuntu-24.04"}, entries, s.maxMonthlyCost})
+}
+
+// deploy installs the example of the cluster's way as its heading says to, and runs it.
+func (c *cluster) deploy(s setup) *autoscaler {
+	config, err := s.clusterConfig()
+	require.NoError(c.t, err)
+	c.addSecret("hcloud", "token", "simulated")
+	c.addSecret("cluster-autoscaler-config", "cluster-config.json", string(config))
+	c.administer("kubectl", "apply", "-f", repository+"/examples/rbac.yaml", "-f", c.way.manifest)
+	if s.prefer != "" {
+		c.administer("kubectl", "create", "configmap", "cluster-autoscaler-priority-expander", "--from-literal=priorities={2: ['"+s.prefer+"'], 1: ['.*']}")
+		s.flags = append([]string{"--expander=priority"}, s.flags...)
+	}
+	return c.runDeployment(s)
+}
+
+func (c *cluster) addSecret(name, key, value string) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, StringData: map[string]string{key: value}}
+	_, err := c.kube.CoreV1().Secrets(metav1.NamespaceSystem).Create(c.t.Context(), secret, metav1.CreateOptions{})
+	require.NoError(c.t, err)
+}
