@@ -63,8 +63,8 @@ func (l *launch) recordCreate(created *hcloud.Server, err error) bool {
 	g.pool.halted = causedError{causeLabel, fmt.Errorf(
 		"pool %q is halted: server %s came back with %s=%q and %s=%q, not with the labels it was ordered with; stop the proxy at %s from changing them, then restart",
 		g.pool.name, s.name, config.PoolLabel, s.pool, config.ClusterLabel, created.Labels[config.ClusterLabel], config.EnvEndpoint)}
-	l.abandon(in, g.pool.halted)
 	l.failQueue(g, g.pool.halted)
+	l.abandon(in, g.pool.halted)
 	return false
 }
 
@@ -79,7 +79,7 @@ func (l *launch) create(ctx context.Context) (*hcloud.Server, error) {
 	}
 	for untried := l.spec.PlacementGroups; ; {
 		var group *hcloud.PlacementGroup
-		group, untried = l.choosePlacementGroup(ctx, l.in, untried)
+		group, untried = l.choosePlacementGroup(ctx, untried)
 		created, err := l.createOnce(ctx, image, group)
 		if hcloudapi.ClassOf(err) != hcloudapi.PlacementGroupFull || len(untried) == 0 {
 			return created, err

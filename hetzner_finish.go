@@ -38,14 +38,17 @@ func (l *launch) finish(ctx context.Context, t *task) {
 		return
 	}
 	in, g := l.in, l.in.group
+	defer l.dispatch()
 	if err == nil {
 		l.delivered(in)
 		return
 	}
-	l.abandon(in, fmt.Errorf("bring up %s, a %s in %s: %w", in.name, in.server.offer.ServerType, in.server.offer.Location, err))
+	err = fmt.Errorf("bring up %s, a %s in %s: %w", in.name, in.server.offer.ServerType, in.server.offer.Location, err)
 	if causeOf(err).isShortage() {
 		l.failQueue(g, err)
+		g.window.probeUntil = time.Now().Add(setbackTTL)
 	}
+	l.abandon(in, err)
 }
 
 func (l *launch) bringUp(ctx context.Context, t *task) error {
@@ -217,7 +220,7 @@ func (m *manager) delivered(in *instance) {
 	}
 	m.metrics.creationTime.WithLabelValues(g.pool.name).Observe(time.Since(o.placed).Seconds())
 	if o.isRetry && o.setbacks == g.setbacks {
-		g.setbackUntil = time.Time{}
+		g.setbackUntil, g.window.probeUntil = time.Time{}, time.Time{}
 	}
 }
 

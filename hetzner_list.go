@@ -51,7 +51,7 @@ func (l *listState) staleErr() error {
 
 // listGap spaces lists of a given cost so that no hour holds more than their share.
 func listGap(requests, hourlyLimit int) time.Duration {
-	share := max(hourlyLimit/listBudgetShare, 1)
+	share := max(hourlyLimit/listBudgetShare-1, 1) // One request is the hourly survey's.
 	if listsPerHour := share / max(requests, 1); listsPerHour > 0 {
 		return time.Hour / time.Duration(listsPerHour)
 	}

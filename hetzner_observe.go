@@ -82,7 +82,7 @@ func (m *manager) discover(s server) {
 		}
 		return
 	}
-	if p != nil && s.owner == config.Ours && !s.gone() {
+	if p != nil && s.owner == config.Ours {
 		m.admit(p, s, false)
 	}
 }
@@ -100,6 +100,8 @@ func (m *manager) classify(in *instance) {
 	s := in.server
 	young := time.Since(s.created) < m.creationTimeout
 	switch {
+	case s.gone():
+		m.markDeleting(in)
 	case in.discarded:
 		m.table.setPhase(in, discarding)
 		in.unfinished = true

@@ -2,6 +2,7 @@ package hetzner
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,32 +31,41 @@ func newPlacement() *placement {
 func (p *placement) sawFull(id int64) { p.strangers[id] = plan.PlacementGroupSize }
 
 // choosePlacementGroup books the instance into the first candidate with room,
-// and returns the others. If none seems to have room, the API gets to decide.
-func (m *manager) choosePlacementGroup(ctx context.Context, in *instance, candidates []*hcloud.PlacementGroup) (chosen *hcloud.PlacementGroup, others []*hcloud.PlacementGroup) {
+// and returns the others. It takes another pool's seat only for want of its
+// own, and if no candidate seems to have room, the API gets to decide.
+func (l *launch) choosePlacementGroup(ctx context.Context, candidates []*hcloud.PlacementGroup) (chosen *hcloud.PlacementGroup, others []*hcloud.PlacementGroup) {
 	if len(candidates) == 0 {
 		return nil, nil
 	}
 	if len(candidates) > 1 {
-		m.readOccupancy(ctx)
+		l.readOccupancy(ctx)
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	ours := map[int64]int{}
-	for _, each := range m.table.byServer {
-		if each.phase != deleting {
-			ours[each.server.placementGroup]++
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	occupied, byPool := maps.Clone(l.placement.strangers), map[int64]int{}
+	count := func(in *instance, group int64) {
+		if occupied[group]++; in.group.pool == l.in.group.pool {
+			byPool[group]++
 		}
 	}
-	for _, each := range m.table.byName {
-		if each != in && each.order != nil {
-			ours[each.order.placementGroup]++
+	for _, in := range l.table.byServer {
+		if in.phase != deleting {
+			count(in, in.server.placementGroup)
 		}
 	}
-	i := max(0, slices.IndexFunc(candidates, func(g *hcloud.PlacementGroup) bool {
-		return ours[g.ID]+m.placement.strangers[g.ID] < plan.PlacementGroupSize
-	}))
-	if in.order != nil {
-		in.order.placementGroup = candidates[i].ID
+	for _, in := range l.table.byName {
+		if in != l.in && in.order != nil {
+			count(in, in.order.placementGroup)
+		}
+	}
+
+	hasRoom := func(g *hcloud.PlacementGroup) bool { return occupied[g.ID] < plan.PlacementGroupSize }
+	i := slices.IndexFunc(candidates, func(g *hcloud.PlacementGroup) bool { return hasRoom(g) && byPool[g.ID] < l.spec.Seats[g.ID] })
+	if i < 0 {
+		i = max(slices.IndexFunc(candidates, hasRoom), 0)
+	}
+	if l.in.order != nil {
+		l.in.order.placementGroup = candidates[i].ID
 	}
 	return candidates[i], slices.Concat(candidates[:i], candidates[i+1:])
 }

@@ -158,7 +158,8 @@ func (m *manager) apply(next *plan.Plan) {
 		for _, spec := range next.Groups[i] {
 			g := &NodeGroup{manager: m, id: spec.ID, pool: p, members: members{rows: map[*instance]struct{}{}}}
 			if j := slices.IndexFunc(previous, func(old *NodeGroup) bool { return old.id == spec.ID }); j >= 0 {
-				g, previous = previous[j], slices.Delete(previous, j, j+1)
+				g = previous[j]
+				previous = slices.Delete(previous, j, j+1)
 			}
 			g.spec, g.retired = spec, false
 			p.groups = append(p.groups, g)

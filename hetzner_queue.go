@@ -36,6 +36,13 @@ type order struct {
 // that is accepted, so that an order for a sold-out type costs one request.
 type window struct {
 	sending, accepted int
+	// probeUntil is set when a shortage showed only after a create was accepted.
+	// Acceptance then proves nothing, so one server must run before more are ordered.
+	probeUntil time.Time
+}
+
+func (g *NodeGroup) windowIsFull() bool {
+	return g.window.sending > g.window.accepted || g.members.count[creating] > 0 && time.Now().Before(g.window.probeUntil)
 }
 
 // enqueue takes an order, failing at once the part of it that would cost too much.
@@ -76,7 +83,7 @@ func (m *manager) dispatch() {
 
 func (m *manager) startCreate(g *NodeGroup) (started bool) {
 	switch p := g.pool; {
-	case len(g.members.queue) == 0 || g.window.sending > g.window.accepted:
+	case len(g.members.queue) == 0 || g.windowIsFull():
 		return false
 	case g.blocked() != nil:
 		m.failQueue(g, causedError{causeConfig, g.blocked()})

@@ -9,10 +9,10 @@ import (
 // PlacementGroupSize is how many servers a spread group holds.
 const PlacementGroupSize = 10
 
-// checkPlacementCapacity reports placement groups that cannot hold their pools
-// at max. Pools may share groups in any pattern, so it seats one server after
-// another, moving earlier ones aside where that makes room.
-func checkPlacementCapacity(pools []*config.Pool, resources []Resources, problems *config.Problems) {
+// assignSeats shares the placement groups out among their pools at max, and
+// reports those that are too small. Pools may share groups in any pattern, so it
+// seats one server after another, moving earlier ones aside where that makes room.
+func assignSeats(pools []*config.Pool, resources []Resources, problems *config.Problems) {
 	seated := map[*hcloud.PlacementGroup][]int{} // the pool of each server in a group
 	var seat func(pool int, tried map[*hcloud.PlacementGroup]bool) bool
 	seat = func(pool int, tried map[*hcloud.PlacementGroup]bool) bool {
@@ -39,6 +39,7 @@ func checkPlacementCapacity(pools []*config.Pool, resources []Resources, problem
 		if len(resources[i].PlacementGroups) == 0 {
 			continue
 		}
+		resources[i].Seats = map[int64]int{}
 		for range pool.Max {
 			full := map[*hcloud.PlacementGroup]bool{}
 			if seat(i, full) {
@@ -57,6 +58,11 @@ func checkPlacementCapacity(pools []*config.Pool, resources []Resources, problem
 			break
 		}
 	}
+	for group, occupants := range seated {
+		for _, pool := range occupants {
+			resources[pool].Seats[group.ID]++
+		}
+	}
 }
 
 // CheckOffline reports placement groups that are too small whatever their names
@@ -72,6 +78,6 @@ func CheckOffline(cfg *config.Config) (problems config.Problems) {
 			resources[i].PlacementGroups = append(resources[i].PlacementGroups, groups[ref.Value])
 		}
 	}
-	checkPlacementCapacity(cfg.Pools, resources, &problems)
+	assignSeats(cfg.Pools, resources, &problems)
 	return problems
 }

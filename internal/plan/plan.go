@@ -51,7 +51,10 @@ type Resources struct {
 	Firewalls       []*hcloud.ServerCreateFirewall
 	SSHKeys         []*hcloud.SSHKey
 	PlacementGroups []*hcloud.PlacementGroup
-	Network         *hcloud.Network
+	// Seats says, by placement group id, how many of the pool's servers go
+	// there if every pool that shares the group is to reach its max.
+	Seats   map[int64]int
+	Network *hcloud.Network
 	// Subnet is invalid when Hetzner may pick one.
 	Subnet netip.Prefix
 }

@@ -49,7 +49,7 @@ func resolveResources(ctx context.Context, api *hcloudapi.Client, pools []*confi
 		}
 		res.resolveSubnet(pool, problems)
 	}
-	checkPlacementCapacity(pools, all, problems)
+	assignSeats(pools, all, problems)
 	return all, nil
 }
 
