@@ -101,6 +101,7 @@ func (m *manager) deleteInstance(ctx context.Context, in *instance) error {
 		switch {
 		case in.phase == failed:
 			m.table.remove(in)
+			in.group.setBack(cause(in.failure.ErrorCode)) // The autoscaler's backoff runs from now.
 		case m.table.holds(in) && (in.phase == creating || in.phase == running):
 			id, neverRan = in.server.id, in.phase == creating && !in.joined && !in.server.booted()
 		}

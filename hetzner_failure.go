@@ -96,7 +96,12 @@ func (m *manager) fail(g *NodeGroup, err error, instances ...*instance) {
 		m.table.setPhase(in, failed)
 	}
 	m.log.Error(err, "Could not deliver servers", "group", g.id, "count", len(instances), "cause", why)
-	m.setBack(g, why, len(instances))
+	m.countFailures(g, why, len(instances))
+	g.setBack(why)
+}
+
+func (m *manager) countFailures(g *NodeGroup, why cause, servers int) {
+	m.metrics.failures.WithLabelValues(g.pool.name, string(why)).Add(float64(servers))
 }
 
 // failQueue fails the group's queued orders without sending them, along with any others given.

@@ -230,7 +230,7 @@ func (m *manager) abandon(in *instance, err error) {
 	g := in.group
 	if !in.server.gone() && (in.phase == running || in.joined || in.server.booted()) {
 		m.log.Error(err, "Keeping a server that may have joined the cluster", "group", g.id, "server", in.name, "id", in.server.id)
-		m.metrics.failures.WithLabelValues(g.pool.name, string(causeOf(err))).Inc()
+		m.countFailures(g, causeOf(err), 1)
 		m.delivered(in)
 		return
 	}

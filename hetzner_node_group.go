@@ -72,7 +72,8 @@ func (g *NodeGroup) IncreaseSize(_ context.Context, delta int) error {
 	}
 	if why, err := g.refusal(delta); err != nil {
 		m.log.Error(err, "Refused a scale-up", "group", g.id, "delta", delta)
-		m.setBack(g, why, delta)
+		m.countFailures(g, why, delta)
+		g.setBack(why)
 		return err
 	}
 	m.enqueue(g, delta)

@@ -54,18 +54,16 @@ func (g *NodeGroup) passedOver() bool {
 	return g.blocked() != nil || time.Now().Before(g.setbackUntil)
 }
 
-// setBack records that count servers were not delivered.
+// setBack records a failure that the autoscaler will back off from.
 //
 // The first choice is passed over only when its own offer is at fault: an
 // outage is no reason to buy something dearer. A fallback is passed over for
 // any failure, or the autoscaler's backoff would leave no choice at all.
-func (m *manager) setBack(g *NodeGroup, why cause, count int) {
-	m.metrics.failures.WithLabelValues(g.pool.name, string(why)).Add(float64(count))
-	if g == g.pool.groups[0] && !why.isOffersFault() || !g.pool.isOpen(g) && g.members.count[failed] == 0 {
-		return
+func (g *NodeGroup) setBack(why cause) {
+	if g != g.pool.groups[0] || why.isOffersFault() {
+		g.setbackUntil = time.Now().Add(setbackTTL)
+		g.setbacks++
 	}
-	g.setbackUntil = time.Now().Add(setbackTTL)
-	g.setbacks++
 }
 
 // isOpen reports whether g may grow. The first choice always may: the

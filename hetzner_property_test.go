@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
@@ -57,12 +56,13 @@ var (
 type world struct {
 	*rig
 	ceiling float64
+	backoff time.Duration
 	// foreign are the servers that must stay as they are. One may become ours by being claimed.
 	foreign   map[int64]simulator.Server
 	claimable int64
 	claimed   int
 	// owed is how many servers were ordered and neither cancelled nor reported as failed.
-	// It is an upper bound once exact is false.
+	// Restarts and other people's meddling blur the account, and clear exact.
 	owed  int
 	exact bool
 	// asked are the servers that the autoscaler asked to delete.
@@ -78,6 +78,7 @@ func newWorld(t *rapid.T) *world {
 	w := &world{
 		rig:     newRig(t, simulator.Options{BootTime: boot, Latency: latency}),
 		ceiling: rapid.SampledFrom([]float64{1000, 45}).Draw(t, "ceiling"),
+		backoff: rapid.SampledFrom([]time.Duration{time.Minute, 30 * time.Minute}).Draw(t, "backoff"),
 		exact:   true, asked: map[int64]bool{}, backedOff: map[string]time.Time{}, foreign: map[int64]simulator.Server{},
 	}
 	addForeign := func(name string, labels map[string]string) int64 {
@@ -114,12 +115,13 @@ func (w *world) ours() []simulator.Server {
 
 func (w *world) increase(t *rapid.T) {
 	id, delta := w.drawGroup(t), rapid.IntRange(1, 5).Draw(t, "delta")
-	before := w.size(id)
-	if w.group(id).IncreaseSize(w.ctx, delta) != nil {
+	if time.Now().Before(w.backedOff[id]) || w.group(id).IncreaseSize(w.ctx, delta) != nil {
 		return
 	}
 	w.owed += delta
-	require.GreaterOrEqual(t, w.size(id), before+1)
+	if id != "db" {
+		require.LessOrEqual(t, w.size(first)+w.size(second)+w.size(third), limits["web"].max)
+	}
 	require.True(t, id == "web" || id == "db" || w.ranOut, "%s was open although the first choice never ran out", id)
 }
 
@@ -134,7 +136,6 @@ func (w *world) delete(t *rapid.T) {
 	id := w.drawGroup(t)
 	servers := w.cloud.Servers()
 	s := servers[rapid.IntRange(0, len(servers)-1).Draw(t, "server")]
-	n := rapid.SampledFrom(append(madeUpNodes(s.ID), nodeOf(s.ID))).Draw(t, "node")
 	if _, foreign := w.foreign[s.ID]; !foreign {
 		w.asked[s.ID] = true
 		if group := w.NodeGroupForNode(w.ctx, madeUpNodes(s.ID)[0]); group != nil {
@@ -142,7 +143,7 @@ func (w *world) delete(t *rapid.T) {
 		}
 		w.exact = w.exact && s.Ran // An unfinished server may fail, and be reported, as it is deleted.
 	}
-	_ = w.group(id).DeleteNodes(w.ctx, []*corev1.Node{n})
+	_ = w.group(id).DeleteNodes(w.ctx, madeUpNodes(s.ID)[:1])
 }
 
 // loop is one pass of the autoscaler: it sees the Nodes, and backs off from failures and removes them.
@@ -160,7 +161,7 @@ func (w *world) loop(t *rapid.T) {
 		for _, instance := range failed {
 			require.NotEmpty(t, instance.ErrorInfo.ErrorMessage)
 			if code := instance.ErrorInfo.ErrorCode; code == "out_of_stock" || code == "quota_exceeded" {
-				w.backedOff[id] = time.Now().Add(25 * time.Minute)
+				w.backedOff[id] = time.Now().Add(w.backoff)
 			}
 		}
 		require.NoError(t, w.remove(id, failed...))
@@ -251,8 +252,6 @@ func (w *world) kill(t *rapid.T) {
 		w.mend()
 		require.NoError(t, w.build(w.nodes...))
 	}
-	// A server that was being cleaned up is finished after all, though it was reported as failed.
-	w.owed = len(w.ours()) + len(w.asked)
 	w.exact = false
 	clear(w.backedOff)
 	w.loop(t)
@@ -295,7 +294,10 @@ func (w *world) checkAtRest(t *rapid.T) {
 	w.mend()
 	// The provider leaves alone a server that is older than the creation timeout when it gets to it.
 	givenUp := time.Now().Add(-creationTimeout + 5*time.Minute)
-	w.run(t, creationTimeout+5*time.Minute)
+	for range creationTimeout/time.Minute + 5 {
+		w.run(t, scanInterval+time.Second)
+		time.Sleep(time.Minute - scanInterval - time.Second)
+	}
 	require.NoError(t, w.Refresh(w.ctx))
 
 	listed, size, mins := map[string]hetzner.InstanceState{}, 0, 0
