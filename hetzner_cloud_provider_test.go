@@ -134,6 +134,18 @@ func TestStandbyChangesNothingAndSpendsNothing(t *testing.T) {
 	})
 }
 
+func TestReplicaThatLosesTheLeadInAnOutageStopsAlarming(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.start("0:3:cx23:fsn1:web")
+		r.cloud.Inject(simulator.Fault{})
+		r.scan(10 * time.Minute)
+		require.InDelta(t, 1, r.metric("server_list_stale"), 0)
+		time.Sleep(11 * time.Minute)
+		require.Zero(t, r.metric("server_list_stale"))
+		require.Zero(t, r.spent(func() { time.Sleep(3 * time.Hour) }))
+	})
+}
+
 func TestStandbyThatTakesOverDoesNotPassMaxOnItsOldList(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		require.NoError(t, r.build("0:3:cx23:fsn1:web"))

@@ -136,7 +136,7 @@ func (ms *metrics) Collect(ch chan<- prometheus.Metric) {
 func (m *manager) readGauges(gauge func(desc *prometheus.Desc, value float64, labels ...string)) {
 	gauge(buildInfo, 1, version.String())
 	gauge(listAge, time.Since(m.list.loaded).Seconds())
-	gauge(listStale, oneIf(m.list.staleErr() != nil))
+	gauge(listStale, oneIf(m.list.staleErr() != nil && !m.onStandby()))
 	if remaining, limit := m.api.Budget(); limit > 0 {
 		gauge(budgetRemaining, float64(remaining))
 		gauge(budgetLimit, float64(limit))

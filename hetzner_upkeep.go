@@ -36,6 +36,8 @@ type upkeep struct {
 	token, config     rejection
 }
 
+func (m *manager) onStandby() bool { return time.Since(m.lastRefresh) > standbyAfter }
+
 func (u *upkeep) run(ctx context.Context) {
 	for ticks := time.Tick(upkeepPeriod); ; {
 		select {
@@ -44,7 +46,7 @@ func (u *upkeep) run(ctx context.Context) {
 			return
 		}
 		var standby bool
-		u.locked(func() { standby = time.Since(u.lastRefresh) > standbyAfter })
+		u.locked(func() { standby = u.onStandby() })
 		if standby {
 			continue
 		}

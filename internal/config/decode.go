@@ -20,6 +20,9 @@ func (l *loader) decode(raw []byte, into *ClusterConfig) error {
 	if err != nil {
 		return err
 	}
+	if nestedTooDeeply(text) {
+		return errors.New("brackets are nested thousands deep; check that it is the right file")
+	}
 	// The parser wants a line comment ended, even on the last line.
 	root, err := hujson.Parse(append(text, '\n'))
 	if err != nil {
@@ -35,6 +38,21 @@ func (l *loader) decode(raw []byte, into *ClusterConfig) error {
 	}
 	l.decodeValue("", root.Value, reflect.ValueOf(into).Elem())
 	return nil
+}
+
+// nestedTooDeeply keeps the parser, which recurses without a limit, from overflowing the stack.
+func nestedTooDeeply(text []byte) bool {
+	const maxDepth = 10000
+	depth := 0
+	return slices.ContainsFunc(text, func(c byte) bool {
+		switch c {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		}
+		return depth > maxDepth
+	})
 }
 
 func (l *loader) decodeValue(path string, node hujson.ValueTrimmed, into reflect.Value) {

@@ -26,7 +26,10 @@ func Server(providerID string) (id int64, ok bool) {
 		return 0, false
 	}
 	id, err := strconv.ParseInt(digits, 10, 64)
-	return id, err == nil
+	if err != nil {
+		return 0, false
+	}
+	return id, true
 }
 
 // ForFailure returns the id of a failed order. No Node can carry it, so

@@ -63,19 +63,22 @@ func Listen(ctx context.Context, opts Options) (*Server, error) {
 // Address returns where the gRPC server listens.
 func (s *Server) Address() string { return s.grpc.Addr().String() }
 
-// MetricsAddress returns where metrics and health checks are served.
-func (s *Server) MetricsAddress() string { return s.http.Addr().String() }
-
 // Run serves until ctx ends, which is no error.
 func (s *Server) Run(ctx context.Context) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.provider.Registerer = registry
 
+	klog.FromContext(ctx).Info("Listening", "address", s.Address(), "metricsAddress", s.http.Addr().String())
 	// The HTTP server starts first: a start-up slowed by a scarce budget is still alive.
 	web := &http.Server{Handler: s.handler(registry), ReadHeaderTimeout: shutdownGrace}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return web.Serve(s.http) })
+	group.Go(func() error {
+		if err := web.Serve(s.http); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
 	group.Go(func() error {
 		defer web.Close()
 		return s.serveProvider(groupCtx)
@@ -116,7 +119,7 @@ func (s *Server) serveProvider(ctx context.Context) error {
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(s.grpc) }()
 	s.ready.Store(true)
-	log.Info("Serving", "address", s.Address(), "metricsAddress", s.MetricsAddress())
+	log.Info("Serving")
 	select {
 	case err = <-failed:
 	case <-ctx.Done():

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
+)
+
+// asCommand makes the test binary behave as the real one, for tests that need a process.
+const asCommand = "HETZNER_AUTOSCALER_TEST_AS_COMMAND"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+type env map[string]string
+
+var examplePools = []string{"--nodes=0:3:cx23:fsn1:edge", "--nodes=1:10:cx33:fsn1:workers"}
+
+// newProject serves a simulated project and returns the example's environment for it.
+func newProject(t testing.TB) (*simulator.Cloud, env) {
+	cloud := simulator.New(simulator.Options{})
+	cloud.AddSampleProject()
+	endpoint, stop, err := cloud.Listen(t.Context(), "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(stop)
+	return cloud, exampleEnv(endpoint)
+}
+
+func exampleEnv(endpoint string) env {
+	return env{
+		"HCLOUD_ENDPOINT": endpoint, "HCLOUD_TOKEN": "token-marker", "HCLOUD_STRICT": "true", "HCLOUD_FIREWALL": "cluster", "HCLOUD_NETWORK": "k8s",
+		"HCLOUD_CLUSTER_CONFIG_FILE": "../../examples/cluster-config.json",
+	}
+}
+
+// run runs a command in this process, and squeezes the padding out of its tables.
+func run(t *testing.T, e env, args ...string) (string, error) {
+	var out bytes.Buffer
+	cmd := newRootCommand(func(name string) string { return e[name] })
+	cmd.SetOut(&out)
+	cmd.SetArgs(args)
+	err := cmd.ExecuteContext(t.Context())
+	return regexp.MustCompile(" +").ReplaceAllString(out.String(), " "), err
+}
+
+// process is a running command, whose output is read as it comes.
+type process struct {
+	*exec.Cmd
+	t     testing.TB
+	lines *bufio.Scanner
+	seen  strings.Builder
+}
+
+func startProcess(t testing.TB, binary string, e env, args ...string) *process {
+	p := &process{Cmd: exec.CommandContext(t.Context(), binary, args...), t: t}
+	p.Env = []string{asCommand + "=1"}
+	for name, value := range e {
+		p.Env = append(p.Env, name+"="+value)
+	}
+	output, err := p.StdoutPipe()
+	require.NoError(t, err)
+	p.Stderr, p.lines = p.Stdout, bufio.NewScanner(output)
+	require.NoError(t, p.Start())
+	return p
+}
+
+// await returns the submatches of the first line from now on that matches.
+func (p *process) await(pattern string) []string {
+	p.t.Helper()
+	for wanted := regexp.MustCompile(pattern); p.lines.Scan(); {
+		fmt.Fprintln(&p.seen, p.lines.Text())
+		if match := wanted.FindStringSubmatch(p.lines.Text()); match != nil {
+			return match[1:]
+		}
+	}
+	require.FailNow(p.t, "the process ended before "+pattern, p.seen.String())
+	return nil
+}
+
+// finish waits for the process to end, and returns all its output.
+func (p *process) finish() (string, error) {
+	for p.lines.Scan() {
+		fmt.Fprintln(&p.seen, p.lines.Text())
+	}
+	return p.seen.String(), p.Wait()
+}
+
+func TestDemoShowsWhatTheSimulatorHolds(t *testing.T) {
+	t.Parallel()
+	out, err := run(t, nil, "demo")
+	require.NoError(t, err)
+	require.Contains(t, out, "simulated")
+	for pattern, times := range map[string]int{
+		`edge-[0-9a-f]+ cx23 fsn1 running true cluster, edge\n`: 4,
+		`workers-[0-9a-f]+ cx33 fsn1 running false cluster\n`:   6,
+		`out_of_stock`: 2,
+		`workers-[0-9a-f]+ cax21 nbg1 running false cluster\n`: 2,
+		`holds 0 servers.*8 creates, 7 deletes`:                1,
+	} {
+		require.Len(t, regexp.MustCompile(pattern).FindAllString(out, -1), times, pattern)
+	}
+}
+
+func TestVersionIsTheOneTheBuildRecorded(t *testing.T) {
+	out, err := run(t, nil, "version", "--output=json")
+	require.NoError(t, err)
+	var info versionInfo
+	require.NoError(t, json.Unmarshal([]byte(out), &info))
+	require.Equal(t, "(devel)", info.Version, "a test binary is no release")
+}
+
+func TestEveryCommandHasAnExampleAndShellsCanCompleteIt(t *testing.T) {
+	for _, cmd := range newRootCommand(nil).Commands() {
+		require.Contains(t, cmd.Example, "hetzner-autoscaler "+cmd.Name())
+	}
+	out, err := run(t, nil, "__complete", "status", "--output", "")
+	require.NoError(t, err)
+	require.Contains(t, out, "text\njson\n")
+
+	_, err = run(t, nil, "status", "--output=yaml")
+	require.ErrorContains(t, err, "write text or json")
+}
+
+func TestSimulateRehearsesAUsersOwnConfiguration(t *testing.T) {
+	t.Parallel()
+	p := startProcess(t, os.Args[0], nil, "simulate", "--address=127.0.0.1:0", "--boot-time=0", "--sold-out=cx33:fsn1", "--quota=1",
+		"--firewall=4711", "--network=prod", "--subnet=10.7.0.0/16", "--ssh-key=me", "--placement-group=apart", "--snapshot=x86:os=mine")
+	e := exampleEnv(p.await(`HCLOUD_ENDPOINT=(\S+)`)[0])
+	e["HCLOUD_FIREWALL"], e["HCLOUD_NETWORK"], e["HCLOUD_SSH_KEY"] = "4711", "prod", "me"
+	e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t, `{"imagesForArch": {"amd64": "os=mine"}, "defaultSubnetIPRange": "10.7.0.0/16",
+		"nodeConfigs": {"edge": {"placementGroup": "apart"}, "workers": {}}}`)
+
+	server := startServe(t, os.Args[0], e, "--insecure")
+	server.connect(nil)
+	require.Equal(t, []string{"out_of_stock"}, server.grow("workers", 1))
+	require.ElementsMatch(t, []string{"RUNNING", "quota_exceeded"}, server.grow("edge", 2))
+
+	require.NoError(t, p.Process.Signal(os.Interrupt))
+	_, err := p.finish()
+	require.NoError(t, err)
+}
+
+func TestSimulateReportsAllBadFlags(t *testing.T) {
+	_, err := run(t, nil, "simulate", "--address=127.0.0.1:0", "--sold-out=cx23:ash", "--subnet=10.0.0.0", "--snapshot=os=talos", "--quota=-5")
+	for _, want := range []string{"--sold-out=cx23:ash", "--subnet=10.0.0.0", "--snapshot=os=talos", "--quota"} {
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func writeFile(t testing.TB, content string) string {
+	f, err := os.CreateTemp(t.TempDir(), "")
+	require.NoError(t, err)
+	_, err = io.WriteString(f, content)
+	require.NoError(t, err)
+	require.NoError(t, f.Close())
+	return f.Name()
+}

@@ -1,0 +1,60 @@
+package config_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"reflect"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+)
+
+const schemaPath = "../../schema/cluster-config.schema.json"
+
+var update = flag.Bool("update", false, "rewrite the JSON Schema")
+
+func generateSchema(t *testing.T) *jsonschema.Schema {
+	schema, err := jsonschema.For[config.ClusterConfig](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[config.NameOrID](): {Types: []string{"string", "integer"}},
+		reflect.TypeFor[config.Quantity](): {Types: []string{"string", "number"}},
+		reflect.TypeFor[config.Secret]():   {Type: "string"},
+	}})
+	require.NoError(t, err)
+	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "hetzner-autoscaler cluster config"
+	schema.Description = "The clean form. The provider also accepts keys in any letter case, quoted numbers and booleans, and null or empty values."
+	return schema
+}
+
+func TestSchemaIsCurrent(t *testing.T) {
+	generated, err := json.MarshalIndent(generateSchema(t), "", "  ")
+	require.NoError(t, err)
+	generated = append(generated, '\n')
+	if *update {
+		require.NoError(t, os.WriteFile(schemaPath, generated, 0o644))
+	}
+	committed, err := os.ReadFile(schemaPath)
+	require.NoError(t, err)
+	require.Equal(t, string(generated), string(committed), "run make generate")
+}
+
+func TestSchemaAcceptsTheExampleAndCatchesMistakes(t *testing.T) {
+	schema, err := generateSchema(t).Resolve(nil)
+	require.NoError(t, err)
+	example, err := os.ReadFile("../../examples/cluster-config.json")
+	require.NoError(t, err)
+	for text, valid := range map[string]bool{
+		string(example): true,
+		clean:           true,
+		`{"nodeConfigs": {"web": {"firewalls": [102], "reserved": {"cpu": 0.5}}}}`: true,
+		`{"nodeConfigs": {"web": {"firewall": ["edge"]}}}`:                         false,
+		`{"nodeConfigs": {"web": {"labels": ["a=b"]}}}`:                            false,
+	} {
+		var document any // The validator takes JSON of any shape.
+		require.NoError(t, json.Unmarshal([]byte(text), &document))
+		require.Equal(t, valid, schema.Validate(document) == nil, text)
+	}
+}
