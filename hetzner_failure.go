@@ -106,7 +106,6 @@ func (m *manager) countFailures(g *NodeGroup, why cause, servers int) {
 
 // failQueue fails the group's queued orders without sending them, along with any others given.
 func (m *manager) failQueue(g *NodeGroup, err error, others ...*instance) {
-	instances := append(others, g.members.queue...)
+	m.fail(g, err, append(others, g.members.queue...)...)
 	g.members.queue = nil
-	m.fail(g, err, instances...)
 }

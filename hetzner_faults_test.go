@@ -300,6 +300,18 @@ func TestServerDeletedByOthersWhileBootingIsReported(t *testing.T) {
 	})
 }
 
+func TestServerThatVanishesBetweenStepsIsNoConfigurationError(t *testing.T) {
+	simulate(t, func(_ *testing.T, r *rig) {
+		r.configure(`"web": {"network": "k8s", "subnetIPRange": "10.0.1.0/24"}`)
+		r.start("0:3:cx23:fsn1:web")
+		r.order("web", 1)
+		time.Sleep(14 * time.Second) // It is created, and not yet attached.
+		r.cloud.RemoveServer(r.members("web")[0].ID)
+		r.scan(scanInterval)
+		r.takeFailures("web", 1, "api_error")
+	})
+}
+
 func TestDeleteThatRacesACreateWins(t *testing.T) {
 	for after := time.Second; after < 30*time.Second; after += 2 * time.Second {
 		t.Run(after.String(), func(t *testing.T) {

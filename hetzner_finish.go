@@ -43,6 +43,9 @@ func (l *launch) finish(ctx context.Context, t *task) {
 		l.delivered(in)
 		return
 	}
+	if in.server.gone() && hcloudapi.ClassOf(err) == hcloudapi.NotFound {
+		err = errVanished // It was the server that was not found, and nothing in the configuration.
+	}
 	err = fmt.Errorf("bring up %s, a %s in %s: %w", in.name, in.server.offer.ServerType, in.server.offer.Location, err)
 	if causeOf(err).isShortage() {
 		l.failQueue(g, err)
@@ -106,10 +109,10 @@ func (l *launch) step(ctx context.Context, start func() (*hcloud.Action, error))
 		}
 		return err
 	}, func(err error, attempt int) bool {
-		switch class := hcloudapi.ClassOf(err); {
-		case class == hcloudapi.RateLimited:
+		switch class := hcloudapi.ClassOf(err); class {
+		case hcloudapi.RateLimited:
 			return true
-		case class == hcloudapi.NetworkFull:
+		case hcloudapi.NetworkFull:
 			return attempt < fullNetworkAttempts
 		default:
 			return (class.Transient() || class == hcloudapi.Denied) && time.Now().Before(deadline)

@@ -15,15 +15,18 @@ import (
 )
 
 // TestInvariantsHold interleaves the autoscaler's calls, faults and restarts at
-// random. A failure prints the seed that repeats its draws.
+// random. A failure prints the seed that repeats its draws. The seed does not
+// fix the order of goroutines, so the log of the last failed run is kept too.
 func TestInvariantsHold(t *testing.T) {
+	var failedLog string
+	defer func() { t.Log(failedLog) }()
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			w := newWorld(t)
 			defer w.stop()
 			t.Cleanup(func() {
 				if t.Failed() {
-					t.Log(w.logs.String())
+					failedLog = w.logs.String()
 				}
 			})
 			t.Repeat(map[string]func(*rapid.T){
@@ -81,8 +84,8 @@ func newWorld(t *rapid.T) *world {
 		backoff: rapid.SampledFrom([]time.Duration{time.Minute, 30 * time.Minute}).Draw(t, "backoff"),
 		exact:   true, asked: map[int64]bool{}, backedOff: map[string]time.Time{}, foreign: map[int64]simulator.Server{},
 	}
-	addForeign := func(name string, labels map[string]string) int64 {
-		return w.cloud.AddServer(simulator.Server{Name: name, Labels: labels, Status: simulator.Off, Created: time.Now(), IPv4: true})
+	addForeign := func(name string, labels map[string]string) {
+		w.cloud.AddServer(simulator.Server{Name: name, Labels: labels, Status: simulator.Off, Created: time.Now(), IPv4: true})
 	}
 	addForeign("control-plane", nil)
 	addForeign("other-pool", map[string]string{poolLabel: "batch"})

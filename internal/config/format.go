@@ -4,7 +4,7 @@ package config
 // The decoder and the published JSON Schema are both driven by these types.
 type ClusterConfig struct {
 	Schema               string                `json:"$schema,omitempty" jsonschema:"Where editors find this schema. It has no other effect."`
-	ImagesForArch        Images                `json:"imagesForArch,omitempty" jsonschema:"The image of every pool that names none of its own."`
+	ImagesForArch        Images                `json:"imagesForArch,omitzero" jsonschema:"The image of every pool that names none of its own."`
 	DefaultSubnetIPRange string                `json:"defaultSubnetIPRange,omitempty" jsonschema:"The subnet of every pool that names none of its own, such as 10.0.1.0/24."`
 	MaxMonthlyCost       *float64              `json:"maxMonthlyCost,omitempty" jsonschema:"Net ceiling over all pools, in the account's currency."`
 	NodeConfigs          map[string]NodeConfig `json:"nodeConfigs,omitempty" jsonschema:"One entry for each --nodes flag, by pool name."`
@@ -13,7 +13,7 @@ type ClusterConfig struct {
 // NodeConfig is one pool's entry.
 type NodeConfig struct {
 	CloudInit       Secret            `json:"cloudInit,omitempty" jsonschema:"User data, sent byte for byte. At most 32 KiB."`
-	ImagesForArch   Images            `json:"imagesForArch,omitempty" jsonschema:"Overrides the top-level image of each architecture it names."`
+	ImagesForArch   Images            `json:"imagesForArch,omitzero" jsonschema:"Overrides the top-level image of each architecture it names."`
 	Fallbacks       []Fallback        `json:"fallbacks,omitempty" jsonschema:"What to order, in this order, when the pool's own type is sold out."`
 	Firewalls       []NameOrID        `json:"firewalls,omitempty" jsonschema:"Added to HCLOUD_FIREWALL. Applied at creation only."`
 	Network         NameOrID          `json:"network,omitempty" jsonschema:"Overrides HCLOUD_NETWORK."`
@@ -26,7 +26,7 @@ type NodeConfig struct {
 	ServerLabels    map[string]string `json:"serverLabels,omitempty" jsonschema:"Labels of the Hetzner server."`
 	Labels          map[string]string `json:"labels,omitempty" jsonschema:"Labels that the kubelet gives the Node. They describe the template only."`
 	Taints          []Taint           `json:"taints,omitempty" jsonschema:"Taints that the kubelet gives the Node. They describe the template only."`
-	Reserved        Reserved          `json:"reserved,omitempty" jsonschema:"What the kubelet holds back: kube-reserved plus system-reserved."`
+	Reserved        Reserved          `json:"reserved,omitzero" jsonschema:"What the kubelet holds back: kube-reserved plus system-reserved."`
 	MaxPods         *int64            `json:"maxPods,omitempty" jsonschema:"The kubelet's pod limit. The default is 110."`
 }
 

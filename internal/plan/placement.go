@@ -9,60 +9,67 @@ import (
 // PlacementGroupSize is how many servers a spread group holds.
 const PlacementGroupSize = 10
 
-// assignSeats shares the placement groups out among their pools at max, and
-// reports those that are too small. Pools may share groups in any pattern, so it
-// seats one server after another, moving earlier ones aside where that makes room.
-func assignSeats(pools []*config.Pool, resources []Resources, problems *config.Problems) {
-	seated := map[*hcloud.PlacementGroup][]int{} // the pool of each server in a group
-	var seat func(pool int, tried map[*hcloud.PlacementGroup]bool) bool
-	seat = func(pool int, tried map[*hcloud.PlacementGroup]bool) bool {
-		for _, group := range resources[pool].PlacementGroups {
-			if tried[group] {
-				continue
-			}
-			tried[group] = true
-			if len(seated[group]) < PlacementGroupSize {
-				seated[group] = append(seated[group], pool)
-				return true
-			}
-			for i, other := range seated[group] {
-				if seat(other, tried) {
-					seated[group][i] = pool
-					return true
-				}
-			}
-		}
-		return false
-	}
+// seating shares placement groups out among pools, which are known by their index.
+type seating struct {
+	resources []Resources
+	// occupants holds the pool of each server in a group.
+	occupants map[*hcloud.PlacementGroup][]int
+}
 
-	for i, pool := range pools {
-		if len(resources[i].PlacementGroups) == 0 {
+// seat finds a server of the pool a place, moving others aside where that makes
+// room. If it cannot, tried is left holding the groups that are too full.
+func (s seating) seat(pool int, tried map[*hcloud.PlacementGroup]bool) bool {
+	for _, group := range s.resources[pool].PlacementGroups {
+		if tried[group] {
 			continue
 		}
-		resources[i].Seats = map[int64]int{}
-		for range pool.Max {
-			full := map[*hcloud.PlacementGroup]bool{}
-			if seat(i, full) {
-				continue
+		tried[group] = true
+		if len(s.occupants[group]) < PlacementGroupSize {
+			s.occupants[group] = append(s.occupants[group], pool)
+			return true
+		}
+		for i, other := range s.occupants[group] {
+			if s.seat(other, tried) {
+				s.occupants[group][i] = pool
+				return true
 			}
-			groupNames, poolNames := []string{}, []string{pool.Name}
-			for group := range full {
-				groupNames = append(groupNames, group.Name)
-				for _, other := range seated[group] {
-					poolNames = append(poolNames, pools[other].Name)
-				}
-			}
-			problems.Addf(config.Fatal, pool.PlacementGroups[0].Where,
-				"the placement groups (%s) hold %d servers, too few for the max of their pools (%s); lower a max, or list more groups under placementGroups",
-				config.Listed(groupNames), len(full)*PlacementGroupSize, config.Listed(poolNames))
-			break
 		}
 	}
-	for group, occupants := range seated {
+	return false
+}
+
+// assignSeats seats every pool at its max, and reports the placement groups
+// that are too small for that. Pools may share groups in any pattern.
+func assignSeats(pools []*config.Pool, resources []Resources, problems *config.Problems) {
+	s := seating{resources, map[*hcloud.PlacementGroup][]int{}}
+	for i, pool := range pools {
+		resources[i].Seats = map[int64]int{}
+		for seated := 0; seated < pool.Max && len(resources[i].PlacementGroups) > 0; seated++ {
+			full := map[*hcloud.PlacementGroup]bool{}
+			if !s.seat(i, full) {
+				s.reportFull(pools, pool, full, problems)
+				break
+			}
+		}
+	}
+	for group, occupants := range s.occupants {
 		for _, pool := range occupants {
 			resources[pool].Seats[group.ID]++
 		}
 	}
+}
+
+func (s seating) reportFull(pools []*config.Pool, unseated *config.Pool, full map[*hcloud.PlacementGroup]bool, problems *config.Problems) {
+	groupNames, poolNames := []string{}, []string{unseated.Name}
+	for group := range full {
+		groupNames = append(groupNames, group.Name)
+		for _, other := range s.occupants[group] {
+			poolNames = append(poolNames, pools[other].Name)
+		}
+	}
+	problems.Addf(config.Fatal, unseated.PlacementGroups[0].Where,
+		"the placement groups (%s) hold %d servers, too few for the max of their pools (%s); lower a max, or list more groups under placementGroups",
+		config.Listed(groupNames), len(full)*PlacementGroupSize, config.Listed(poolNames))
 }
 
 // CheckOffline reports placement groups that are too small whatever their names

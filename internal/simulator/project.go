@@ -13,11 +13,14 @@ import (
 
 // The ids of what AddSampleProject adds.
 const (
-	FirewallCluster, FirewallEdge, FirewallDB = 101, 102, 103
-	NetworkK8s                                = 201
-	SSHKeyOps                                 = 301
-	PlacementGroupSpread                      = 401
-	SnapshotX86, SnapshotArm                  = 9001, 9002
+	FirewallCluster      = 101
+	FirewallEdge         = 102
+	FirewallDB           = 103
+	NetworkK8s           = 201
+	SSHKeyOps            = 301
+	PlacementGroupSpread = 401
+	SnapshotX86          = 9001
+	SnapshotArm          = 9002
 )
 
 // AddSampleProject adds the resources that the examples and the tests name.
