@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -19,6 +20,9 @@ func (l *loader) decode(raw []byte, into *ClusterConfig) error {
 	text, err := toUTF8(raw)
 	if err != nil {
 		return err
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return errors.New("the config is empty; it must be JSON")
 	}
 	if nestedTooDeeply(text) {
 		return errors.New("brackets are nested thousands deep; check that it is the right file")
@@ -136,19 +140,29 @@ func decodeLiteral(literal hujson.Literal, into reflect.Value) bool {
 	case *Quantity:
 		return set(into, Quantity(text), quoted || number)
 	case *NameOrID:
-		_, err := strconv.ParseUint(text, 10, 63)
-		return set(into, NameOrID(text), quoted || err == nil)
+		if quoted {
+			return set(into, NameOrID(text), true)
+		}
+		id, ok := wholeNumber(text)
+		return set(into, NameOrID(strconv.FormatInt(id, 10)), ok)
 	case **bool:
 		value, err := strconv.ParseBool(strings.ToLower(text))
 		return set(into, &value, err == nil)
 	case **int64:
-		value, err := strconv.ParseInt(text, 10, 32)
-		return set(into, &value, err == nil)
+		value, ok := wholeNumber(text)
+		return set(into, &value, ok)
 	case **float64:
 		value, err := strconv.ParseFloat(text, 64)
 		return set(into, &value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0))
 	}
 	return false
+}
+
+// wholeNumber also reads 60.0 and 1.61547269e+08, as tools write them whose only number is a float.
+func wholeNumber(text string) (int64, bool) {
+	const largestExact = 1 << 53
+	value, err := strconv.ParseFloat(text, 64)
+	return int64(value), err == nil && value == math.Trunc(value) && math.Abs(value) < largestExact
 }
 
 func set[T any](into *T, value T, ok bool) bool {
