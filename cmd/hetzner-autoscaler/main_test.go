@@ -137,6 +137,17 @@ func TestEveryCommandHasAnExampleAndShellsCanCompleteIt(t *testing.T) {
 	require.ErrorContains(t, err, "write text or json")
 }
 
+func TestManualHasEveryCommandAndFlag(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/commands.md")
+	require.NoError(t, err)
+	for _, cmd := range newRootCommand(nil).Commands() {
+		require.Contains(t, string(manual), "\n## "+cmd.Name()+"\n")
+		for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(cmd.Flags().FlagUsages(), -1) {
+			require.Contains(t, string(manual), "`"+flag[1]+"`")
+		}
+	}
+}
+
 func TestSimulateRehearsesAUsersOwnConfiguration(t *testing.T) {
 	t.Parallel()
 	p := startProcess(t, os.Args[0], nil, "simulate", "--address=127.0.0.1:0", "--boot-time=0", "--sold-out=cx33:fsn1", "--quota=1",
