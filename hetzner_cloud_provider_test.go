@@ -123,42 +123,6 @@ func TestProviderNamesItselfItsGPULabelAndTheTypes(t *testing.T) {
 	})
 }
 
-func TestStandbyChangesNothingAndSpendsNothing(t *testing.T) {
-	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: map[string]string{poolLabel: "web"}})
-		require.NoError(t, r.build("0:3:cx23:fsn1:web"))
-		require.Zero(t, r.spent(func() {
-			time.Sleep(3 * time.Hour)
-			require.Zero(t, r.metric("server_list_stale"))
-		}))
-	})
-}
-
-func TestReplicaThatLosesTheLeadInAnOutageStopsAlarming(t *testing.T) {
-	simulate(t, func(t *testing.T, r *rig) {
-		r.start("0:3:cx23:fsn1:web")
-		r.cloud.Inject(simulator.Fault{})
-		r.scan(10 * time.Minute)
-		require.InDelta(t, 1, r.metric("server_list_stale"), 0)
-		time.Sleep(11 * time.Minute)
-		require.Zero(t, r.metric("server_list_stale"))
-		require.Zero(t, r.spent(func() { time.Sleep(3 * time.Hour) }))
-	})
-}
-
-func TestStandbyThatTakesOverDoesNotPassMaxOnItsOldList(t *testing.T) {
-	simulate(t, func(t *testing.T, r *rig) {
-		require.NoError(t, r.build("0:3:cx23:fsn1:web"))
-		time.Sleep(time.Hour)
-		r.addMembers("web", 2) // The old leader's work.
-
-		require.NoError(t, r.Refresh(r.ctx))
-		r.grow("web", 3)
-		r.takeFailures("web", 2, "max_size")
-		r.requireHealthy(3)
-	})
-}
-
 func TestCleanupStopsWorkInEveryStage(t *testing.T) {
 	withAndWithoutSubnet(t, func(t *testing.T, r *rig) {
 		r.order("web", 2)

@@ -3,6 +3,7 @@ package hetzner
 import (
 	"context"
 	"fmt"
+	"math/bits"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -93,19 +94,22 @@ func (l *launch) create(ctx context.Context) (*hcloud.Server, error) {
 func (l *launch) createOnce(ctx context.Context, image *hcloud.Image, group *hcloud.PlacementGroup) (created *hcloud.Server, err error) {
 	failures, unclear := 0, false
 	err = hcloudapi.Retry(ctx, func() error {
+		if l.view().exists() {
+			return nil // A list has found it.
+		}
 		created, l.actions, err = l.createServer(ctx, image, group)
 		class := hcloudapi.ClassOf(err)
-		if unclear = unclear || class == hcloudapi.Unclear; err == nil || !unclear && class != hcloudapi.NameTaken {
-			return err
-		}
+		unclear = unclear || class == hcloudapi.Unclear
 		// Even a clear refusal may follow an attempt that landed late.
-		if created = l.findByName(ctx); created == nil {
+		mayExist := unclear || class == hcloudapi.NameTaken
+		if err == nil || !mayExist {
 			return err
 		}
-		if !unclear && created.Labels[config.PoolLabel] != l.spec.Pool.Name {
-			created = nil // The name is a stranger's.
-			return err
+		found := l.findByName(ctx)
+		if found == nil || !unclear && found.Labels[config.PoolLabel] != l.spec.Pool.Name {
+			return err // There is none, or the name is a stranger's.
 		}
+		created = found
 		return nil
 	}, func(err error, _ int) bool {
 		class := hcloudapi.ClassOf(err)
@@ -117,24 +121,25 @@ func (l *launch) createOnce(ctx context.Context, image *hcloud.Image, group *hcl
 	return created, err
 }
 
-// findByName asks until it has an answer. Until then the order can be neither
-// failed nor sent again: a server may exist that nothing would account for.
+// findByName asks until it has an answer, or a list has found the server. Until
+// then the order can be neither failed nor sent again: a server may exist that
+// nothing would account for.
 func (l *launch) findByName(ctx context.Context) (found *hcloud.Server) {
 	_ = hcloudapi.Retry(ctx, func() (err error) {
 		found, err = l.api.ServerByName(ctx, l.in.name)
 		return err
-	}, l.logAndGoOn("Cannot tell yet whether a server was created; still trying", l.in))
+	}, func(err error, attempt int) bool {
+		return !l.view().exists() && l.logRetry(err, "Cannot tell yet whether a server was created; still trying", l.in, attempt)
+	})
 	return found
 }
 
-// logAndGoOn is the retry policy of what must succeed in the end.
-func (m *manager) logAndGoOn(message string, in *instance) func(error, int) bool {
-	return func(err error, attempt int) bool {
-		if attempt&(attempt-1) == 0 { // Ever more rarely: at each power of two.
-			m.log.Error(err, message, "server", in.name, "attempt", attempt)
-		}
-		return true
+// logRetry reports the failures of what must succeed in the end, ever more rarely. It is always true.
+func (m *manager) logRetry(err error, message string, in *instance, attempt int) (again bool) {
+	if bits.OnesCount(uint(attempt)) == 1 {
+		m.log.Error(err, message, "server", in.name, "attempt", attempt)
 	}
+	return true
 }
 
 // createServer sends the create request. It only applies what was resolved when the configuration was loaded.

@@ -104,6 +104,9 @@ func (m *manager) deleteInstance(ctx context.Context, in *instance) error {
 			in.group.setBack(cause(in.failure.ErrorCode)) // The autoscaler's backoff runs from now.
 		case m.table.holds(in) && (in.phase == creating || in.phase == running):
 			id, neverRan = in.server.id, in.phase == creating && !in.joined && !in.server.booted()
+			if !in.joined {
+				in.group.setBack(causeTimeout) // It never became a Node, for which the autoscaler backs off.
+			}
 		}
 	})
 	if id == 0 {
@@ -146,18 +149,17 @@ func (m *manager) markDeleting(in *instance) {
 
 // discard deletes a server that never ran, trying until that works.
 func (m *manager) discard(in *instance) {
+	in.order, in.discarded = nil, true
 	if in.server.gone() || in.phase == deleting {
-		m.markDeleting(in)
+		m.markDeleting(in) // Should it turn up again after all, it is still discarded.
 		return
 	}
-	in.order, in.discarded = nil, true
 	m.table.setPhase(in, discarding)
 	id, pool := in.server.id, in.group.pool.name
 	m.startTask(in, func(ctx context.Context, _ *task) {
-		goOn := m.logAndGoOn("Could not clean up a server, which is billed meanwhile; still trying", in)
 		err := hcloudapi.Retry(ctx, func() error { return m.api.DeleteServer(ctx, id) }, func(err error, attempt int) bool {
 			m.metrics.deleteFailures.WithLabelValues(pool).Inc()
-			return goOn(err, attempt)
+			return m.logRetry(err, "Could not clean up a server, which is billed meanwhile; still trying", in, attempt)
 		})
 		m.locked(func() {
 			if err == nil {

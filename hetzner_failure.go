@@ -3,6 +3,8 @@ package hetzner
 import (
 	"errors"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
 )
 
@@ -51,8 +53,6 @@ var causeByClass = map[hcloudapi.Class]cause{
 	hcloudapi.PlacementGroupFull: causePlacementGroup,
 	hcloudapi.NetworkFull:        causeNetwork,
 	hcloudapi.Denied:             causeDenied,
-	hcloudapi.Invalid:            causeConfig,
-	hcloudapi.NotFound:           causeConfig,
 }
 
 // causedError is a failure that the provider itself has diagnosed.
@@ -65,8 +65,13 @@ func causeOf(err error) cause {
 	if caused, ok := errors.AsType[causedError](err); ok {
 		return caused.cause
 	}
-	if c, ok := causeByClass[hcloudapi.ClassOf(err)]; ok {
+	class := hcloudapi.ClassOf(err)
+	if c, ok := causeByClass[class]; ok {
 		return c
+	}
+	// Only Hetzner can judge the configuration; a proxy's plain 400 or 404 says nothing of it.
+	if _, fromHetzner := errors.AsType[hcloud.Error](err); fromHetzner && (class == hcloudapi.Invalid || class == hcloudapi.NotFound) {
+		return causeConfig
 	}
 	return causeAPI
 }

@@ -30,7 +30,7 @@ func (l *launch) finish(ctx context.Context, t *task) {
 	err := l.bringUp(ctx, t)
 	if err != nil && !errors.Is(err, errVanished) {
 		// An error says nothing certain about the server, and a healthy one must not be deleted.
-		l.look(ctx, l.in)
+		l.look(ctx)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -39,12 +39,12 @@ func (l *launch) finish(ctx context.Context, t *task) {
 	}
 	in, g := l.in, l.in.group
 	defer l.dispatch()
+	if in.server.gone() && (err == nil || hcloudapi.ClassOf(err) == hcloudapi.NotFound) {
+		err = errVanished // A step's 404 was about the server, then, and not the configuration.
+	}
 	if err == nil {
 		l.delivered(in)
 		return
-	}
-	if in.server.gone() && hcloudapi.ClassOf(err) == hcloudapi.NotFound {
-		err = errVanished // It was the server that was not found, and nothing in the configuration.
 	}
 	err = fmt.Errorf("bring up %s, a %s in %s: %w", in.name, in.server.offer.ServerType, in.server.offer.Location, err)
 	if causeOf(err).isShortage() {
@@ -136,6 +136,7 @@ func (l *launch) await(ctx context.Context, t *task) error {
 	} else if !l.view().inMotion() {
 		return nil
 	}
+	defer l.locked(func() { t.blind = false })
 	timeout := time.After(l.creationTimeout)
 	for {
 		l.locked(func() { t.blind = ended == nil })
@@ -153,7 +154,8 @@ func (l *launch) await(ctx context.Context, t *task) error {
 				return nil
 			}
 		case <-timeout:
-			if l.look(ctx, l.in); !l.view().inMotion() {
+			l.look(ctx)
+			if !l.view().inMotion() {
 				return nil
 			}
 			return causedError{causeTimeout, fmt.Errorf("it is still %s after %s; raise %s if its image is slow to boot",
@@ -201,12 +203,14 @@ func (l *launch) lastWord(ctx context.Context, actions []*hcloud.Action) error {
 	return errVanished
 }
 
-// look reads one server into the table, asking until it has an answer.
-func (m *manager) look(ctx context.Context, in *instance) {
+// look reads the server into the table, asking until it has an answer or lists have found it gone.
+func (l *launch) look(ctx context.Context) {
 	_ = hcloudapi.Retry(ctx, func() error {
-		_, err := m.readServer(ctx, in)
+		_, err := l.readServer(ctx, l.in)
 		return err
-	}, m.logAndGoOn("Cannot read a server; still trying", in))
+	}, func(err error, attempt int) bool {
+		return !l.view().gone() && l.logRetry(err, "Cannot read a server; still trying", l.in, attempt)
+	})
 }
 
 // delivered ends an instance's creation.
@@ -232,8 +236,11 @@ func (m *manager) delivered(in *instance) {
 func (m *manager) abandon(in *instance, err error) {
 	g := in.group
 	if !in.server.gone() && (in.phase == running || in.joined || in.server.booted()) {
-		m.log.Error(err, "Keeping a server that may have joined the cluster", "group", g.id, "server", in.name, "id", in.server.id)
-		m.countFailures(g, causeOf(err), 1)
+		if !in.faulty {
+			in.faulty = true
+			m.log.Error(err, "Keeping a server that may have joined the cluster", "group", g.id, "server", in.name, "id", in.server.id)
+			m.countFailures(g, causeOf(err), 1)
+		}
 		m.delivered(in)
 		return
 	}

@@ -28,9 +28,6 @@ const (
 // listState is how the periodic list stands.
 type listState struct {
 	running bool
-	// catchingUp holds creates back while the first list after a pause is out:
-	// another replica may have been the leader, and have filled the pools.
-	catchingUp bool
 	// ended is the end of the last list, and loaded that of the last good one.
 	ended, loaded time.Time
 	// minGap is the pause that keeps lists within their share of the budget.
@@ -61,17 +58,24 @@ func listGap(requests, hourlyLimit int) time.Duration {
 func (m *manager) listIfDue(afterPause bool) {
 	l := &m.list
 	since := time.Since(l.ended)
-	if l.running || since < l.minGap || since < l.period() && !afterPause && !m.tasksNeedList() {
+	wanted := since >= l.period() || afterPause || m.tasksNeedList()
+	if !wanted || l.running || since < l.minGap {
 		return
 	}
-	l.running, l.catchingUp = true, l.catchingUp || afterPause
+	l.running = true
+	if afterPause {
+		m.catchUp.list = true
+	}
 	m.spawn(func(ctx context.Context) {
 		if err := m.listServers(ctx); err != nil && ctx.Err() == nil {
 			m.log.Error(err, "Could not list servers; keeping the last good list")
 		}
 		m.locked(func() {
-			l.running, l.catchingUp = false, l.catchingUp && l.staleErr() != nil
-			m.dispatch()
+			l.running = false
+			if l.staleErr() == nil {
+				m.catchUp.list = false
+			}
+			m.proceed()
 		})
 	})
 }
@@ -115,7 +119,8 @@ func (m *manager) listServers(ctx context.Context) error {
 		defer m.mu.Unlock()
 		for _, each := range page {
 			s := summarize(each, m.clusterName)
-			if listed[s.id] = true; s.owner == config.Unclaimed && !s.gone() {
+			listed[s.id] = true
+			if s.owner == config.Unclaimed && !s.gone() {
 				unclaimed[s.id] = s
 			}
 			m.observe(s, pageSent)
@@ -148,7 +153,7 @@ func (m *manager) confirmMissing(ctx context.Context, listed map[int64]bool, sta
 	m.locked(func() {
 		for id, in := range m.table.byServer {
 			switch {
-			case listed[id] || in.written > started || in.phase == discarding:
+			case listed[id] || in.written > started:
 			case in.phase == deleting:
 				m.table.remove(in)
 			case !in.server.gone():

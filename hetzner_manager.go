@@ -52,7 +52,25 @@ type manager struct {
 	sending     int // creates under way
 	nextGroup   int // where dispatch resumes, so that groups take turns
 	lastRefresh time.Time
+	catchUp     catchUp
+	// labellingFails is set while the API refuses to label claimed servers.
+	labellingFails bool
 }
+
+// catchUp is what must be read again before servers are touched, when the
+// autoscaler calls after a pause. Another replica may have led meanwhile and
+// filled the pools, and the files may hold a new token or new user data.
+type catchUp struct {
+	list, files bool
+}
+
+// proceed starts the work that is waiting, unless the provider is catching up.
+func (m *manager) proceed() {
+	m.resume()
+	m.dispatch()
+}
+
+func (m *manager) catchingUp() bool { return m.catchUp != catchUp{} }
 
 func newManager(ctx context.Context, source config.Source, opts Options) (*manager, error) {
 	cfg, problems := config.Load(source)
@@ -85,7 +103,7 @@ func newManager(ctx context.Context, source config.Source, opts Options) (*manag
 		m.pools, m.poolByName[p.name] = append(m.pools, p), p
 	}
 	m.apply(resolved)
-	m.upkeep = &upkeep{manager: m, latest: resolved, told: problems, checked: time.Now()}
+	m.upkeep = &upkeep{manager: m, latest: resolved, told: problems, checked: time.Now(), woken: make(chan struct{}, 1)}
 
 	if err := m.listServers(ctx); err != nil {
 		return nil, err
@@ -116,6 +134,14 @@ func (m *manager) spawn(work func(context.Context)) {
 	}
 }
 
+// signal wakes whoever waits on a channel with a buffer of one, and never blocks.
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
 // locked runs f under the lock, for the moments between a method's requests.
 func (m *manager) locked(f func()) {
 	m.mu.Lock()
@@ -139,14 +165,18 @@ func (m *manager) refresh() error {
 
 	if m.nextPlan != nil {
 		m.apply(m.nextPlan)
-		m.nextPlan = nil
+		m.nextPlan, m.catchUp.files = nil, false
+	}
+	if afterPause {
+		m.catchUp.files = true
+		m.upkeep.wake()
 	}
 	for _, p := range m.pools {
 		p.dropEmptyRetiredGroups()
 		p.latchFallbacks(m.log)
 	}
 	m.listIfDue(afterPause)
-	m.resume()
+	m.proceed()
 	return m.list.staleErr()
 }
 

@@ -91,7 +91,8 @@ func newMetrics(m *manager, cfg *config.Config) *metrics {
 }
 
 func (ms *metrics) register(registerer prometheus.Registerer) error {
-	if ms.registerer = registerer; registerer == nil {
+	ms.registerer = registerer
+	if registerer == nil {
 		return nil
 	}
 	return registerer.Register(ms)
@@ -150,7 +151,7 @@ func (m *manager) readGauges(gauge func(desc *prometheus.Desc, value float64, la
 			gauge(instancesGauge, float64(p.count(phases...)), p.name, state)
 		}
 		if m.plan.Prices != nil {
-			gauge(monthlyCost, m.monthlyCost(p), p.name, m.plan.Prices.Currency)
+			gauge(monthlyCost, m.monthlyCost(p, queued), p.name, m.plan.Prices.Currency)
 		}
 		for i, g := range p.groups {
 			gauge(groupBlocked, oneIf(g.blocked() != nil && !g.retired), p.name, g.id)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
 )
@@ -18,7 +19,10 @@ type NodeGroup struct {
 
 	// spec is what a new server is made of. It holds the resolved placement
 	// groups and the one deduplicated []*hcloud.ServerCreateFirewall.
-	spec    *plan.Group
+	spec *plan.Group
+	// networkSince is when a reload last gave the group a network where it had none.
+	networkSince time.Time
+
 	members members
 	window  window
 	standing
@@ -70,10 +74,10 @@ func (g *NodeGroup) IncreaseSize(_ context.Context, delta int) error {
 	if m.lifetime.Err() != nil {
 		return errStopped
 	}
-	if why, err := g.refusal(delta); err != nil {
+	if err := g.refusal(delta); err != nil {
 		m.log.Error(err, "Refused a scale-up", "group", g.id, "delta", delta)
-		m.countFailures(g, why, delta)
-		g.setBack(why)
+		m.countFailures(g, causeOf(err), delta)
+		g.setBack(causeOf(err))
 		return err
 	}
 	m.enqueue(g, delta)
@@ -81,16 +85,16 @@ func (g *NodeGroup) IncreaseSize(_ context.Context, delta int) error {
 }
 
 // refusal says why the group cannot take an order for delta servers, if it cannot.
-func (g *NodeGroup) refusal(delta int) (cause, error) {
+func (g *NodeGroup) refusal(delta int) error {
 	switch size := g.pool.size(); {
 	case g.blocked() != nil:
-		return causeConfig, g.blocked()
+		return g.blocked()
 	case delta > g.pool.max-size:
-		return causeMaxSize, fmt.Errorf("pool %q has %d servers and cannot take %d more: its max is %d", g.pool.name, size, delta, g.pool.max)
+		return causedError{causeMaxSize, fmt.Errorf("pool %q has %d servers and cannot take %d more: its max is %d", g.pool.name, size, delta, g.pool.max)}
 	case !g.pool.isOpen(g):
-		return causeMaxSize, fmt.Errorf("fallback %q is closed while an earlier choice of its pool can deliver", g.id)
+		return causedError{causeMaxSize, fmt.Errorf("fallback %q is closed while an earlier choice of its pool can deliver", g.id)}
 	}
-	return "", nil
+	return nil
 }
 
 // DecreaseTargetSize cancels up to -delta queued servers. It deletes nothing,
@@ -102,6 +106,7 @@ func (g *NodeGroup) DecreaseTargetSize(_ context.Context, delta int) error {
 	m := g.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	g.setBack(causeTimeout) // The autoscaler asks this when it has given up waiting, and backs off.
 	keep := max(len(g.members.queue)+delta, 0)
 	cancelled := g.members.queue[keep:]
 	g.members.queue = g.members.queue[:keep]

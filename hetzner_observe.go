@@ -41,7 +41,7 @@ func (m *manager) observe(s server, sent tick) {
 	}
 	switch {
 	case in.task != nil:
-		in.task.tell()
+		signal(in.task.news)
 	case in.phase != deleting:
 		m.classify(in)
 	case time.Since(in.deleted) > deletionGrace:
@@ -50,18 +50,11 @@ func (m *manager) observe(s server, sent tick) {
 	}
 }
 
-func (t *task) tell() {
-	select {
-	case t.news <- struct{}{}:
-	default:
-	}
-}
-
 // observeGone takes in that an instance's server no longer exists.
 func (m *manager) observeGone(in *instance) {
 	in.server.status = hcloud.ServerStatusDeleting
 	if in.phase == creating && in.task != nil {
-		in.task.tell() // Its task reports the shortfall.
+		signal(in.task.news) // Its task reports the shortfall.
 		return
 	}
 	if in.phase != deleting {
@@ -74,7 +67,7 @@ func (m *manager) observeGone(in *instance) {
 // discover enters a server that is new to the table, if it is a member.
 func (m *manager) discover(s server) {
 	p := m.poolByName[s.pool]
-	if ordered := m.table.byName[s.name]; ordered != nil && ordered.phase == creating {
+	if ordered := m.table.byName[nameKey(s.name)]; ordered != nil && ordered.phase == creating {
 		// The list has overtaken the answer to the create. If the labels are
 		// wrong, that answer deals with it.
 		if p == ordered.group.pool && s.owner == config.Ours {
@@ -110,23 +103,28 @@ func (m *manager) classify(in *instance) {
 	default:
 		// An older server that is off was switched off by someone, and stays so.
 		m.table.setPhase(in, running)
-		madeHere := young && strings.HasPrefix(s.name, namePrefix(s.pool))
-		attachFailed := madeHere && s.booted() && !s.attached && in.group.spec.Network != nil
+		madeHere := young && strings.HasPrefix(nameKey(s.name), nameKey(namePrefix(s.pool)))
+		hadNetwork := in.group.spec.Network != nil && s.created.After(in.group.networkSince)
+		attachFailed := madeHere && hadNetwork && s.booted() && !s.attached
 		in.unfinished = attachFailed || s.owner == config.Unclaimed
 	}
 }
 
 // resume starts the tasks that lists have called for.
 func (m *manager) resume() {
-	if m.list.catchingUp {
+	if m.catchingUp() {
 		return
 	}
+	labelling := false
 	for _, in := range m.table.byServer {
 		switch {
 		case !in.unfinished || in.task != nil || in.phase == deleting:
 		case in.phase == discarding:
 			m.discard(in)
+		case in.server.owner == config.Unclaimed && labelling && m.labellingFails:
+			in.unfinished = false // One try after each list finds out whether it works again.
 		case in.server.owner == config.Unclaimed:
+			labelling = true
 			m.startLabelling(in)
 		default:
 			m.log.Info("Finishing a server", "group", in.group.id, "server", in.name, "id", in.server.id, "status", in.server.status)

@@ -44,7 +44,8 @@ func (l *launch) choosePlacementGroup(ctx context.Context, candidates []*hcloud.
 	defer l.mu.Unlock()
 	occupied, byPool := maps.Clone(l.placement.strangers), map[int64]int{}
 	count := func(in *instance, group int64) {
-		if occupied[group]++; in.group.pool == l.in.group.pool {
+		occupied[group]++
+		if in.group.pool == l.in.group.pool {
 			byPool[group]++
 		}
 	}
@@ -82,7 +83,8 @@ func (m *manager) readOccupancy(ctx context.Context) {
 		return
 	}
 	groups, err := m.api.PlacementGroups(ctx)
-	if p.read = time.Now(); err != nil {
+	p.read = time.Now()
+	if err != nil {
 		m.log.Error(err, "Could not read how full the placement groups are; going by the last reading")
 		return
 	}

@@ -44,9 +44,11 @@ func (g *NodeGroup) blocked() error {
 	case g.pool.halted != nil:
 		return g.pool.halted
 	case g.retired:
-		return fmt.Errorf("fallback %q is no longer configured", g.id)
+		return causedError{causeConfig, fmt.Errorf("fallback %q is no longer configured", g.id)}
+	case g.spec.Blocked != nil:
+		return causedError{causeConfig, g.spec.Blocked}
 	}
-	return g.spec.Blocked
+	return nil
 }
 
 // passedOver reports whether the next choice should stand in for the group.
@@ -125,7 +127,8 @@ func (p *pool) minOf(g *NodeGroup) (share int) {
 	left := p.min
 	deal := func(to *NodeGroup, n int) {
 		n = min(n, left)
-		if left -= n; to == g {
+		left -= n
+		if to == g {
 			share += n
 		}
 	}
@@ -148,7 +151,6 @@ func (p *pool) groupFor(offer config.Offer) *NodeGroup {
 
 // apply puts a plan into effect. Groups keep their identity and their rows.
 func (m *manager) apply(next *plan.Plan) {
-	reloaded := m.plan == nil || m.plan.Config != next.Config
 	m.plan = next
 	for i, p := range m.pools {
 		previous := p.groups
@@ -159,6 +161,9 @@ func (m *manager) apply(next *plan.Plan) {
 				g = previous[j]
 				previous = slices.Delete(previous, j, j+1)
 			}
+			if g.spec != nil && g.spec.Network == nil {
+				g.networkSince = time.Now()
+			}
 			g.spec, g.retired = spec, false
 			p.groups = append(p.groups, g)
 		}
@@ -166,12 +171,8 @@ func (m *manager) apply(next *plan.Plan) {
 			g.retired = true
 			p.groups = append(p.groups, g)
 		}
-		if reloaded {
-			p.halted = nil
-			m.regroup(p)
-		}
+		m.regroup(p)
 	}
-	m.dispatch()
 }
 
 // regroup hands a new fallback the members that the first choice held for want of it.

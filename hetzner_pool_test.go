@@ -153,6 +153,24 @@ func TestBackedOffFallbackIsStillPassedOverWhenItReopens(t *testing.T) {
 	})
 }
 
+func TestFallbackWhoseServersNeverJoinIsPassedOver(t *testing.T) {
+	for name, giveUp := range map[string]func(*rig){
+		"by decreasing": func(r *rig) { require.Error(r.t, r.group(second).DecreaseTargetSize(r.ctx, -1)) },
+		"by deleting":   func(r *rig) { require.NoError(r.t, r.remove(second, r.running(second)...)) },
+	} {
+		simulateCase(t, name, func(t *testing.T, r *rig) {
+			startWithFallbacks(r, "0:9")
+			r.cloud.SellOut("cx23", "fsn1")
+			r.orderSoldOut(first)
+			r.grow(second, 1)
+			r.scan(15 * time.Minute)
+			require.NotContains(t, r.withRoom(), third)
+			giveUp(r)
+			require.Contains(t, r.withRoom(), third)
+		})
+	}
+}
+
 func TestUnusableChoiceIsPassedOverFromTheStart(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		deprecate(r, "cx23", time.Now().Add(-time.Hour))

@@ -56,14 +56,15 @@ func (p *PricingModel) PodPrice(_ context.Context, pod *corev1.Pod, start, end t
 	return (max(cores, leastCores)*rates.Core + gib*rates.GiB) * max(math.Ceil(end.Sub(start).Hours()), 1), nil
 }
 
-// monthlyCost returns what a pool's servers cost, and will once the queued ones exist. It needs prices.
-func (m *manager) monthlyCost(p *pool) (cost float64) {
+// monthlyCost returns what a pool's instances cost, or will, counting those
+// that have come as far as the given phase. It needs prices.
+func (m *manager) monthlyCost(p *pool, from phase) (cost float64) {
 	for _, g := range p.groups {
 		// A group without a price cannot order under a ceiling, so zero hides nothing from it.
 		ordered, _ := m.plan.Price(g.spec.Offer, g.spec.Pool.PublicIPv4)
 		for in := range g.members.rows {
 			switch s := in.server; {
-			case in.phase == failed || in.phase == deleting:
+			case in.phase < from || in.phase == failed || in.phase == deleting:
 			case s.monthlyPrice == 0:
 				cost += ordered.Monthly
 			case s.publicIPv4:
@@ -76,8 +77,9 @@ func (m *manager) monthlyCost(p *pool) (cost float64) {
 	return cost
 }
 
-// affordable returns how many of count servers fit under maxMonthlyCost, and why the rest do not.
-func (m *manager) affordable(g *NodeGroup, count int) (int, error) {
+// affordable returns how many of count servers fit under maxMonthlyCost beside
+// the instances from the given phase on, and why the rest do not.
+func (m *manager) affordable(g *NodeGroup, count int, from phase) (int, error) {
 	const roundingSlack = 1e-6
 	ceiling := m.plan.MaxMonthlyCost
 	if ceiling == 0 {
@@ -89,7 +91,7 @@ func (m *manager) affordable(g *NodeGroup, count int) (int, error) {
 	}
 	var cost float64
 	for _, p := range m.pools {
-		cost += m.monthlyCost(p)
+		cost += m.monthlyCost(p, from)
 	}
 	fit := math.Floor((ceiling - cost + roundingSlack) / price.Monthly)
 	if fit >= float64(count) {

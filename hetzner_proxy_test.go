@@ -139,3 +139,47 @@ func TestRedirectIsReportedAndNotFollowed(t *testing.T) {
 		require.ErrorContains(t, r.build("0:3:cx23:fsn1:web"), "set HCLOUD_ENDPOINT to the final address")
 	})
 }
+
+func TestProxyThatAnswers403ForAGoneServerHidesNoFailure(t *testing.T) {
+	withAndWithoutSubnet(t, func(_ *testing.T, r *rig) {
+		r.cloud.Inject(simulator.Fault{Route: routeGet, Status: http.StatusForbidden})
+		r.cloud.SetLateStockOut(true)
+		r.cloud.SellOut("cx23", "fsn1")
+		r.order("web", 1)
+		r.scan(6 * time.Minute)
+		r.takeFailures("web", 1, "out_of_stock")
+		r.requireHealthy(0)
+	})
+}
+
+func TestProxysPassing404IsNoConfigErrorAndLeaksNoServer(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.configure(`"web": {"network": "k8s", "subnetIPRange": "10.0.1.0/24"}`)
+		r.start("0:1:cx23:fsn1:web")
+		for _, route := range []string{routeCreate, routeAttach, routeGet} {
+			r.cloud.Inject(simulator.Fault{Route: route, Status: http.StatusNotFound, Times: 1})
+		}
+		for range 2 {
+			r.grow("web", 1)
+			r.takeFailures("web", 1, "api_error")
+		}
+		r.scan(5 * time.Minute)
+		require.Empty(t, r.cloud.Servers())
+	})
+}
+
+func TestListSettlesAnUnclearCreateWhenLookUpsByNameAreRefused(t *testing.T) {
+	withAndWithoutSubnet(t, func(_ *testing.T, r *rig) {
+		r.transport = roundTripper(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Query().Has("name") {
+				return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody, Request: req}, nil
+			}
+			return r.cloud.RoundTrip(req)
+		})
+		r.restart()
+		r.cloud.Inject(simulator.Fault{Route: routeCreate, Times: 1, Applied: true, Status: http.StatusBadGateway})
+		r.order("web", 3)
+		r.scan(5 * time.Minute)
+		r.requireHealthy(3)
+	})
+}

@@ -48,7 +48,7 @@ func (g *NodeGroup) windowIsFull() bool {
 // enqueue takes an order, failing at once the part of it that would cost too much.
 func (m *manager) enqueue(g *NodeGroup, count int) {
 	m.log.Info("Scaling up", "group", g.id, "delta", count, "size", g.members.size()+count)
-	affordable, costErr := m.affordable(g, count)
+	affordable, costErr := m.affordable(g, count, queued)
 	placed := order{placed: time.Now(), isRetry: g.members.count[failed] == 0, setbacks: g.setbacks}
 	instances := make([]*instance, count)
 	for i := range instances {
@@ -62,7 +62,7 @@ func (m *manager) enqueue(g *NodeGroup, count int) {
 
 // dispatch starts as many queued creates as may run now, a group at a time in turn.
 func (m *manager) dispatch() {
-	if m.list.catchingUp {
+	if m.catchingUp() {
 		return
 	}
 	var waiting []*NodeGroup
@@ -75,23 +75,22 @@ func (m *manager) dispatch() {
 	}
 	for idle := 0; idle < len(waiting) && m.sending < maxConcurrentCreates; {
 		m.nextGroup++
-		if idle++; m.startCreate(waiting[m.nextGroup%len(waiting)]) {
+		idle++
+		if m.startCreate(waiting[m.nextGroup%len(waiting)]) {
 			idle = 0
 		}
 	}
 }
 
 func (m *manager) startCreate(g *NodeGroup) (started bool) {
-	switch p := g.pool; {
-	case len(g.members.queue) == 0 || g.windowIsFull():
+	if len(g.members.queue) == 0 || g.windowIsFull() {
 		return false
-	case g.blocked() != nil:
-		m.failQueue(g, causedError{causeConfig, g.blocked()})
+	}
+	if err := m.noLongerWanted(g); err != nil {
+		m.failQueue(g, err)
 		return false
-	case p.count(creating, running) >= p.max:
-		m.failQueue(g, causedError{causeMaxSize, fmt.Errorf("pool %q has reached its max of %d with servers made elsewhere", p.name, p.max)})
-		return false
-	case p.count(creating, running, discarding) >= p.max:
+	}
+	if g.pool.count(creating, running, discarding) >= g.pool.max {
 		return false // A server is billed until its clean-up works, so it keeps its place.
 	}
 	in := g.members.queue[0]
@@ -103,11 +102,25 @@ func (m *manager) startCreate(g *NodeGroup) (started bool) {
 	return true
 }
 
+// noLongerWanted checks an order again as it leaves the queue. A list or a
+// reload may have changed what it was checked against.
+func (m *manager) noLongerWanted(g *NodeGroup) error {
+	if err := g.blocked(); err != nil {
+		return err
+	}
+	if p := g.pool; p.count(creating, running) >= p.max {
+		return causedError{causeMaxSize, fmt.Errorf("pool %q has reached its max of %d with servers made elsewhere", p.name, p.max)}
+	}
+	_, err := m.affordable(g, 1, creating)
+	return err
+}
+
 // createEnded frees a worker.
 func (m *manager) createEnded(g *NodeGroup, accepted bool) {
 	m.sending--
 	g.window.sending--
-	if g.window.accepted++; !accepted || len(g.members.queue) == 0 {
+	g.window.accepted++
+	if !accepted || len(g.members.queue) == 0 {
 		g.window.accepted = 0
 	}
 	m.dispatch()
@@ -145,7 +158,8 @@ func (m *manager) freshName(p *pool) string {
 		random := make([]byte, maxSuffixLength/2)
 		rand.Read(random)
 		name := prefix + hex.EncodeToString(random)
-		if name = name[:min(len(name), maxNameLength)]; m.table.byName[name] == nil {
+		name = name[:min(len(name), maxNameLength)]
+		if m.table.byName[nameKey(name)] == nil {
 			return name
 		}
 	}

@@ -31,11 +31,10 @@ func (m *manager) noteRegistered(node *corev1.Node, in *instance) *instance {
 		in = m.admit(p, s, true)
 		m.startLabelling(in)
 	}
-	in.joined = true
+	in.joined, in.discarded = true, false
 	if in.phase == discarding {
 		m.log.Info("A server that was given up has joined the cluster; keeping it", "group", in.group.id, "server", in.name, "id", in.server.id)
 		in.cancelTask()
-		in.discarded = false
 		m.table.setPhase(in, running)
 	}
 	m.checkLabels(node, in.group)
@@ -60,9 +59,11 @@ func (m *manager) startLabelling(in *instance) {
 		if err == nil {
 			in.server.owner = config.Ours
 			m.table.wrote(in)
+			m.labellingFails = false
 			m.log.Info("Labelled a server as this cluster's", "group", in.group.id, "server", in.name, "id", in.server.id)
-		} else if ctx.Err() == nil {
-			m.log.Error(err, "Could not label a server as this cluster's", "group", in.group.id, "server", in.name, "id", in.server.id)
+		} else if ctx.Err() == nil && !m.labellingFails {
+			m.labellingFails = true
+			m.log.Error(err, "Could not label a server as this cluster's; it counts all the same, and labelling is tried again", "group", in.group.id, "server", in.name, "id", in.server.id)
 		}
 	})
 }

@@ -104,3 +104,22 @@ func TestServersOfARemovedPoolAreReportedAndLeftAlone(t *testing.T) {
 		require.Len(t, r.cloud.Servers(), 2)
 	})
 }
+
+func TestRefusedLabellingDoesNotDrainTheBudget(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		ids := r.addMembers("web", 60)
+		r.env["HCLOUD_CLUSTER_NAME"] = "prod"
+		r.cloud.Inject(simulator.Fault{Route: "PUT /servers/{id}", Status: 403})
+		r.start("0:99:cx23:fsn1:web")
+		for _, id := range ids {
+			r.NodeGroupForNode(r.ctx, nodeOf(id))
+		}
+		require.Less(t, r.spent(func() { r.scan(time.Hour) }), 400)
+		require.Equal(t, 1, r.logs.count("Could not label"))
+
+		r.cloud.ClearFaults()
+		r.scan(3 * time.Minute)
+		r.restart()
+		require.Equal(t, 60, r.size("web"))
+	})
+}

@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
 )
 
 // A rejected file is tried again, ever more rarely: the firewall that it names
-// may be created a moment later, or the API may have been down.
+// may be created a moment later.
 const firstReloadRetry, lastReloadRetry = 30 * time.Second, 15 * time.Minute
 
 // The values of the reload metrics' file label.
@@ -23,6 +24,15 @@ type rejection struct {
 	digest config.Digest
 	retry  time.Time
 	pause  time.Duration
+	// unchecked is set if the last try ended in an uncheckedError.
+	unchecked bool
+}
+
+// uncheckedError is an outage, which says nothing about the file.
+type uncheckedError struct{ cause error }
+
+func (e uncheckedError) Error() string {
+	return "the API cannot check it yet, so it is tried again shortly: " + e.cause.Error()
 }
 
 // reload runs load for changed content, and keeps account of its failure.
@@ -46,10 +56,14 @@ func (u *upkeep) reload(ctx context.Context, file string, r *rejection, changed 
 	}
 	u.metrics.reloadFailing.WithLabelValues(file).Set(1)
 	u.metrics.reloadFailures.WithLabelValues(file).Inc()
-	if r.pause == 0 {
+	_, unchecked := errors.AsType[uncheckedError](err)
+	if r.pause == 0 || unchecked != r.unchecked {
 		u.log.Error(err, "Rejected a changed file; the last good one stays in effect", "file", file)
 	}
-	r.pause = min(max(2*r.pause, firstReloadRetry), lastReloadRetry)
+	r.unchecked, r.pause = unchecked, min(max(2*r.pause, firstReloadRetry), lastReloadRetry)
+	if unchecked {
+		r.pause = firstReloadRetry
+	}
 	r.retry = time.Now().Add(r.pause)
 }
 
@@ -62,6 +76,9 @@ func (u *upkeep) reloadToken(ctx context.Context) {
 	u.reload(ctx, tokenFile, &u.token, token != u.api.Token(), sha256.Sum256([]byte(token)), func() error {
 		if err == nil {
 			err = u.api.SwitchToken(ctx, token)
+		}
+		if hcloudapi.ClassOf(err).Transient() {
+			return uncheckedError{err}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", config.EnvTokenFile, err)
@@ -98,6 +115,9 @@ func (u *upkeep) loadPlan(ctx context.Context) (*plan.Plan, config.Problems, err
 	next, found := u.resolver.Resolve(ctx, cfg, u.latest)
 	problems = append(problems, found...)
 	err := problems.Err(cfg.Strict)
+	if next == nil {
+		return nil, nil, uncheckedError{err}
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -151,3 +151,47 @@ func TestFallbackComesAndGoesWithoutLosingItsServers(t *testing.T) {
 		require.Equal(t, []string{"web"}, r.groupIDs())
 	})
 }
+
+func TestFilesChangedInAnOutageTakeEffectWithinAMinuteOfItsEnd(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		configFile, tokenFile := mountConfig(t, r, `"web": {}`), newMount(t, "first-token")
+		r.env["HCLOUD_TOKEN"], r.env["HCLOUD_TOKEN_FILE"] = "", tokenFile.path
+		r.start("0:9:cx23:fsn1:web")
+		r.cloud.Inject(simulator.Fault{Status: 503})
+		r.cloud.SetTokens(map[string]simulator.Access{"second-token": simulator.ReadWrite})
+		tokenFile.swap("second-token")
+		configFile.swap(clusterConfig(`"web": {"cloudInit": "new"}`))
+		r.scan(17 * time.Minute)
+
+		r.cloud.ClearFaults()
+		r.scan(time.Minute)
+		require.Zero(t, r.metric("reload_failing"))
+		r.grow("web", 1)
+		require.Equal(t, "new", r.members("web")[0].UserData)
+	})
+}
+
+func TestNewNetworkIsNotGivenToRunningServers(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		file := mountConfig(t, r, `"web": {}`)
+		r.start("0:9:cx23:fsn1:web")
+		r.grow("web", 1)
+		file.swap(clusterConfig(`"web": {"network": "k8s"}`))
+		r.scan(3 * time.Minute)
+		r.grow("web", 1)
+		require.Equal(t, []int64{0, 201}, []int64{r.members("web")[0].Network, r.members("web")[1].Network})
+	})
+}
+
+func TestLoweredCeilingStopsTheQueue(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		file := mountConfig(t, r, `"web": {}`)
+		r.cloud.SetRemaining(100) // The queue moves slowly.
+		r.start("0:150:cx23:fsn1:web")
+		r.order("web", 150)
+		file.swap(clusterConfig(`"web": {}`, `"maxMonthlyCost": 300`))
+		r.scan(5 * time.Minute)
+		r.takeFailures("web", 100, "cost_limit")
+		r.requireHealthy(50)
+	})
+}

@@ -71,3 +71,69 @@ func TestUnfinishedServerThatHasJoinedIsNeverCleanedUp(t *testing.T) {
 		require.Empty(t, r.failed("web"))
 	})
 }
+
+func TestStandbyChangesNothingAndSpendsNothing(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: map[string]string{poolLabel: "web"}})
+		require.NoError(t, r.build("0:3:cx23:fsn1:web"))
+		require.Zero(t, r.spent(func() {
+			time.Sleep(3 * time.Hour)
+			require.Zero(t, r.metric("server_list_stale"))
+		}))
+	})
+}
+
+func TestReplicaThatLosesTheLeadInAnOutageStopsAlarming(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.start("0:3:cx23:fsn1:web")
+		r.cloud.Inject(simulator.Fault{})
+		r.scan(10 * time.Minute)
+		require.InDelta(t, 1, r.metric("server_list_stale"), 0)
+		time.Sleep(11 * time.Minute)
+		require.Zero(t, r.metric("server_list_stale"))
+		require.Zero(t, r.spent(func() { time.Sleep(3 * time.Hour) }))
+	})
+}
+
+func TestStandbyThatTakesOverDoesNotPassMaxOnItsOldList(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		require.NoError(t, r.build("0:3:cx23:fsn1:web"))
+		time.Sleep(time.Hour)
+		r.addMembers("web", 2) // The old leader's work.
+
+		require.NoError(t, r.Refresh(r.ctx))
+		r.grow("web", 3)
+		r.takeFailures("web", 2, "max_size")
+		r.requireHealthy(3)
+	})
+}
+
+func TestStandbyThatTakesOverGoesByTodaysCostAndFiles(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		file := mountConfig(t, r, `"web": {"cloudInit": "old"}`)
+		require.NoError(t, r.build("0:20:cx23:fsn1:web"))
+		file.swap(clusterConfig(`"web": {"cloudInit": "new"}`, `"maxMonthlyCost": 30`)) // Five servers.
+		r.addMembers("web", 4)
+		time.Sleep(24 * time.Hour)
+
+		require.NoError(t, r.Refresh(r.ctx))
+		r.grow("web", 3)
+		r.takeFailures("web", 2, "cost_limit")
+		r.requireHealthy(5)
+		require.Equal(t, "new", r.members("web")[4].UserData)
+	})
+}
+
+func TestAutoscalerThatScansRarelyIsServedAllTheSame(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: map[string]string{poolLabel: "web"}})
+		require.NoError(t, r.build("0:5:cx23:fsn1:web"))
+		for range 3 {
+			time.Sleep(6 * time.Minute)
+			require.NoError(t, r.Refresh(r.ctx))
+			r.order("web", 1)
+		}
+		time.Sleep(time.Minute)
+		r.requireHealthy(4)
+	})
+}

@@ -2,6 +2,7 @@ package hetzner
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -94,6 +95,8 @@ type instance struct {
 	unfinished bool
 	// joined is set once a real Node refers to the server. From then on it may hold pods.
 	joined bool
+	// faulty is set once it has been reported that the server could not be finished, and is kept.
+	faulty bool
 
 	// written is when, on the table's clock, the provider last changed the server.
 	written tick
@@ -155,6 +158,9 @@ type table struct {
 	unclaimed map[int64]server
 }
 
+// nameKey allows for an API that folds the case of names, which is unconfirmed.
+func nameKey(name string) string { return strings.ToLower(name) }
+
 func newTable() table {
 	return table{byServer: map[int64]*instance{}, byName: map[string]*instance{}}
 }
@@ -164,7 +170,7 @@ func (t *table) find(providerID string) *instance {
 		return t.byServer[id]
 	}
 	if name, ok := providerid.Failure(providerID); ok {
-		if in := t.byName[name]; in != nil && in.phase == failed {
+		if in := t.byName[nameKey(name)]; in != nil && in.phase == failed {
 			return in
 		}
 	}
@@ -175,7 +181,7 @@ func (t *table) add(in *instance) {
 	if in.server.exists() {
 		t.byServer[in.server.id] = in
 	} else {
-		t.byName[in.name] = in
+		t.byName[nameKey(in.name)] = in
 	}
 	in.group.members.rows[in] = struct{}{}
 	in.group.members.count[in.phase]++
@@ -194,7 +200,7 @@ func (t *table) remove(in *instance) {
 	if in.server.exists() {
 		delete(t.byServer, in.server.id)
 	} else {
-		delete(t.byName, in.name)
+		delete(t.byName, nameKey(in.name))
 	}
 	delete(in.group.members.rows, in)
 	in.group.members.count[in.phase]--

@@ -27,6 +27,7 @@ const (
 // upkeep is the one goroutine that makes new plans. Its fields are its own.
 type upkeep struct {
 	*manager
+	woken chan struct{}
 	// latest is the newest good plan, whether Refresh has applied it or not.
 	latest *plan.Plan
 	// told are the problems of the last recheck, which need no second line in the log.
@@ -41,20 +42,34 @@ func (m *manager) onStandby() bool { return time.Since(m.lastRefresh) > standbyA
 func (u *upkeep) run(ctx context.Context) {
 	for ticks := time.Tick(upkeepPeriod); ; {
 		select {
+		case <-u.woken:
+			u.reloadFiles(ctx)
 		case <-ticks:
+			var standby bool
+			u.locked(func() { standby = u.onStandby() })
+			if !standby {
+				u.reloadFiles(ctx)
+				u.recheck(ctx)
+				u.survey(ctx)
+			}
 		case <-ctx.Done():
 			return
 		}
-		var standby bool
-		u.locked(func() { standby = u.onStandby() })
-		if standby {
-			continue
-		}
-		u.reloadToken(ctx)
-		u.reloadConfig(ctx)
-		u.recheck(ctx)
-		u.survey(ctx)
 	}
+}
+
+// wake has the files read at once.
+func (u *upkeep) wake() { signal(u.woken) }
+
+func (u *upkeep) reloadFiles(ctx context.Context) {
+	u.reloadToken(ctx)
+	u.reloadConfig(ctx)
+	u.locked(func() {
+		if u.catchUp.files && u.nextPlan == nil { // Otherwise the Refresh that applies the plan ends the wait.
+			u.catchUp.files = false
+			u.proceed()
+		}
+	})
 }
 
 // stage hands a plan to the next Refresh.

@@ -134,6 +134,7 @@ func (r *rig) start(nodes ...string) {
 	r.t.Helper()
 	require.NoError(r.t, r.build(nodes...))
 	require.NoError(r.t, r.Refresh(r.ctx))
+	time.Sleep(time.Nanosecond) // The provider catches up, which on virtual time it has done once the clock moves.
 }
 
 // stop is as abrupt as a kill: the provider sends nothing more and keeps nothing.

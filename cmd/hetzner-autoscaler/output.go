@@ -28,7 +28,8 @@ func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
 
 func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatText && *f != formatJSON {
+	*f = format(value)
+	if *f != formatText && *f != formatJSON {
 		return errors.New("write text or json")
 	}
 	return nil

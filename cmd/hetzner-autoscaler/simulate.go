@@ -87,7 +87,8 @@ func (f *simulateFlags) cloud() (*simulator.Cloud, error) {
 	var subnets []netip.Prefix
 	for _, text := range f.subnets {
 		subnet, err := netip.ParsePrefix(text)
-		if subnets = append(subnets, subnet.Masked()); err != nil {
+		subnets = append(subnets, subnet.Masked())
+		if err != nil {
 			errs = append(errs, fmt.Errorf("--subnet=%s is not an IP range; write it like 10.0.1.0/24", text))
 		}
 	}

@@ -53,7 +53,8 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 	pool.Labels = entry.Labels
 	pool.Taints = l.taints(path, entry.Taints)
 	pool.Reserved = l.reserved(path, entry.Reserved)
-	if pool.MaxPods = *cmp.Or(entry.MaxPods, &pool.MaxPods); pool.MaxPods < 1 {
+	pool.MaxPods = *cmp.Or(entry.MaxPods, &pool.MaxPods)
+	if pool.MaxPods < 1 {
 		l.fatalf(path+".maxPods", "%d leaves room for no pod; give the kubelet's limit, or remove the key for %d", pool.MaxPods, defaultMaxPods)
 	}
 

@@ -162,7 +162,8 @@ func (b *budget) release() {
 		close(b.waiting[p][0])
 		b.waiting[p] = b.waiting[p][1:]
 		b.lastSent = time.Now()
-		if b.sincePoll++; p == poll || len(b.waiting[poll]) == 0 {
+		b.sincePoll++
+		if p == poll || len(b.waiting[poll]) == 0 {
 			b.sincePoll = 0
 		}
 	}

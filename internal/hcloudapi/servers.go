@@ -5,15 +5,15 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
 
-// The commands of the actions that bring a server up.
+// The commands of the actions that follow a creation.
 const (
-	CommandCreate = "create_server"
 	CommandAttach = "attach_to_network"
 	CommandStart  = "start_server"
 )
@@ -106,7 +106,7 @@ func (c *Client) Server(ctx context.Context, id int64) (server *hcloud.Server, e
 // ServerByName sends one request for a server. It returns nil if there is none.
 func (c *Client) ServerByName(ctx context.Context, name string) (server *hcloud.Server, err error) {
 	err = c.send(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		if server, resp, err = c.hcloud.Server.GetByName(ctx, name); server != nil && server.Name != name {
+		if server, resp, err = c.hcloud.Server.GetByName(ctx, name); server != nil && !strings.EqualFold(server.Name, name) {
 			err = errNoServer
 		}
 		return resp, err

@@ -192,7 +192,8 @@ func (w *Watcher) settle(batch []*watch, actions []*hcloud.Action) (news bool) {
 		}
 		news = news || len(entry.pending) == 0 || entry.err != nil
 		if entry.unanswered >= pollsBeforeLost {
-			if entry.pending = nil; entry.err == nil {
+			entry.pending = nil
+			if entry.err == nil {
 				entry.err = ErrLost
 			}
 		}

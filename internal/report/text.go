@@ -90,7 +90,8 @@ func (st *Status) WriteText(out io.Writer) error {
 	for _, p := range st.Pools {
 		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%s\n", p.Name, len(p.Servers), p.Min, p.Max, money(p.MonthlyCost, st.Currency))
 		for _, s := range p.Servers {
-			if members = append(members, s); len(s.Drift) > 0 {
+			members = append(members, s)
+			if len(s.Drift) > 0 {
 				drifted = append(drifted, s)
 			}
 		}

@@ -77,7 +77,8 @@ func Validate(ctx context.Context, source config.Source, transport http.RoundTri
 		return v.conclude(cfg, problems)
 	}
 	resolved, found := plan.NewResolver(newClient(cfg, transport)).Resolve(ctx, cfg, nil)
-	if problems = append(problems, found...); resolved != nil {
+	problems = append(problems, found...)
+	if resolved != nil {
 		v.Currency = currency(resolved)
 		for i, groups := range resolved.Groups {
 			v.Pools[i].resolve(resolved, groups)
@@ -127,7 +128,8 @@ func (p *PlannedPool) resolve(resolved *plan.Plan, groups []*plan.Group) {
 	p.Firewalls = each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
 	p.SSHKeys = each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
 	p.PlacementGroups = each(res.PlacementGroups, func(g *hcloud.PlacementGroup) string { return g.Name })
-	if p.Network = ""; res.Network != nil {
+	p.Network = ""
+	if res.Network != nil {
 		p.Network = res.Network.Name
 	}
 	if !res.Subnet.IsValid() {

@@ -113,7 +113,8 @@ const Unlimited = -1
 // SetStock sets how many more servers of a type can be had in a location.
 func (c *Cloud) SetStock(serverType, location string, n int) {
 	defer c.enter()()
-	if c.stock[offer{serverType, location}] = n; n == Unlimited {
+	c.stock[offer{serverType, location}] = n
+	if n == Unlimited {
 		delete(c.stock, offer{serverType, location})
 	}
 }
@@ -127,7 +128,8 @@ func (c *Cloud) SetLateStockOut(late bool) {
 // SetQuota sets how many servers the project may hold.
 func (c *Cloud) SetQuota(servers int) {
 	defer c.enter()()
-	if c.quota = &servers; servers == Unlimited {
+	c.quota = &servers
+	if servers == Unlimited {
 		c.quota = nil
 	}
 }

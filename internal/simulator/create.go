@@ -82,7 +82,8 @@ func (c *Cloud) beginCreate(s *Server, req createRequest, fault *ActionFault) (f
 		takes = min(takes, c.startTime())
 	}
 	create := c.begin(commandCreate, s, takes, func() *schema.ActionError {
-		if s.Status = Off; fault == nil {
+		s.Status = Off
+		if fault == nil {
 			if orTrue(req.StartAfterCreate) {
 				s.Status = Starting
 			}

@@ -143,7 +143,8 @@ func (c *Cloud) beginAttach(s *Server, network *schema.Network, ipRange string, 
 	fault := c.takeActionFault(commandAttach)
 	s.joining = network.ID
 	return c.begin(commandAttach, s, takes, func() *schema.ActionError {
-		if s.joining = 0; fault != nil {
+		s.joining = 0
+		if fault != nil {
 			return fault.actionError()
 		}
 		address, err := c.freeAddress(s, network, ipRange)
