@@ -3,7 +3,6 @@ package hetzner
 import (
 	"context"
 	"fmt"
-	"math/bits"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -132,14 +131,6 @@ func (l *launch) findByName(ctx context.Context) (found *hcloud.Server) {
 		return !l.view().exists() && l.logRetry(err, "Cannot tell yet whether a server was created; still trying", l.in, attempt)
 	})
 	return found
-}
-
-// logRetry reports the failures of what must succeed in the end, ever more rarely. It is always true.
-func (m *manager) logRetry(err error, message string, in *instance, attempt int) (again bool) {
-	if bits.OnesCount(uint(attempt)) == 1 {
-		m.log.Error(err, message, "server", in.name, "attempt", attempt)
-	}
-	return true
 }
 
 // createServer sends the create request. It only applies what was resolved when the configuration was loaded.

@@ -19,8 +19,8 @@ var errStopped = errors.New("the provider has been cleaned up")
 // manager holds all of a provider's state and owns its goroutines.
 //
 // One mutex guards that state, here and in every pool, group and instance. It
-// is never held across a request: a method that takes a context locks for
-// itself, and any other unexported method expects the lock to be held.
+// is never held across a request. The provider's entry points, and methods that
+// take a context, lock for themselves; the rest expect the lock to be held.
 type manager struct {
 	api       *hcloudapi.Client
 	watcher   *hcloudapi.Watcher
@@ -56,21 +56,6 @@ type manager struct {
 	// labellingFails is set while the API refuses to label claimed servers.
 	labellingFails bool
 }
-
-// catchUp is what must be read again before servers are touched, when the
-// autoscaler calls after a pause. Another replica may have led meanwhile and
-// filled the pools, and the files may hold a new token or new user data.
-type catchUp struct {
-	list, files bool
-}
-
-// proceed starts the work that is waiting, unless the provider is catching up.
-func (m *manager) proceed() {
-	m.resume()
-	m.dispatch()
-}
-
-func (m *manager) catchingUp() bool { return m.catchUp != catchUp{} }
 
 func newManager(ctx context.Context, source config.Source, opts Options) (*manager, error) {
 	cfg, problems := config.Load(source)
@@ -134,14 +119,6 @@ func (m *manager) spawn(work func(context.Context)) {
 	}
 }
 
-// signal wakes whoever waits on a channel with a buffer of one, and never blocks.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
-
 // locked runs f under the lock, for the moments between a method's requests.
 func (m *manager) locked(f func()) {
 	m.mu.Lock()
@@ -179,6 +156,21 @@ func (m *manager) refresh() error {
 	m.proceed()
 	return m.list.staleErr()
 }
+
+// catchUp is what must be read again before servers are touched, when the
+// autoscaler calls after a pause. Another replica may have led meanwhile and
+// filled the pools, and the files may hold a new token or new user data.
+type catchUp struct {
+	list, files bool
+}
+
+// proceed starts the work that is waiting, unless the provider is catching up.
+func (m *manager) proceed() {
+	m.resume()
+	m.dispatch()
+}
+
+func (m *manager) catchingUp() bool { return m.catchUp != catchUp{} }
 
 func (m *manager) stop(ctx context.Context) error {
 	m.locked(m.cancel) // Under the lock, so that no spawn races the wait.

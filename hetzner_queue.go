@@ -1,23 +1,12 @@
 package hetzner
 
 import (
-	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 )
 
-const (
-	// maxConcurrentCreates bounds the workers of all groups together.
-	maxConcurrentCreates = 10
-
-	maxNameLength = 63
-	// A name's random part is as long as the pool's name leaves room for, within these bounds.
-	minSuffixLength, maxSuffixLength = 8, 16
-)
+// maxConcurrentCreates bounds the workers of all groups together.
+const maxConcurrentCreates = 10
 
 // order is what an instance remembers of the IncreaseSize that made it.
 type order struct {
@@ -124,43 +113,4 @@ func (m *manager) createEnded(g *NodeGroup, accepted bool) {
 		g.window.accepted = 0
 	}
 	m.dispatch()
-}
-
-// startTask hands an instance to a goroutine, taking it from any other.
-func (m *manager) startTask(in *instance, work func(context.Context, *task)) {
-	in.cancelTask()
-	ctx, cancel := context.WithCancel(m.lifetime)
-	t := &task{cancel: cancel, news: make(chan struct{}, 1)}
-	in.task, in.unfinished = t, false
-	m.spawn(func(context.Context) {
-		work(ctx, t)
-		m.locked(func() {
-			if in.task == t {
-				in.cancelTask()
-			}
-		})
-	})
-}
-
-var notInHostName = regexp.MustCompile(`[^A-Za-z0-9.]|\B\.|\.\B`)
-
-// namePrefix returns how the names of a pool's servers begin. Installers find
-// their nodes by it, so the pool's name stays whole if a host name allows.
-func namePrefix(poolName string) string {
-	prefix := strings.ReplaceAll(poolName, "_", "-")
-	prefix = prefix[:min(len(prefix), maxNameLength-len("-")-minSuffixLength)]
-	return notInHostName.ReplaceAllString(prefix, "-") + "-"
-}
-
-func (m *manager) freshName(p *pool) string {
-	prefix := namePrefix(p.name)
-	for {
-		random := make([]byte, maxSuffixLength/2)
-		rand.Read(random)
-		name := prefix + hex.EncodeToString(random)
-		name = name[:min(len(name), maxNameLength)]
-		if m.table.byName[nameKey(name)] == nil {
-			return name
-		}
-	}
 }

@@ -1,8 +1,6 @@
 package hetzner
 
 import (
-	"context"
-	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -114,22 +112,6 @@ func (in *instance) providerID() string {
 	return providerid.ForServer(in.server.id)
 }
 
-// task is a goroutine's claim on an instance.
-type task struct {
-	cancel context.CancelFunc
-	// news is signalled when the API has shown the server again.
-	news chan struct{}
-	// blind is set while the task has only lists to go by.
-	blind bool
-}
-
-func (in *instance) cancelTask() {
-	if in.task != nil {
-		in.task.cancel()
-		in.task = nil
-	}
-}
-
 // tick orders the provider's writes against its reads. An answer to a request
 // sent before a write cannot be trusted about the server that was written.
 type tick uint64
@@ -157,9 +139,6 @@ type table struct {
 	// no instances until a Node of this cluster refers to them.
 	unclaimed map[int64]server
 }
-
-// nameKey allows for an API that folds the case of names, which is unconfirmed.
-func nameKey(name string) string { return strings.ToLower(name) }
 
 func newTable() table {
 	return table{byServer: map[int64]*instance{}, byName: map[string]*instance{}}
