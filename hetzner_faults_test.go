@@ -98,6 +98,10 @@ func TestReadsAndOrdersAnswerWhileTheAPIHangs(t *testing.T) {
 func TestSoldOutOrderCostsOneCreate(t *testing.T) {
 	for name, spoil := range map[string]func(*simulator.Cloud){
 		"resource_unavailable": func(c *simulator.Cloud) { c.SetStock("cx23", "fsn1", 0) },
+		"on the action": func(c *simulator.Cloud) {
+			c.SetStock("cx23", "fsn1", 0)
+			c.SetLateStockOut(true)
+		},
 		"placement_error": func(c *simulator.Cloud) {
 			c.Inject(simulator.Fault{Route: routeCreate, Status: 422, Code: "placement_error"})
 		},
@@ -120,19 +124,19 @@ func TestSoldOutOrderCostsOneCreate(t *testing.T) {
 	}
 }
 
-func TestStockOutOnTheActionIsProbedWithOneServerFromThenOn(t *testing.T) {
+func TestEvenASmallOrderProbesAfterAStockOutOnTheAction(t *testing.T) {
 	withAndWithoutSubnet(t, func(t *testing.T, r *rig) {
 		r.cloud.SetLateStockOut(true)
 		r.cloud.SellOut("cx23", "fsn1")
 		r.grow("web", 2)
 		r.takeFailures("web", 2, "out_of_stock")
 
-		require.Equal(t, 1, r.spent(func() { r.grow("web", 20) }, routeCreate))
-		r.takeFailures("web", 20, "out_of_stock")
+		require.Equal(t, 1, r.spent(func() { r.grow("web", 9) }, routeCreate))
+		r.takeFailures("web", 9, "out_of_stock")
 
 		r.cloud.SetStock("cx23", "fsn1", simulator.Unlimited)
-		r.grow("web", 20)
-		r.requireHealthy(20)
+		r.grow("web", 9)
+		r.requireHealthy(9)
 	})
 }
 
@@ -156,7 +160,7 @@ func TestShortfallIsReportedWithItsCause(t *testing.T) {
 		}, 7, "network_full", "100 servers"},
 		"create fails and the server stays": {failAction(simulator.ActionFault{Command: "create_server", Times: 3}), 17, "api_error", "create_server failed"},
 		"create fails and leaves its start dangling": {
-			failAction(simulator.ActionFault{Command: "create_server", Times: 3, Code: "resource_unavailable", Vanish: true, Dangle: true}),
+			failAction(simulator.ActionFault{Command: "create_server", Skip: 1, Times: 3, Code: "resource_unavailable", Vanish: true, Dangle: true}),
 			17, "out_of_stock", "create_server failed",
 		},
 		"start fails":       {failAction(simulator.ActionFault{Command: "start_server", Times: 2}), 18, "api_error", "start_server failed"},

@@ -51,7 +51,7 @@ func TestInvariantsHold(t *testing.T) {
 const creationTimeout = 15 * time.Minute
 
 var (
-	limits       = map[string]struct{ min, max int }{"web": {2, 8}, "db": {0, 3}}
+	limits       = map[string]struct{ min, max int }{"web": {2, 14}, "db": {0, 3}}
 	monthlyPrice = map[string]float64{"cx23": 5.99, "cax11": 6.49, "cx33": 8.99}
 )
 
@@ -102,7 +102,7 @@ func newWorld(t *rapid.T) *world {
 	w.env["HCLOUD_NETWORK"] = "k8s"
 	w.configure(`"web": {"fallbacks": [{"serverType": "cax11"}, {"location": "nbg1"}]}, "db": {"placementGroup": "spread"}`,
 		fmt.Sprintf(`"maxMonthlyCost": %g, "defaultSubnetIPRange": %q`, w.ceiling, rapid.SampledFrom([]string{"", "10.0.1.0/24"}).Draw(t, "subnet")))
-	w.start("2:8:cx23:fsn1:web", "0:3:cx33:fsn1:db")
+	w.start("2:14:cx23:fsn1:web", "0:3:cx33:fsn1:db")
 	return w
 }
 
@@ -117,7 +117,7 @@ func (w *world) ours() []simulator.Server {
 }
 
 func (w *world) increase(t *rapid.T) {
-	id, delta := w.drawGroup(t), rapid.IntRange(1, 5).Draw(t, "delta")
+	id, delta := w.drawGroup(t), rapid.SampledFrom([]int{1, 2, 3, 5, 12}).Draw(t, "delta")
 	if time.Now().Before(w.backedOff[id]) || w.group(id).IncreaseSize(w.ctx, delta) != nil {
 		return
 	}

@@ -1,12 +1,19 @@
 package hetzner
 
 import (
+	"context"
 	"fmt"
 	"time"
 )
 
-// maxConcurrentCreates bounds the workers of all groups together.
-const maxConcurrentCreates = 10
+const (
+	// maxConcurrentCreates bounds the workers of all groups together.
+	maxConcurrentCreates = 10
+	// An order of more than smallOrder servers waits scoutTime after its first
+	// create, which is one poll of that action: a stock-out may show only there.
+	smallOrder = 10
+	scoutTime  = 5 * time.Second
+)
 
 // order is what an instance remembers of the IncreaseSize that made it.
 type order struct {
@@ -25,13 +32,15 @@ type order struct {
 // that is accepted, so that an order for a sold-out type costs one request.
 type window struct {
 	sending, accepted int
+	scouting          bool
 	// probeUntil is set when a shortage showed only after a create was accepted.
 	// Acceptance then proves nothing, so one server must run before more are ordered.
 	probeUntil time.Time
 }
 
 func (g *NodeGroup) windowIsFull() bool {
-	return g.window.sending > g.window.accepted || g.members.count[creating] > 0 && time.Now().Before(g.window.probeUntil)
+	probing := g.members.count[creating] > 0 && time.Now().Before(g.window.probeUntil)
+	return probing || g.window.scouting || g.window.sending > g.window.accepted
 }
 
 // enqueue takes an order, failing at once the part of it that would cost too much.
@@ -112,5 +121,23 @@ func (m *manager) createEnded(g *NodeGroup, accepted bool) {
 	if !accepted || len(g.members.queue) == 0 {
 		g.window.accepted = 0
 	}
+	if g.window.accepted == 1 && len(g.members.queue) >= smallOrder {
+		m.scout(g)
+	}
 	m.dispatch()
+}
+
+func (m *manager) scout(g *NodeGroup) {
+	g.window.scouting = true
+	m.spawn(func(ctx context.Context) {
+		select {
+		case <-time.After(scoutTime):
+		case <-ctx.Done():
+			return
+		}
+		m.locked(func() {
+			g.window.scouting = false
+			m.dispatch()
+		})
+	})
 }

@@ -26,8 +26,8 @@ type Fault struct {
 type ActionFault struct {
 	// Command is create_server, attach_to_network, start_server or delete_server.
 	Command string
-	// Times is how many actions fail; 0 means all.
-	Times int
+	// Skip lets this many actions succeed first. Times is how many then fail; 0 means all.
+	Skip, Times int
 	// Code defaults to action_failed.
 	Code string
 	// Vanish removes the server of a failed create; it stays, off, otherwise.
@@ -58,12 +58,7 @@ func (c *Cloud) ClearFaults() {
 
 func (c *Cloud) takeFault(route string) *Fault {
 	for _, f := range c.faults {
-		switch {
-		case f.Times == 0 || f.Route != "" && f.Route != route:
-		case f.Skip > 0:
-			f.Skip--
-		default:
-			f.Times--
+		if (f.Route == "" || f.Route == route) && strikes(&f.Skip, &f.Times) {
 			return f
 		}
 	}
@@ -72,12 +67,24 @@ func (c *Cloud) takeFault(route string) *Fault {
 
 func (c *Cloud) takeActionFault(command string) *ActionFault {
 	for _, f := range c.actionFaults {
-		if f.Times != 0 && f.Command == command {
-			f.Times--
+		if f.Command == command && strikes(&f.Skip, &f.Times) {
 			return f
 		}
 	}
 	return nil
+}
+
+// strikes counts a match against a fault, and reports whether it is to fail.
+func strikes(skip, times *int) bool {
+	switch {
+	case *times == 0:
+	case *skip > 0:
+		*skip--
+	default:
+		*times--
+		return true
+	}
+	return false
 }
 
 // bucket is the project's request budget, which refills evenly over an hour.
