@@ -25,7 +25,7 @@ e2e: ## Run a real autoscaler on a real control plane; see docs/contributing.md
 	go test -tags e2e -count=1 -timeout 40m -v ./test/e2e
 
 bench: ## Measure requests, waiting and memory on the simulator
-	go test -run '^TestSpends' -v -bench . -p 1 . ./cmd/...
+	go test -run '^TestSpends' -v -bench . -p 1 -parallel 1 . ./cmd/...
 
 property: ## Run many random sequences of calls, faults and restarts
 	go test -run TestInvariantsHold -timeout 0 . -rapid.checks=$(SEQUENCES)

@@ -52,6 +52,17 @@ func TestListDoesNotUndoANewerCreate(t *testing.T) {
 	})
 }
 
+func TestSlowListDoesNotPutARunningServerBackToBooting(t *testing.T) {
+	withAndWithoutSubnet(t, func(t *testing.T, r *rig) {
+		time.AfterFunc(57*time.Second, func() { r.order("web", 1) })
+		raceNextList(r, func() {
+			require.Equal(t, simulator.Initializing, r.members("web")[0].Status)
+			time.Sleep(25 * time.Second)
+		})
+		r.requireHealthy(1)
+	})
+}
+
 func TestShiftedPageHidesNoServer(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		ids := r.addMembers("web", 60)

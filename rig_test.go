@@ -79,6 +79,7 @@ func newRig(t tester, opts simulator.Options) *rig {
 // simulate runs a test on virtual time. The bubble also fails it if a goroutine outlives the provider.
 func simulate(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, simulator.Options{BootTime: bootTime, Latency: latency})
 		t.Cleanup(func() {
