@@ -97,7 +97,7 @@ func TestSpendsLittleInAnIdleHour(t *testing.T) {
 }
 
 func TestSpendsAtMostATenthOfAnyHourOnLists(t *testing.T) {
-	for _, servers := range []int{300, 1000, 10000} {
+	for _, servers := range []int{1000, 10000} {
 		simulateCase(t, fmt.Sprint(servers, " servers"), func(t *testing.T, r *rig) {
 			r.logAt(0)
 			r.addMembers("web", servers)

@@ -116,14 +116,6 @@ func (l *loader) decodeObject(path string, object *hujson.Object, into reflect.V
 	}
 }
 
-func (l *loader) unknownKey(path, key string, known []string) {
-	advice := "the keys here are " + Listed(known)
-	if nearest, ok := Nearest(key, known); ok {
-		advice = fmt.Sprintf("did you mean %q?", nearest)
-	}
-	l.warnf(join(path, key), "unknown key %q is ignored; %s", key, advice)
-}
-
 // decodeLiteral reports whether the literal fits. Numbers and booleans may be
 // quoted, as templates often write them.
 func decodeLiteral(literal hujson.Literal, into reflect.Value) bool {
@@ -199,44 +191,4 @@ func join(path, key string) string {
 		return key
 	}
 	return path + "." + key
-}
-
-var expectations = map[reflect.Type]string{
-	reflect.TypeFor[NameOrID]():              "a name or an id",
-	reflect.TypeFor[Quantity]():              `a quantity such as "512Mi"`,
-	reflect.TypeFor[*bool]():                 "true or false",
-	reflect.TypeFor[*int64]():                "a whole number",
-	reflect.TypeFor[*float64]():              "a number such as 99.5",
-	reflect.TypeFor[[]NameOrID]():            `a list of names or ids such as ["edge", 102]`,
-	reflect.TypeFor[map[string]string]():     `an object of strings such as {"key": "value"}`,
-	reflect.TypeFor[map[string]NodeConfig](): "an object with an entry for each pool name",
-}
-
-func expectation(t reflect.Type) string {
-	if text, ok := expectations[t]; ok {
-		return text
-	}
-	if t.Kind() == reflect.Slice {
-		return "a list, each item " + expectation(t.Elem())
-	}
-	if t.Kind() == reflect.Struct {
-		return "an object with the keys " + Listed(keysOf(t))
-	}
-	return "a string in double quotes"
-}
-
-// describe says what was found. It quotes a string only where a number or a
-// boolean belongs: anywhere else it could be misplaced user data.
-func describe(node hujson.ValueTrimmed, wanted reflect.Type) string {
-	const longestScalar = 24
-	literal, ok := node.(hujson.Literal)
-	switch {
-	case node.Kind() == '{':
-		return "an object"
-	case !ok:
-		return "a list"
-	case literal.Kind() == '"' && (wanted.Kind() != reflect.Pointer || len(literal) > longestScalar):
-		return "a string"
-	}
-	return string(literal)
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Severity says what a Problem does to start-up.
@@ -73,21 +71,6 @@ func (ps Problems) Err(strict bool) error {
 		lines[i] = errors.New(p.Labelled(strict))
 	}
 	return errors.Join(lines...)
-}
-
-// Nearest returns the candidate that word most likely misspells, if any is close.
-func Nearest(word string, candidates []string) (nearest string, ok bool) {
-	const longestName = 253 // Longer text is no typo, and slow to compare.
-	if len(word) > longestName {
-		return "", false
-	}
-	best := max(2, len(word)/3) + 1
-	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < best {
-			nearest, best, ok = candidate, d, true
-		}
-	}
-	return nearest, ok
 }
 
 // Listed joins names in order for a message, and cuts a long list short.
