@@ -21,7 +21,7 @@ groups:
             If it runs, look for its target in Prometheus.
 
       - alert: HetznerAutoscalerServerListStale
-        # A former leader stays stale for good, so a fresh list elsewhere overrules it.
+        # A former leader stays stale for up to 10 minutes, so a fresh list elsewhere overrules it.
         expr: |
           max without (instance, pod) (hetzner_autoscaler_server_list_stale) == 1
           unless min without (instance, pod) (hetzner_autoscaler_server_list_age_seconds) < 300
