@@ -19,7 +19,8 @@ type nodeGroup struct {
 	group *hetzner.NodeGroup
 }
 
-func (g nodeGroup) Id() string    { return g.group.ID() }
+func (g nodeGroup) Id() string { return g.group.ID() } //nolint:revive // The interface spells it so.
+
 func (g nodeGroup) Debug() string { return g.group.Debug(context.Background()) }
 func (g nodeGroup) MinSize() int  { return g.group.MinSize(context.Background()) }
 func (g nodeGroup) MaxSize() int  { return g.group.MaxSize(context.Background()) }
