@@ -20,7 +20,8 @@ var errStopped = errors.New("the provider has been cleaned up")
 //
 // One mutex guards that state, here and in every pool, group and instance. It
 // is never held across a request. The provider's entry points, and methods that
-// take a context, lock for themselves; the rest expect the lock to be held.
+// take a context, lock for themselves, as do a launch's view and assume; the
+// rest expect the lock to be held.
 type manager struct {
 	api       *hcloudapi.Client
 	watcher   *hcloudapi.Watcher

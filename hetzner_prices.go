@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/pricing"
 )
 
 // PricingModel prices nodes and pods, net, in the account's currency.
@@ -44,8 +43,8 @@ func (p *PricingModel) PodPrice(_ context.Context, pod *corev1.Pod, start, end t
 	m := p.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	rates, ok := pricing.LowestRates(m.plan.Types)
-	if !ok {
+	rates := m.plan.LowestRates
+	if rates == nil {
 		return 0, errors.New("the API has no price for any server type")
 	}
 	var cores, gib float64
@@ -61,7 +60,7 @@ func (p *PricingModel) PodPrice(_ context.Context, pod *corev1.Pod, start, end t
 func (m *manager) monthlyCost(p *pool, from phase) (cost float64) {
 	for _, g := range p.groups {
 		// A group without a price cannot order under a ceiling, so zero hides nothing from it.
-		ordered, _ := m.plan.Price(g.spec.Offer, g.spec.Pool.PublicIPv4)
+		ordered, _ := m.plan.PriceOf(g.spec)
 		for in := range g.members.rows {
 			switch s := in.server; {
 			case in.phase < from || in.phase == failed || in.phase == deleting:
@@ -85,7 +84,7 @@ func (m *manager) affordable(g *NodeGroup, count int, from phase) (int, error) {
 	if ceiling == 0 {
 		return count, nil
 	}
-	price, err := m.plan.Price(g.spec.Offer, g.spec.Pool.PublicIPv4)
+	price, err := m.plan.PriceOf(g.spec)
 	if err != nil {
 		return 0, causedError{causeCost, fmt.Errorf("maxMonthlyCost cannot be checked, so nothing is ordered: %w", err)}
 	}

@@ -23,6 +23,8 @@ type Plan struct {
 	Groups [][]*Group
 	// Types are all of Hetzner's server types.
 	Types []*hcloud.ServerType
+	// LowestRates price pods. They are nil if no type has a price.
+	LowestRates *pricing.Rates
 	// Prices is nil, and PricesErr says why, if they have never been read.
 	Prices    *pricing.List
 	PricesErr error
@@ -84,6 +86,9 @@ func (p *Plan) Price(offer config.Offer, publicIPv4 bool) (pricing.Price, error)
 	return p.Prices.Server(serverType, offer.Location, publicIPv4)
 }
 
+// PriceOf returns the price of a new server of g.
+func (p *Plan) PriceOf(g *Group) (pricing.Price, error) { return p.Price(g.Offer, g.Pool.PublicIPv4) }
+
 // Resolver makes plans. It is safe for concurrent use.
 type Resolver struct {
 	api    *hcloudapi.Client
@@ -138,6 +143,7 @@ func (r *Resolver) complete(ctx context.Context, cfg *config.Config, resources [
 	if err != nil {
 		return nil, fmt.Errorf("list locations: %w", err)
 	}
+	p.LowestRates = pricing.LowestRates(p.Types)
 	r.readPrices(ctx, p, previous, problems)
 
 	for i, pool := range cfg.Pools {

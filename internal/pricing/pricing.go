@@ -91,8 +91,8 @@ type Rates struct {
 }
 
 // LowestRates returns the cheapest core and GiB among types, putting half of a
-// server's price on its cores and half on its memory. It is false if none has a price.
-func LowestRates(types []*hcloud.ServerType) (Rates, bool) {
+// server's price on its cores and half on its memory. It is nil if none has a price.
+func LowestRates(types []*hcloud.ServerType) *Rates {
 	rates := Rates{math.Inf(1), math.Inf(1)}
 	for _, t := range types {
 		for _, p := range t.Pricings {
@@ -102,5 +102,8 @@ func LowestRates(types []*hcloud.ServerType) (Rates, bool) {
 			}
 		}
 	}
-	return rates, !math.IsInf(rates.Core+rates.GiB, 1)
+	if math.IsInf(rates.Core+rates.GiB, 1) {
+		return nil
+	}
+	return &rates
 }

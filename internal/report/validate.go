@@ -141,7 +141,7 @@ func (p *PlannedPool) resolve(resolved *plan.Plan, groups []*plan.Group) {
 		if g.Type != nil {
 			choice.Allocatable = g.Allocatable()
 		}
-		if price, err := resolved.Price(g.Offer, g.Pool.PublicIPv4); err == nil {
+		if price, err := resolved.PriceOf(g); err == nil {
 			choice.MonthlyCost = &MonthlyCost{cents(price.Monthly), cents(price.Monthly * float64(p.Min)), cents(price.Monthly * float64(p.Max))}
 		}
 	}
@@ -151,7 +151,7 @@ func (p *PlannedPool) resolve(resolved *plan.Plan, groups []*plan.Group) {
 func hints(resolved *plan.Plan) (hints config.Problems) {
 	var atMin float64
 	for _, groups := range resolved.Groups {
-		if price, err := resolved.Price(groups[0].Offer, groups[0].Pool.PublicIPv4); err == nil {
+		if price, err := resolved.PriceOf(groups[0]); err == nil {
 			atMin += price.Monthly * float64(groups[0].Pool.Min)
 		}
 	}
