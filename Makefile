@@ -13,7 +13,7 @@ test: ## Run the tests that need only Go
 	go test -race ./...
 
 scenarios: ## Play all but the longest scenarios in every way of deploying
-	go test -run '^TestScenario' ./test/provider -every-mode
+	go test -run '^TestScenario' ./test/integration -every-mode
 
 lint: ## Run the static checks; needs golangci-lint
 	go mod tidy -diff
@@ -22,7 +22,7 @@ lint: ## Run the static checks; needs golangci-lint
 	test -z "$$(gofmt -l intree test/timelapse)"
 
 deploy-test: ## Test the chart and the alert rules; needs helm, promtool and jq
-	go test -tags deploy -count=1 ./test/deploy
+	go test -tags deploy -count=1 ./test/chart
 
 compat: ## Check that what each release offered still works; needs helm and the Git history
 	test/compat/apidiff.sh
@@ -35,21 +35,21 @@ e2e: ## Run a real autoscaler on a real control plane; see docs/contributing.md
 	go test -tags e2e -count=1 -parallel 4 -timeout 60m -v ./test/e2e
 
 bench: ## Measure requests, money, waiting and memory on the simulator
-	FULL_LOADS=1 go test -run '^TestSpends|^TestScenario' -timeout 30m -v -bench . -p 1 -parallel 1 ./test/provider ./cmd/...
+	FULL_LOADS=1 go test -run '^TestSpends|^TestScenario' -timeout 30m -v -bench . -p 1 -parallel 1 ./test/integration ./cmd/...
 
 property: ## Run many random sequences of calls, faults, reloads and changes of leader
-	go test -run TestInvariantsHold -timeout 0 ./test/provider -rapid.checks=$(SEQUENCES)
+	go test -run TestInvariantsHold -timeout 0 ./test/integration -rapid.checks=$(SEQUENCES)
 
 fuzz: ## Fuzz the parsers
 	go test -run '^$$' -fuzz FuzzNodesFlag -fuzztime $(FUZZTIME) ./internal/config
 	go test -run '^$$' -fuzz FuzzClusterConfig -fuzztime $(FUZZTIME) ./internal/config
 	go test -run '^$$' -fuzz FuzzYAMLConfig -fuzztime $(FUZZTIME) ./internal/config
-	go test -run '^$$' -fuzz FuzzProviderID -fuzztime $(FUZZTIME) ./internal/providerid
-	go test -run '^$$' -fuzz FuzzCodec -fuzztime $(FUZZTIME) ./internal/expander
+	go test -run '^$$' -fuzz FuzzProviderID -fuzztime $(FUZZTIME) ./internal/contract/providerid
+	go test -run '^$$' -fuzz FuzzCodec -fuzztime $(FUZZTIME) ./internal/sidecar/expander
 
 generate: ## Rewrite the gRPC code and the JSON Schema; needs protoc
 	GOBIN=$(CURDIR)/bin go install google.golang.org/protobuf/cmd/protoc-gen-go
 	GOBIN=$(CURDIR)/bin go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 	PATH="$(CURDIR)/bin:$$PATH" protoc --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. \
-		internal/externalgrpc/pb/externalgrpc.proto internal/expander/pb/expander.proto
+		internal/sidecar/externalgrpc/pb/externalgrpc.proto internal/sidecar/expander/pb/expander.proto
 	go test ./internal/config -run TestSchemaIsCurrent -update

@@ -12,11 +12,11 @@
 //	defer provider.Cleanup(ctx)
 //
 //	// At the start of each autoscaler loop:
-//	if err := provider.Refresh(ctx); err != nil {
+//	if err := provider.Refresh(); err != nil {
 //		return err
 //	}
 //	// This returns at once. Nodes tells how the three servers fare.
-//	return provider.NodeGroups(ctx)[0].IncreaseSize(ctx, 3)
+//	return provider.NodeGroups()[0].IncreaseSize(3)
 //
 // With [Options.KubeClient] the provider also sees Nodes and pods, which makes replacing them safe.
 //

@@ -2,17 +2,24 @@ package hetzner
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
 const (
@@ -51,7 +58,7 @@ type Options struct {
 	SkipNodesWithCustomControllerPods bool
 
 	// Timings is for the demo, which passes shorter ones. No other module can set it.
-	Timings *autoscaler.Timings
+	Timings *contract.Timings
 }
 
 // CloudProvider manages the node groups of one Hetzner project.
@@ -81,28 +88,28 @@ func (*CloudProvider) Name() string { return ProviderName }
 
 // NodeGroups returns each pool's first choice followed by its fallbacks. The
 // result changes only in Refresh.
-func (p *CloudProvider) NodeGroups(context.Context) []*NodeGroup {
+func (p *CloudProvider) NodeGroups() []*NodeGroup {
 	p.manager.called()
 	return slices.Clone(p.manager.groups.Load().inOrder)
 }
 
 // NodeGroup returns the node group with an id, or nil.
-func (p *CloudProvider) NodeGroup(_ context.Context, id string) *NodeGroup {
+func (p *CloudProvider) NodeGroup(id string) *NodeGroup {
 	p.manager.called()
 	return p.manager.groups.Load().byID[id]
 }
 
 // NodeGroupForNode returns the group of a Node, by its provider id alone. It
 // returns nil for Robot servers, control planes and all else that no pool owns.
-func (p *CloudProvider) NodeGroupForNode(_ context.Context, node *corev1.Node) *NodeGroup {
+func (p *CloudProvider) NodeGroupForNode(node *corev1.Node) *NodeGroup {
 	if node == nil {
 		return nil
 	}
 	m := p.manager
-	if autoscaler.IsUnregistered(node) {
+	if contract.IsUnregistered(node) {
 		m.fleet.SawNoNode(node.Spec.ProviderID)
 	}
-	if !autoscaler.IsReal(node) {
+	if !contract.IsReal(node) {
 		return m.groups.Load().byID[m.called().Find(node.Spec.ProviderID).Group]
 	}
 	g := m.groups.Load().byID[m.called().SawNode(node)]
@@ -112,7 +119,7 @@ func (p *CloudProvider) NodeGroupForNode(_ context.Context, node *corev1.Node) *
 
 // HasInstance is false only for a Node whose server is known to be on its way
 // out. Saying so of a foreign Node would have cluster-autoscaler write it off.
-func (p *CloudProvider) HasInstance(_ context.Context, node *corev1.Node) bool {
+func (p *CloudProvider) HasInstance(node *corev1.Node) bool {
 	if node == nil {
 		return false
 	}
@@ -120,13 +127,13 @@ func (p *CloudProvider) HasInstance(_ context.Context, node *corev1.Node) bool {
 }
 
 // Pricing returns the prices that --expander=price compares.
-func (p *CloudProvider) Pricing(context.Context) *PricingModel {
+func (p *CloudProvider) Pricing() *PricingModel {
 	return &PricingModel{manager: p.manager}
 }
 
 // GetAvailableMachineTypes returns the names of Hetzner's server types.
-func (p *CloudProvider) GetAvailableMachineTypes(context.Context) []string {
-	types := p.manager.called().Plan().Types
+func (p *CloudProvider) GetAvailableMachineTypes() []string {
+	types := p.manager.called().Config().Types
 	names := make([]string, len(types))
 	for i, serverType := range types {
 		names[i] = serverType.Name
@@ -135,7 +142,7 @@ func (p *CloudProvider) GetAvailableMachineTypes(context.Context) []string {
 }
 
 // GPULabel returns the label that marks a Node with a GPU.
-func (p *CloudProvider) GPULabel(context.Context) string {
+func (p *CloudProvider) GPULabel() string {
 	p.manager.fleet.AutoscalerStarted() // Over gRPC, it asks once in its life.
 	return gpuLabel
 }
@@ -143,7 +150,7 @@ func (p *CloudProvider) GPULabel(context.Context) string {
 // Refresh starts the background work that is due, and returns at once. It
 // fails only when lists fail and the last good one is several periods old,
 // which passes by itself when the API answers again.
-func (p *CloudProvider) Refresh(context.Context) error {
+func (p *CloudProvider) Refresh() error {
 	return p.manager.refresh()
 }
 
@@ -151,4 +158,88 @@ func (p *CloudProvider) Refresh(context.Context) error {
 // as they are: the next provider to start finishes those that are half made.
 func (p *CloudProvider) Cleanup(ctx context.Context) error {
 	return p.manager.stop(ctx)
+}
+
+// ExpansionOption is a node group that the autoscaler could grow: by NodeCount nodes, for so many Pods.
+type ExpansionOption struct {
+	NodeGroupID     string
+	NodeCount, Pods int
+}
+
+// BestOptions is the provider's expander. Of each pool it keeps the size that suits it,
+// else the earliest fallback on offer, else the cheapest automatic one for the pods. With
+// Options.ExpanderCheapest it keeps only the pool with the lowest cost per pod.
+func (p *CloudProvider) BestOptions(options []ExpansionOption) []ExpansionOption {
+	demands := make([]capacity.Demand, len(options))
+	poolCores := p.manager.world(p.manager.fleet.State(), p.manager.cluster.Load()).CoresInUseByGroup()
+	for i, option := range options {
+		demands[i] = capacity.Demand{Group: option.NodeGroupID, Nodes: option.NodeCount, Pods: option.Pods, PoolCores: poolCores[option.NodeGroupID]}
+	}
+	var best []ExpansionOption
+	// The expander's port asks for no certificate, so a call on it is no proof that this replica leads.
+	for _, i := range p.manager.fleet.Choose(demands, p.cheapestPool) {
+		best = append(best, options[i])
+	}
+	return best
+}
+
+// IsHeld reports whether a Node is to be kept from scale-down just now. The
+// autoscaler does so if it is told of a huge min when it asks for that Node's group.
+func (p *CloudProvider) IsHeld(node *corev1.Node) bool {
+	if node == nil || !contract.IsReal(node) {
+		return false
+	}
+	f := p.manager.called()
+	in := f.Find(node.Spec.ProviderID)
+	g := f.Group(in.Group)
+	return g.Spec != nil && p.manager.memory.Load().HoldOf(in, g, p.manager.cluster.Load(), f.Timings(), time.Now()) != ""
+}
+
+// StatusHandler serves the provider's view of its pools as JSON, for the status
+// command. The view holds no secret, sends no request to the API, and does not
+// count as a call from the autoscaler.
+func (p *CloudProvider) StatusHandler() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(p.manager.view().Status()) // It fails only if the caller has gone.
+	})
+}
+
+// PricingModel prices nodes and pods, net, in the account's currency.
+type PricingModel struct {
+	manager *manager
+}
+
+// NodePrice returns the bill for a node, real or template, with its public IPv4 address.
+func (p *PricingModel) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {
+	f := p.manager.called()
+	current := f.Config()
+	offer := config.Offer{ServerType: node.Labels[corev1.LabelInstanceTypeStable], Location: node.Labels[corev1.LabelTopologyRegion]}
+	publicIPv4 := true
+	if s := f.Find(node.Spec.ProviderID).Server; s.Exists() {
+		offer, publicIPv4 = s.Offer, s.PublicIPv4
+	} else if groups := current.Groups[node.Labels[config.PoolLabel]]; groups != nil {
+		publicIPv4 = groups[0].Pool.PublicIPv4
+	}
+	price, err := current.Price(offer, publicIPv4)
+	if err != nil {
+		return 0, fmt.Errorf("price node %q: %w", node.Name, err)
+	}
+	return price.For(end.Sub(start)), nil
+}
+
+// PodPrice returns what a pod's requests would cost on the cheapest cores and
+// memory that Hetzner sells. It is positive, as the price expander divides by it.
+func (p *PricingModel) PodPrice(pod *corev1.Pod, start, end time.Time) (float64, error) {
+	const leastCores = 0.001
+	rates := p.manager.called().Config().LowestRates
+	if rates == nil {
+		return 0, errors.New("the API has no price for any server type")
+	}
+	var cores, gib float64
+	for _, container := range pod.Spec.Containers {
+		cores += container.Resources.Requests.Cpu().AsApproximateFloat64()
+		gib += container.Resources.Requests.Memory().AsApproximateFloat64() / (1 << 30)
+	}
+	return (max(cores, leastCores)*rates.Core + gib*rates.GiB) * max(math.Ceil(end.Sub(start).Hours()), 1), nil
 }

@@ -11,32 +11,38 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/cluster"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/cluster/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/leader"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/lifecycle"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/metrics"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/reload"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/metrics"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
 )
 
 var errStopped = errors.New("the provider has been cleaned up")
 
 // manager wires the provider's parts together, and starts and stops them. All state is the fleet's.
 type manager struct {
-	api       *hcloudapi.Client
-	resolver  *plan.Resolver
+	api       *hetznerapi.Client
+	resolver  *resolve.Resolver
 	fleet     *fleet.Fleet
-	lifecycle *lifecycle.Controller
+	lifecycle *controller.Controller
 	servers   *serversCache
 	reloader  *reload.Reloader
 	metrics   *metrics.Collector
@@ -47,8 +53,8 @@ type manager struct {
 
 	groups atomic.Pointer[nodeGroups]
 	// cluster is the view as it was when the loop began. A fresh one for each Node would hold the autoscaler up.
-	cluster atomic.Pointer[cluster.Snapshot]
-	memory  atomic.Pointer[upkeep.Memory]
+	cluster atomic.Pointer[kubeview.Snapshot]
+	memory  atomic.Pointer[policy.Memory]
 	// warned holds what has been said of Nodes, so that each thing is said once.
 	warned sync.Map
 
@@ -67,8 +73,8 @@ type nodeGroups struct {
 func newManager(ctx context.Context, opts Options) (*manager, error) {
 	// Firewalls, placement groups and all other names are resolved here and at each reload, not for each server.
 	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs}
-	resolver, loaded := plan.Load(ctx, source, plan.Options{
-		Client: hcloudapi.Options{Transport: opts.Transport, Registerer: opts.Registerer}, Steered: opts.Expander,
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
+		Client: hetznerapi.Options{Transport: opts.Transport, Registerer: opts.Registerer}, UsesOurExpander: opts.Expander,
 	})
 	if err := loaded.Err(); err != nil {
 		return nil, err
@@ -76,7 +82,7 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 
 	m := &manager{api: resolver.API, resolver: resolver, opts: opts, log: klog.FromContext(ctx)}
 	m.lifetime, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	queue := lifecycle.NewQueue()
+	queue := controller.NewQueue()
 	m.wire(loaded, queue)
 	if err := m.prepare(ctx); err != nil {
 		m.cancel()
@@ -84,27 +90,27 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 		queue.ShutDown()
 		return nil, err
 	}
-	m.log.Info("Provider is ready", "pools", len(loaded.Plan.Pools), "servers", len(m.fleet.ServerIDs()))
+	m.log.Info("Provider is ready", "pools", len(loaded.Resolved.Pools), "servers", len(m.fleet.ServerIDs()))
 	for _, run := range []func(context.Context){m.lifecycle.Run, m.servers.run, m.reloader.Run} {
 		m.background.Go(func() { run(m.lifetime) })
 	}
 	return m, nil
 }
 
-func (m *manager) wire(loaded plan.Loaded, queue lifecycle.Queue) {
-	m.memory.Store(&upkeep.Memory{})
+func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
+	m.memory.Store(&policy.Memory{})
 	m.watcher = watch.Start(m.lifetime, m.opts.KubeClient, m.opts.Informers)
 	m.metrics = metrics.New(m.view)
-	m.fleet = fleet.New(loaded.Plan, fleet.Options{
-		Timings: *cmp.Or(m.opts.Timings, new(autoscaler.Stock())), Sidecar: m.opts.Sidecar, Wake: queue.Add, Emit: m.emit,
+	m.fleet = fleet.New(loaded.Resolved, fleet.Options{
+		Timings: *cmp.Or(m.opts.Timings, new(contract.Stock())), Sidecar: m.opts.Sidecar, Wake: queue.Add, Emit: m.emit,
 	})
 	m.reloader = reload.New(m.resolver, loaded, reload.Provider{
 		OnStandby: func() bool { return m.fleet.Standing().Phase == leader.Standby },
 		Reading:   m.readingFiles, Stage: m.fleet.Stage, ServerIDs: m.fleet.ServerIDs, Stopped: m.stoppedPools, Rejected: m.metrics.FileRejected,
 	}, m.log)
-	m.lifecycle = lifecycle.New(lifecycle.Options{
+	m.lifecycle = controller.New(controller.Options{
 		Fleet: m.fleet, Queue: queue, Resolver: m.resolver, Log: m.log,
-		CreateServer: func(ctx context.Context, spec *plan.Group, request lifecycle.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
+		CreateServer: func(ctx context.Context, spec *resolve.Group, request controller.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
 			return m.newGroup(spec).createServer(ctx, request)
 		},
 		ResolveAgain: m.reloader.ResolveNames, DeleteFailed: m.metrics.DeleteFailed,
@@ -164,15 +170,15 @@ func (m *manager) stoppedPools() map[string]bool {
 }
 
 // world adds to the fleet's state all else that the policies go by.
-func (m *manager) world(state fleet.State, view *cluster.Snapshot) upkeep.World {
-	return upkeep.World{
+func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World {
+	return policy.World{
 		State: state, Cluster: view, Memory: *m.memory.Load(),
-		DrainFlags: cluster.DrainFlags{
+		DrainFlags: kubeview.DrainFlags{
 			SkipNodesWithLocalStorage:         m.opts.SkipNodesWithLocalStorage,
 			SkipNodesWithCustomControllerPods: m.opts.SkipNodesWithCustomControllerPods,
 		},
-		Project: func(pool *config.Pool) upkeep.Project {
-			return upkeep.Project{Image: m.resolver.KnownImage, Firewalls: m.lifecycle.Firewalls(pool), Addresses: m.resolver.Addresses.Of(pool)}
+		Project: func(pool *config.Pool) drift.Project {
+			return drift.Project{Image: m.resolver.KnownImage, Firewalls: m.lifecycle.Firewalls(pool), Addresses: m.resolver.Addresses.Of(pool)}
 		},
 	}
 }
@@ -183,18 +189,18 @@ func (m *manager) refresh() error {
 	}
 	stale, view := m.servers.staleErr(), m.watcher.Snapshot()
 	m.cluster.Store(view)
-	if slices.ContainsFunc(m.fleet.Plan().Pools, upkeep.NeedsMemory) {
-		m.memory.Store(upkeep.Remember(m.world(m.fleet.State(), view)))
+	if slices.ContainsFunc(m.fleet.Config().Pools, policy.NeedsMemory) {
+		m.memory.Store(policy.Remember(m.world(m.fleet.State(), view)))
 	}
 	m.called().Refresh(stale != nil, func(state fleet.State) replacement.Decisions {
-		return upkeep.Review(m.world(state, view))
+		return policy.Review(m.world(state, view))
 	})
 	m.listGroups()
 	m.servers.wake()
 	return stale
 }
 
-func (m *manager) newGroup(spec *plan.Group) *NodeGroup {
+func (m *manager) newGroup(spec *resolve.Group) *NodeGroup {
 	g := &NodeGroup{manager: m, id: spec.ID}
 	g.spec.Store(spec)
 	return g
@@ -233,5 +239,73 @@ func (m *manager) stop(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// view is what the status and the metrics are made of.
+func (m *manager) view() report.View {
+	list, standing := m.servers.last.Load(), m.fleet.Standing()
+	provider := &report.Provider{
+		Version: version.String(), Standby: standing.Silent, LastCall: standing.LastCall,
+		Listed: list.loaded, ListStale: m.servers.isStale(),
+		RejectedFiles: m.reloader.RejectedFiles(), UnknownPoolServers: int(m.servers.unknownCount.Load()),
+	}
+	if list.err != nil {
+		provider.ListError = list.err.Error()
+	}
+	return report.View{World: m.world(m.fleet.State(), m.watcher.Snapshot()), Provider: provider, Budget: m.api.Budget}
+}
+
+// checkNode warns, once for each, of the ways in which a real Node is not what its pool promised.
+func (m *manager) checkNode(node *corev1.Node, g *NodeGroup) {
+	if g == nil {
+		m.checkProviderID(node)
+		return
+	}
+	pool := g.spec.Load().Pool
+	for key, want := range pool.Labels {
+		if got, ok := node.Labels[key]; (!ok || got != want) && m.isNews(pool.Name, "label "+key) {
+			m.log.Info("A Node lacks a label of its pool. Labels in nodeConfigs only describe the template; the kubelet must set them, with --node-labels in the pool's cloudInit",
+				"pool", pool.Name, "node", node.Name, "label", key+"="+want)
+		}
+	}
+	if len(node.Status.Conditions) == 0 {
+		return // gRPC sends neither a Node's status nor its taints.
+	}
+	for _, want := range pool.Taints {
+		if instance.LacksTaint(node.Spec.Taints, want) && m.isNews(pool.Name, "taint "+want.Key) {
+			m.log.Info("A Node lacks a taint of its pool. Taints in nodeConfigs only describe the template; the kubelet must set them, with --register-with-taints in the pool's cloudInit",
+				"pool", pool.Name, "node", node.Name, "taint", want.ToString())
+		}
+	}
+}
+
+// checkProviderID looks for a member whose Node the autoscaler cannot match to it.
+func (m *manager) checkProviderID(node *corev1.Node) {
+	if _, ours := providerid.Server(node.Spec.ProviderID); ours || node.Spec.ProviderID == "" {
+		return // The cloud controller manager may be about to set it.
+	}
+	if in := m.fleet.FindByName(node.Name); in.Phase != instance.Absent && m.isNews(in.Pool, "provider id") {
+		m.log.Error(nil, "A member's Node has a provider id that is not Hetzner's, so the autoscaler takes the server for unregistered and is about to delete it. "+
+			"Disable the distribution's own cloud controller (k3s: --disable-cloud-controller; RKE2: cloud-provider-name: external), "+
+			"run the kubelet with --cloud-provider=external, and install hcloud-cloud-controller-manager",
+			"pool", in.Pool, "node", node.Name, "providerID", node.Spec.ProviderID, "expected", in.ProviderID())
+	}
+}
+
+func (m *manager) isNews(pool, topic string) bool {
+	_, told := m.warned.LoadOrStore([2]string{pool, topic}, true)
+	return !told
+}
+
+// checkView tells, once, what a pool lacks without a view of the cluster.
+func (m *manager) checkView(pool *config.Pool) {
+	if m.watcher != nil {
+		return
+	}
+	for _, notice := range report.NoViewNotices(pool) {
+		if m.isNews(pool.Name, notice.Where) {
+			m.log.Info("Notice: "+notice.Message, "pool", pool.Name)
+		}
 	}
 }

@@ -12,15 +12,19 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/cluster"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/lifecycle"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/providerid"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 // answerMargin is left of the caller's deadline, so that it gets our error and not its own timeout.
@@ -33,7 +37,7 @@ type NodeGroup struct {
 	id      string
 	// spec is what a new server is made of. It holds the resolved placement
 	// groups and the one deduplicated []*hcloud.ServerCreateFirewall.
-	spec atomic.Pointer[plan.Group]
+	spec atomic.Pointer[resolve.Group]
 }
 
 // ID is the pool's name for its first choice, and <pool>@<type>-<location> for a fallback.
@@ -42,25 +46,25 @@ func (g *NodeGroup) ID() string { return g.id }
 func (g *NodeGroup) state() fleet.Group { return g.manager.called().Group(g.id) }
 
 // Debug describes the group for logs.
-func (g *NodeGroup) Debug(context.Context) string {
+func (g *NodeGroup) Debug() string {
 	spec, state := g.spec.Load(), g.state()
 	return fmt.Sprintf("%s (%s in %s, size %d, min %d, max %d)", g.id, spec.ServerType, spec.Location, state.Size, state.Min, state.Max)
 }
 
 // MinSize is the group's share of the pool's minimum.
-func (g *NodeGroup) MinSize(context.Context) int { return g.state().Min }
+func (g *NodeGroup) MinSize() int { return g.state().Min }
 
 // MaxSize is what the pool's other groups leave of its maximum. For a closed
 // fallback it is the group's size.
-func (g *NodeGroup) MaxSize(context.Context) int { return g.state().Max }
+func (g *NodeGroup) MaxSize() int { return g.state().Max }
 
 // TargetSize counts queued, creating, running and failed instances. Failed ones
 // must count until they are deleted, or cluster-autoscaler never backs off.
-func (g *NodeGroup) TargetSize(context.Context) int { return g.state().Size }
+func (g *NodeGroup) TargetSize() int { return g.state().Size }
 
 // IncreaseSize queues delta servers and returns. Each one that cannot be had
 // shows up in Nodes as a failed instance with its cause.
-func (g *NodeGroup) IncreaseSize(_ context.Context, delta int) error {
+func (g *NodeGroup) IncreaseSize(delta int) error {
 	if delta <= 0 {
 		return fmt.Errorf("increase %q by %d: the number must be positive", g.id, delta)
 	}
@@ -71,7 +75,7 @@ func (g *NodeGroup) IncreaseSize(_ context.Context, delta int) error {
 }
 
 // createServer sends the request for one queued server. It only applies what was resolved when the configuration was loaded.
-func (g *NodeGroup) createServer(ctx context.Context, request lifecycle.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
+func (g *NodeGroup) createServer(ctx context.Context, request controller.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
 	spec := g.spec.Load()
 	opts := hcloud.ServerCreateOpts{
 		Name:           request.Name,
@@ -97,7 +101,7 @@ func (g *NodeGroup) createServer(ctx context.Context, request lifecycle.CreateRe
 
 // DecreaseTargetSize cancels up to -delta queued servers. It deletes nothing,
 // and fails, having cancelled what it could, if fewer were queued.
-func (g *NodeGroup) DecreaseTargetSize(_ context.Context, delta int) error {
+func (g *NodeGroup) DecreaseTargetSize(delta int) error {
 	if delta >= 0 {
 		return fmt.Errorf("decrease %q by %d: the number must be negative", g.id, delta)
 	}
@@ -117,7 +121,7 @@ func (g *NodeGroup) DecreaseTargetSize(_ context.Context, delta int) error {
 // remove failed instances regardless. So it serves as ForceDeleteNodes too.
 func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 	m := g.manager
-	patience := lifecycle.DeletePatience
+	patience := controller.DeletePatience
 	if deadline, ok := ctx.Deadline(); ok {
 		left := time.Until(deadline)
 		patience = min(patience, left-min(answerMargin, left/2))
@@ -174,10 +178,10 @@ func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fle
 	return slices.SortedFunc(maps.Values(removals), func(a, b fleet.Removal) int { return cmp.Compare(a.Key, b.Key) }), nil
 }
 
-func removalOf(in instance.Instance, node *corev1.Node, view *cluster.Snapshot) fleet.Removal {
+func removalOf(in instance.Instance, node *corev1.Node, view *kubeview.Snapshot) fleet.Removal {
 	removal := fleet.Removal{
-		Key: in.Key, Unregistered: autoscaler.IsUnregistered(node), Drained: autoscaler.IsReal(node),
-		DrainStart: autoscaler.DrainStart(node.Spec.Taints),
+		Key: in.Key, Unregistered: contract.IsUnregistered(node), Drained: contract.IsReal(node),
+		DrainStart: contract.DrainStart(node.Spec.Taints),
 	}
 	// gRPC sends no taints, and compiled in the Node is a copy from before the drain.
 	if seen := view.Node(in.Server.ID); seen != nil && removal.DrainStart.IsZero() {
@@ -187,7 +191,7 @@ func removalOf(in instance.Instance, node *corev1.Node, view *cluster.Snapshot) 
 }
 
 // Nodes lists the group's servers and failed orders, sorted by ID.
-func (g *NodeGroup) Nodes(context.Context) []Instance {
+func (g *NodeGroup) Nodes() []Instance {
 	instances := []Instance{}
 	g.manager.called().Visit(g.id, func(in instance.Instance) { instances = append(instances, export(in)) })
 	slices.SortFunc(instances, func(a, b Instance) int { return cmp.Compare(a.ID, b.ID) })
@@ -245,4 +249,59 @@ func export(in instance.Instance) Instance {
 		exported.State = InstanceCreating
 	}
 	return exported
+}
+
+// AutoscalingOptions are the autoscaler's settings that a node group may have of its own.
+type AutoscalingOptions struct {
+	ScaleDownUtilizationThreshold    float64
+	ScaleDownGpuUtilizationThreshold float64
+	ScaleDownUnneededTime            time.Duration
+	ScaleDownUnreadyTime             time.Duration
+	MaxNodeProvisionTime             time.Duration
+}
+
+// GetOptions returns the defaults with the pool's own settings over them, or nil to leave the autoscaler its own.
+//
+// zeroesStartupTime says that any answer takes away the time that the autoscaler
+// gives a Node to start. The result is then nil while the group has a young Node.
+func (g *NodeGroup) GetOptions(defaults AutoscalingOptions, zeroesStartupTime bool) *AutoscalingOptions {
+	f := g.manager.fleet
+	f.SawFlags(contract.Options(defaults), zeroesStartupTime)
+	if state := g.state(); state.Spec != nil {
+		if options, answer := policy.OptionsFor(state, f.Timings(), time.Now()); answer {
+			return new(AutoscalingOptions(options))
+		}
+	}
+	return nil
+}
+
+const (
+	csiDriver     = "csi.hetzner.cloud"
+	csiMaxVolumes = 16
+)
+
+// NodeTemplate is what a new server of a group will look like once it has joined.
+type NodeTemplate struct {
+	Node    *corev1.Node
+	CSINode *storagev1.CSINode
+}
+
+// TemplateNodeInfo returns a template that is the caller's to modify. For an
+// unknown server type it has no capacity: an error would, in some versions of
+// cluster-autoscaler, stop every other group too.
+func (g *NodeGroup) TemplateNodeInfo() NodeTemplate {
+	g.manager.called()
+	node := g.spec.Load().Template()
+	return NodeTemplate{
+		Node: node,
+		CSINode: &storagev1.CSINode{
+			ObjectMeta: metav1.ObjectMeta{Name: node.Name},
+			Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
+				Name:         csiDriver,
+				NodeID:       node.Name,
+				TopologyKeys: []string{config.CSILocationLabel},
+				Allocatable:  &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},
+			}}},
+		},
+	}
 }

@@ -13,11 +13,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/leader"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/lifecycle"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 const (
@@ -35,9 +35,9 @@ const (
 
 // serversCache keeps the fleet current with lists of the pools' servers. It lists only when woken.
 type serversCache struct {
-	api       *hcloudapi.Client
+	api       *hetznerapi.Client
 	fleet     *fleet.Fleet
-	lifecycle *lifecycle.Controller
+	lifecycle *controller.Controller
 	log       klog.Logger
 	woken     chan struct{}
 	last      atomic.Pointer[lastList]
@@ -65,7 +65,7 @@ func (l *lastList) period() time.Duration { return max(l.gap, l.fullGap, idleLis
 
 func (l *lastList) tooLong(since time.Time) bool { return time.Since(since) > stalePeriods*l.period() }
 
-func newServersCache(api *hcloudapi.Client, f *fleet.Fleet, l *lifecycle.Controller, log klog.Logger) *serversCache {
+func newServersCache(api *hetznerapi.Client, f *fleet.Fleet, l *controller.Controller, log klog.Logger) *serversCache {
 	c := &serversCache{api: api, fleet: f, lifecycle: l, log: log, woken: make(chan struct{}, 1)}
 	c.survey.Interval = surveyPeriod
 	c.last.Store(&lastList{})
@@ -172,7 +172,7 @@ func (c *serversCache) list(ctx context.Context) error {
 func (c *serversCache) confirmMissing(ctx context.Context, missing []instance.Instance) {
 	for _, in := range missing {
 		_, err := c.lifecycle.Read(ctx, in)
-		if hcloudapi.ClassOf(err).Transient() || ctx.Err() != nil {
+		if hetznerapi.ClassOf(err).Transient() || ctx.Err() != nil {
 			return // The next list tries again.
 		}
 		if err != nil {
@@ -184,7 +184,7 @@ func (c *serversCache) confirmMissing(ctx context.Context, missing []instance.In
 // reportUnknownPools tells of servers in pools that are not configured, which nothing
 // will ever scale down. It reads one page: the point is that there are some.
 func (c *serversCache) reportUnknownPools(ctx context.Context) {
-	known, clusterName, selector := c.fleet.PoolNames(), c.fleet.Plan().ClusterName, config.PoolLabel
+	known, clusterName, selector := c.fleet.PoolNames(), c.fleet.Config().ClusterName, config.PoolLabel
 	if set := poolSet(known); set != "" {
 		selector += "," + config.PoolLabel + " notin " + set
 	}

@@ -81,17 +81,17 @@ func (p *cloudProvider) Name() string { return p.provider.Name() }
 
 func (p *cloudProvider) NodeGroups() []cloudprovider.NodeGroup {
 	var groups []cloudprovider.NodeGroup
-	for _, group := range p.provider.NodeGroups(context.Background()) {
+	for _, group := range p.provider.NodeGroups() {
 		groups = append(groups, nodeGroup{group})
 	}
 	return groups
 }
 
 func (p *cloudProvider) NodeGroupForNode(node *corev1.Node) (cloudprovider.NodeGroup, error) {
-	switch group := p.provider.NodeGroupForNode(context.Background(), node); {
+	switch group := p.provider.NodeGroupForNode(node); {
 	case group == nil:
 		return nil, nil // The autoscaler compares with a literal nil.
-	case p.provider.IsHeld(context.Background(), node):
+	case p.provider.IsHeld(node):
 		return heldNodeGroup{nodeGroup{group}}, nil
 	default:
 		return nodeGroup{group}, nil
@@ -99,15 +99,15 @@ func (p *cloudProvider) NodeGroupForNode(node *corev1.Node) (cloudprovider.NodeG
 }
 
 func (p *cloudProvider) HasInstance(node *corev1.Node) (bool, error) {
-	return p.provider.HasInstance(context.Background(), node), nil
+	return p.provider.HasInstance(node), nil
 }
 
 func (p *cloudProvider) Pricing() (cloudprovider.PricingModel, caerrors.AutoscalerError) {
-	return pricingModel{p.provider.Pricing(context.Background())}, nil
+	return pricingModel{p.provider.Pricing()}, nil
 }
 
 func (p *cloudProvider) GetAvailableMachineTypes() ([]string, error) {
-	return p.provider.GetAvailableMachineTypes(context.Background()), nil
+	return p.provider.GetAvailableMachineTypes(), nil
 }
 
 func (*cloudProvider) NewNodeGroup(string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity) (cloudprovider.NodeGroup, error) {
@@ -118,7 +118,7 @@ func (p *cloudProvider) GetResourceLimiter() (*cloudprovider.ResourceLimiter, er
 	return p.limiter, nil
 }
 
-func (p *cloudProvider) GPULabel() string { return p.provider.GPULabel(context.Background()) }
+func (p *cloudProvider) GPULabel() string { return p.provider.GPULabel() }
 
 func (*cloudProvider) GetAvailableGPUTypes() map[string]struct{} { return nil }
 
@@ -131,7 +131,7 @@ func (p *cloudProvider) Cleanup() error { return p.provider.Cleanup(context.Back
 // Refresh's error is transient, which keeps an outage at Hetzner from failing
 // the autoscaler's health check and restarting it.
 func (p *cloudProvider) Refresh() error {
-	if err := p.provider.Refresh(context.Background()); err != nil {
+	if err := p.provider.Refresh(); err != nil {
 		return caerrors.ToAutoscalerError(caerrors.TransientError, err)
 	}
 	return nil
@@ -142,9 +142,9 @@ type pricingModel struct {
 }
 
 func (p pricingModel) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {
-	return p.model.NodePrice(context.Background(), node, start, end)
+	return p.model.NodePrice(node, start, end)
 }
 
 func (p pricingModel) PodPrice(pod *corev1.Pod, start, end time.Time) (float64, error) {
-	return p.model.PodPrice(context.Background(), pod, start, end)
+	return p.model.PodPrice(pod, start, end)
 }

@@ -3,7 +3,6 @@
 package intree
 
 import (
-	"context"
 	"strings"
 
 	"k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
@@ -50,7 +49,7 @@ func (s strategy) BestOption(options []expander.Option, templates map[string]*fr
 		offered = append(offered, hetzner.ExpansionOption{NodeGroupID: id, NodeCount: option.NodeCount, Pods: len(option.Pods)})
 	}
 	var kept []expander.Option
-	for _, option := range s.provider.BestOptions(context.Background(), offered) {
+	for _, option := range s.provider.BestOptions(offered) {
 		kept = append(kept, byID[option.NodeGroupID])
 	}
 	return s.next.BestOption(kept, templates)

@@ -22,18 +22,18 @@ type nodeGroup struct {
 
 func (g nodeGroup) Id() string { return g.group.ID() } //nolint:revive // The interface spells it so.
 
-func (g nodeGroup) Debug() string { return g.group.Debug(context.Background()) }
-func (g nodeGroup) MinSize() int  { return g.group.MinSize(context.Background()) }
-func (g nodeGroup) MaxSize() int  { return g.group.MaxSize(context.Background()) }
+func (g nodeGroup) Debug() string { return g.group.Debug() }
+func (g nodeGroup) MinSize() int  { return g.group.MinSize() }
+func (g nodeGroup) MaxSize() int  { return g.group.MaxSize() }
 
-func (g nodeGroup) TargetSize() (int, error) { return g.group.TargetSize(context.Background()), nil }
+func (g nodeGroup) TargetSize() (int, error) { return g.group.TargetSize(), nil }
 
 func (g nodeGroup) IncreaseSize(delta int) error {
-	return g.group.IncreaseSize(context.Background(), delta)
+	return g.group.IncreaseSize(delta)
 }
 
 func (g nodeGroup) DecreaseTargetSize(delta int) error {
-	return g.group.DecreaseTargetSize(context.Background(), delta)
+	return g.group.DecreaseTargetSize(delta)
 }
 
 func (g nodeGroup) DeleteNodes(nodes []*corev1.Node) error {
@@ -45,7 +45,7 @@ func (g nodeGroup) ForceDeleteNodes(nodes []*corev1.Node) error { return g.Delet
 
 func (g nodeGroup) Nodes() ([]cloudprovider.Instance, error) {
 	var instances []cloudprovider.Instance
-	for _, instance := range g.group.Nodes(context.Background()) {
+	for _, instance := range g.group.Nodes() {
 		status := &cloudprovider.InstanceStatus{State: cloudprovider.InstanceState(instance.State)}
 		if e := instance.ErrorInfo; e != nil {
 			status.ErrorInfo = &cloudprovider.InstanceErrorInfo{
@@ -58,7 +58,7 @@ func (g nodeGroup) Nodes() ([]cloudprovider.Instance, error) {
 }
 
 func (g nodeGroup) TemplateNodeInfo() (*framework.NodeInfo, error) {
-	template := g.group.TemplateNodeInfo(context.Background())
+	template := g.group.TemplateNodeInfo()
 	return framework.NewNodeInfo(template.Node, nil).SetCSINode(template.CSINode), nil
 }
 
@@ -75,7 +75,7 @@ func (nodeGroup) Create() (cloudprovider.NodeGroup, error) {
 // GetOptions' answer replaces all the defaults, so it is a changed copy of them.
 func (g nodeGroup) GetOptions(defaults config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
 	const zeroesStartupTime = false
-	own := g.group.GetOptions(context.Background(), hetzner.AutoscalingOptions{
+	own := g.group.GetOptions(hetzner.AutoscalingOptions{
 		ScaleDownUtilizationThreshold:    defaults.ScaleDownUtilizationThreshold,
 		ScaleDownGpuUtilizationThreshold: defaults.ScaleDownGpuUtilizationThreshold,
 		ScaleDownUnneededTime:            defaults.ScaleDownUnneededTime,

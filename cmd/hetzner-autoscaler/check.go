@@ -9,7 +9,7 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/serve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 )
 
 var (

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/demo"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/demo"
 )
 
 func newDemoCommand() *cobra.Command {

@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/expander"
-	expanderpb "github.com/hetznerautoscaler/hetzner-autoscaler/internal/expander/pb"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pb"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander"
+	expanderpb "github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pb"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -223,7 +223,7 @@ func TestValidateAndStatusMakeNoCertificate(t *testing.T) {
 func TestCompiledInProviderLinksNoneOfOurGRPCCode(t *testing.T) {
 	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../..").Output()
 	require.NoError(t, err)
-	require.Contains(t, string(packages), "/internal/plan\n")
+	require.Contains(t, string(packages), "/internal/config/resolve\n")
 	require.NotRegexp(t, `google.golang.org/grpc|/internal/(expander|externalgrpc)`, string(packages))
 }
 

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/serve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/cluster/clustertest"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pb"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/clustertest"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 )
 
 // kubeconfigFor serves a stand-in for the API server, and returns the path of its kubeconfig.

@@ -26,7 +26,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pb"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 

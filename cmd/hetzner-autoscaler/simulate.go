@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -104,7 +104,7 @@ func copyProject(ctx context.Context, cloud *simulator.Cloud, getenv func(string
 		return err
 	}
 	if err := cloud.CopyProject(ctx, cfg.Endpoint, string(cfg.Token)); err != nil {
-		return fmt.Errorf("%w; check %s and %s", hcloudapi.Redact(err, cfg.Token), config.EnvToken, config.EnvEndpoint)
+		return fmt.Errorf("%w; check %s and %s", hetznerapi.Redact(err, cfg.Token), config.EnvToken, config.EnvEndpoint)
 	}
 	return nil
 }

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
-func (f *Fleet) stepChoice(g *group, e choice.Event) {
-	g.choice = choice.Next(g.choice, e, f.timings, time.Now())
+func (f *Fleet) stepChoice(g *group, e availability.Event) {
+	g.choice = availability.Next(g.choice, e, f.timings, time.Now())
 }
 
 // configure makes a group one of its pool's choices.
@@ -20,7 +20,7 @@ func (f *Fleet) configure(g *group, retyped bool) {
 	if blocker == nil && g.spec.Blocked != nil {
 		blocker = &instance.Failure{Cause: instance.CauseConfig, Err: g.spec.Blocked}
 	}
-	f.stepChoice(g, choice.Configured{Blocker: blocker, Retyped: retyped})
+	f.stepChoice(g, availability.Configured{Blocker: blocker, Retyped: retyped})
 }
 
 // halt blocks all of a pool's choices until the provider restarts.
@@ -35,25 +35,25 @@ func (f *Fleet) halt(p *pool, why *instance.Failure) {
 
 // backOff records a failure that the autoscaler will back off from.
 func (f *Fleet) backOff(g *group, why instance.Cause) {
-	f.stepChoice(g, choice.AutoscalerBackedOff{Cause: why, First: g.rank() == 0, Steered: g.pool.steered})
+	f.stepChoice(g, availability.AutoscalerBackedOff{Cause: why, First: g.rank() == 0, UsesOurExpander: g.pool.usesOurExpander})
 }
 
 // latchChoices settles which of a pool's choices are open for one loop.
 func (f *Fleet) latchChoices(p *pool) {
 	for _, g := range p.groups {
-		rest := choice.NoRest
-		if g.choice.Phase == choice.HalfFilled {
+		rest := availability.NoRest
+		if g.choice.Phase == availability.HalfFilled {
 			rest = f.restOf(g)
 		}
-		f.stepChoice(g, choice.Scanned{Rest: rest})
-		if rest == choice.RestUpcoming {
+		f.stepChoice(g, availability.Scanned{Rest: rest})
+		if rest == availability.RestUpcoming {
 			f.dropShortfall(g)
 		}
 		g.chosen = false
 	}
 	for i, limits := range p.limits() {
 		g := p.groups[i]
-		if i > 0 && !p.steered && limits.Needed != g.shown.Needed {
+		if i > 0 && !p.usesOurExpander && limits.Needed != g.shown.Needed {
 			f.tell(event.FallbackChanged{Group: g.id, Open: limits.Needed})
 		}
 		g.shown.Needed = limits.Needed
@@ -74,16 +74,16 @@ func (f *Fleet) dropShortfall(g *group) {
 }
 
 // restOf says how the other servers of a group that has failed stand.
-func (f *Fleet) restOf(g *group) choice.Rest {
+func (f *Fleet) restOf(g *group) availability.Rest {
 	switch {
 	case !g.hasNextChoice():
-		return choice.NoRest
+		return availability.NoRest
 	case slices.ContainsFunc(g.all(), func(r *row) bool { return r.IsUpcoming(g.pool.config, f.timings, time.Now()) }):
-		return choice.RestUpcoming
+		return availability.RestUpcoming
 	case g.tally.Queued+g.tally.Starting > 0:
-		return choice.RestUncertain
+		return availability.RestUncertain
 	}
-	return choice.NoRest
+	return availability.NoRest
 }
 
 // hasNextChoice reports whether the autoscaler could turn to another of the pool's groups.
@@ -97,11 +97,11 @@ func (g *group) hasNextChoice() bool {
 }
 
 // obstacles returns what stands in the way of count more servers, in a pool with so much room.
-func (f *Fleet) obstacles(g *group, count, room int, ceiling *instance.Failure) []choice.Obstacle {
+func (f *Fleet) obstacles(g *group, count, room int, ceiling *instance.Failure) []availability.Obstacle {
 	p := g.pool
-	return g.choice.Obstacles(count, choice.Situation{
+	return g.choice.Obstacles(count, availability.Situation{
 		Group: g.id, Pool: p.name, Max: p.bounds().Max, Room: room, HasSizes: len(p.config.Sizes) > 0, Ceiling: ceiling, UnjoinedSince: p.unjoined.Since,
-		InTurn: g.chosen || g.shown.Needed || g.limits().Needed, Steered: p.steered, Retyped: p.retyped,
+		InTurn: g.chosen || g.shown.Needed || g.limits().Needed, UsesOurExpander: p.usesOurExpander, Retyped: p.retyped,
 	}, f.timings, time.Now())
 }
 

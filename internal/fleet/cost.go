@@ -3,9 +3,9 @@ package fleet
 import (
 	"cmp"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/pricing"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 )
 
 // costOf returns what a row costs a month, or will, if it has come as far as the given phase.

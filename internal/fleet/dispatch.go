@@ -3,8 +3,8 @@ package fleet
 import (
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
 // MaxSending bounds the creates of all groups together.

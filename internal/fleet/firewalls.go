@@ -3,7 +3,7 @@ package fleet
 import (
 	"slices"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
 // SawFirewalls takes in which firewalls each server has, from a request sent at the given tick.

@@ -10,18 +10,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/leader"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/providerid"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
 // Options are what a Fleet works with.
 type Options struct {
-	Timings autoscaler.Timings
+	Timings contract.Timings
 	// Sidecar says that the autoscaler may have run beside an earlier provider.
 	Sidecar bool
 	// Wake asks for a worker to look at an instance. It runs under the lock, so it must neither block nor call back.
@@ -39,13 +39,13 @@ type Fleet struct {
 	mu sync.Mutex
 	// events wait for the lock to be released.
 	events  []event.Event
-	timings autoscaler.Timings
+	timings contract.Timings
 	gate    leader.Gate
-	moves   autoscaler.Moves
+	moves   contract.Moves
 	stock   replacement.Stock
-	plan    *plan.Plan
+	plan    *resolve.Config
 	// staged waits for Refresh, the only time at which groups may change.
-	staged   *plan.Plan
+	staged   *resolve.Config
 	stagedIn leader.Term
 	// abandoned is set if the last Refresh failed, which ends the autoscaler's loop.
 	abandoned bool
@@ -81,7 +81,7 @@ type row struct {
 }
 
 // New returns a fleet without instances.
-func New(initial *plan.Plan, opts Options) *Fleet {
+func New(initial *resolve.Config, opts Options) *Fleet {
 	f := &Fleet{
 		sidecar: opts.Sidecar, wake: opts.Wake, emit: opts.Emit, timings: opts.Timings, stock: replacement.NewStock(),
 		pools: map[string]*pool{}, groups: map[string]*group{},

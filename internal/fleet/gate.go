@@ -3,9 +3,9 @@ package fleet
 import (
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/leader"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 )
 
 // Standing returns how this replica stands now. It does not count as a call from the autoscaler.
@@ -79,14 +79,14 @@ func (f *Fleet) AutoscalerStarted() {
 }
 
 // SawFlags takes in what the autoscaler shows of itself when it asks for a group's options.
-func (f *Fleet) SawFlags(defaults autoscaler.Options, zeroesStartupTime bool) {
+func (f *Fleet) SawFlags(defaults contract.Options, zeroesStartupTime bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.timings.Defaults, f.timings.ZeroesStartupTime = defaults, zeroesStartupTime
 }
 
 // Timings returns the times that the provider goes by.
-func (f *Fleet) Timings() autoscaler.Timings {
+func (f *Fleet) Timings() contract.Timings {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.timings

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
 // pool is a set of groups that share a min and a max.
@@ -20,8 +20,8 @@ type pool struct {
 	config *config.Pool
 	// groups are the first choice, the sizes, the fallbacks, then those that are no choice, and last the retiring one.
 	groups []*group
-	// steered is set if our expander is in the autoscaler's chain.
-	steered bool
+	// usesOurExpander is set if our expander is in the autoscaler's chain.
+	usesOurExpander bool
 	// listed is set once a list has looked for the pool's servers.
 	listed bool
 	// retyped is set for the loop in which the first choice becomes another offer. Its
@@ -31,20 +31,20 @@ type pool struct {
 	halted *instance.Failure
 	// networkSince is when a reload last gave the pool a network where it had none.
 	networkSince time.Time
-	unjoined     choice.Unjoined
+	unjoined     availability.Unjoined
 
 	// servers are the rows that have one, by its id.
 	servers      map[int64]*row
 	replacements replacement.Records
-	brakes       replacement.Brakes
+	backoffs     replacement.Backoffs
 }
 
 // group is one pool's servers of one type in one location.
 type group struct {
 	id     string
 	pool   *pool
-	spec   *plan.Group
-	choice choice.Choice
+	spec   *resolve.Group
+	choice availability.Choice
 
 	rows map[instance.Key]*row
 	// tally counts the rows as the pool's min and max do.
@@ -126,16 +126,16 @@ func (p *pool) all() (rows []*row) {
 	return rows
 }
 
-func (g *group) isRetiring() bool { return plan.IsRetiringID(g.id) }
+func (g *group) isRetiring() bool { return resolve.IsRetiringID(g.id) }
 
-func (g *group) isChoice() bool { return g.choice.Phase != choice.Removed }
+func (g *group) isChoice() bool { return g.choice.Phase != availability.Removed }
 
-func (g *group) isClosed() bool { return g.pool.retyped || g.choice.Phase == choice.Closed }
+func (g *group) isClosed() bool { return g.pool.retyped || g.choice.Phase == availability.Closed }
 
 func (g *group) state() capacity.GroupState {
 	state := g.tally
 	state.Weight = g.spec.Weight
-	state.Blocked = g.choice.Phase == choice.Blocked
+	state.Blocked = g.choice.Phase == availability.Blocked
 	state.Removed = !g.isChoice()
 	state.Closed = g.isClosed()
 	state.PassedOver = g.choice.PassedOver(time.Now())
@@ -154,7 +154,7 @@ func (p *pool) bounds() capacity.Bounds {
 	if p.isRemoved() {
 		return capacity.Bounds{}
 	}
-	return capacity.Bounds{Min: p.config.Min, Max: p.config.Max, Surge: p.config.Replace.MaxSurge, Steered: p.steered, Unlisted: !p.listed}
+	return capacity.Bounds{Min: p.config.Min, Max: p.config.Max, Surge: p.config.Replace.MaxSurge, UsesOurExpander: p.usesOurExpander, Unlisted: !p.listed}
 }
 
 func (p *pool) states() []capacity.GroupState {

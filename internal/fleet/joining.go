@@ -6,10 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/providerid"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
 // SawNode learns what a real Node proves about its server: that it is this
@@ -64,11 +64,11 @@ func (f *Fleet) join(r *row) {
 // neverJoined notes that the autoscaler is removing a running server as unregistered.
 func (f *Fleet) neverJoined(g *group, r *row) {
 	f.tell(event.NeverJoined{Instance: r.Instance})
-	f.stepChoice(g, choice.Failed{Failure: instance.NeverJoinedFailure(r.Name)})
+	f.stepChoice(g, availability.Failed{Failure: instance.NeverJoinedFailure(r.Name)})
 	f.setUnjoined(g.pool, g.pool.unjoined.Removed(r.Order.Placed, r.Server.Created, time.Now()))
 }
 
-func (f *Fleet) setUnjoined(p *pool, next choice.Unjoined) {
+func (f *Fleet) setUnjoined(p *pool, next availability.Unjoined) {
 	switch {
 	case next.Cautious() == p.unjoined.Cautious():
 	case next.Cautious():

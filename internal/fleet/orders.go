@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
 // maxUnfilled bounds a group's queued and failed orders. The autoscaler asks for at most 1,000 by default.
@@ -58,7 +58,7 @@ func (f *Fleet) Order(groupID string, count int) error {
 // refusal says why the group cannot take an order, if it cannot.
 func (f *Fleet) refusal(g *group, count, room int) *instance.Failure {
 	for _, obstacle := range f.obstacles(g, count, room, nil) {
-		if obstacle.Effect == choice.Refuses || obstacle.Effect == choice.Defers {
+		if obstacle.Effect == availability.Refuses || obstacle.Effect == availability.Defers {
 			return obstacle.Failure
 		}
 	}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 // Created gives an order the server that its create made, with the actions that are under way on it.
@@ -53,7 +53,7 @@ func (f *Fleet) react(before, in instance.Instance) {
 		g.slowStart = g.slowStart.Refused()
 	}
 	if !maps.Equal(before.Server.Labels, in.Server.Labels) {
-		g.pool.brakes.Relabelled(before.Server, in.Server)
+		g.pool.backoffs.Relabelled(before.Server, in.Server)
 	}
 	if before.Phase != instance.Absent && !before.Server.Exists() && in.Server.Exists() {
 		f.noteBought(g.pool, in)
@@ -90,7 +90,7 @@ func (f *Fleet) beganToRun(g *group, from instance.Phase, in instance.Instance) 
 			f.setRole(f.rows[in.Key], instance.Member) // Its replacement ended when it seemed to be gone.
 		}
 	case from != instance.Discarding && !in.Order.Placed.IsZero():
-		f.stepChoice(g, choice.Delivered{Failures: in.Order.Failures})
+		f.stepChoice(g, availability.Delivered{Failures: in.Order.Failures})
 		f.stock.Delivered(in.Server.Offer, in.Order.Placed)
 		if in.Order.Probe {
 			g.slowStart = capacity.SlowStart{}
@@ -108,7 +108,7 @@ func (f *Fleet) giveUp(g *group, in instance.Instance) {
 	offer := in.Server.Offer
 	failure := instance.Failf(in.Failure.Cause, "bring up %s, a %s in %s: %w", in.Name, offer.ServerType, offer.Location, in.Failure.Err)
 	orders := []*row{f.newRow(g, f.freshName(g.pool.name))}
-	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel || errors.Is(failure, hcloudapi.ErrCanceled) {
+	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel || errors.Is(failure, hetznerapi.ErrCanceled) {
 		orders = append(orders, g.queued()...)
 	}
 	f.failOrders(g, orders, 0, failure)
@@ -121,10 +121,10 @@ func (f *Fleet) failOrders(g *group, orders []*row, already int, failure *instan
 	}
 	f.tell(event.NotDelivered{Pool: g.pool.name, Group: g.id, Count: already + len(orders), Failure: failure})
 	f.backOff(g, failure.Cause)
-	f.stepChoice(g, choice.Failed{Failure: failure, RestMayArrive: f.restOf(g) != choice.NoRest})
+	f.stepChoice(g, availability.Failed{Failure: failure, RestMayArrive: f.restOf(g) != availability.NoRest})
 	if failure.Cause == instance.CauseStock {
 		f.stock.SoldOut(g.spec.Offer, time.Now())
 	} else if !failure.Cause.IsLimit() {
-		g.pool.brakes.Failed(g.spec.Offer, time.Now())
+		g.pool.backoffs.Failed(g.spec.Offer, time.Now())
 	}
 }

@@ -5,24 +5,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/leader"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
-// Plan returns the plan in effect.
-func (f *Fleet) Plan() *plan.Plan {
+// Config returns the plan in effect.
+func (f *Fleet) Config() *resolve.Config {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.plan
 }
 
 // Stage hands a plan to the next Refresh.
-func (f *Fleet) Stage(next *plan.Plan) {
+func (f *Fleet) Stage(next *resolve.Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.staged = next
@@ -80,13 +80,13 @@ func (f *Fleet) prune(p *pool) (gone bool) {
 }
 
 // adopt puts a plan into effect. It deletes nothing: what the plan lacks stays while it has servers.
-func (f *Fleet) adopt(next *plan.Plan) {
+func (f *Fleet) adopt(next *resolve.Config) {
 	previous := f.inOrder
 	f.plan, f.inOrder = next, nil
 	for _, cfg := range next.Pools {
 		p := f.pools[cfg.Name]
 		if p == nil {
-			p = &pool{name: cfg.Name, servers: map[int64]*row{}, replacements: replacement.Records{}, brakes: replacement.NewBrakes()}
+			p = &pool{name: cfg.Name, servers: map[int64]*row{}, replacements: replacement.Records{}, backoffs: replacement.NewBackoffs()}
 			f.pools[p.name] = p
 		}
 		f.inOrder = append(f.inOrder, p)
@@ -98,12 +98,12 @@ func (f *Fleet) adopt(next *plan.Plan) {
 		}
 		f.inOrder = append(f.inOrder, p)
 		for _, g := range p.groups {
-			f.stepChoice(g, choice.Unconfigured{})
+			f.stepChoice(g, availability.Unconfigured{})
 		}
 	}
 }
 
-func (f *Fleet) adoptPool(p *pool, specs []*plan.Group) {
+func (f *Fleet) adoptPool(p *pool, specs []*resolve.Group) {
 	previous, retyped := p.groups, false
 	if len(previous) > 0 {
 		first := previous[0].spec
@@ -112,11 +112,11 @@ func (f *Fleet) adoptPool(p *pool, specs []*plan.Group) {
 		}
 		if !reflect.DeepEqual(p.config, specs[0].Pool) || imageID(first) != imageID(specs[0]) {
 			p.unjoined = p.unjoined.Ended()
-			clear(p.brakes.Trials)
+			clear(p.backoffs.Trials)
 		}
 		retyped = first.Offer != specs[0].Offer
 	}
-	p.config, p.steered, p.groups = specs[0].Pool, f.plan.Steered, nil
+	p.config, p.usesOurExpander, p.groups = specs[0].Pool, f.plan.UsesOurExpander, nil
 	p.retyped = p.retyped || retyped
 	for rank, spec := range specs {
 		f.configure(f.addGroup(p, spec), retyped && rank == 0)
@@ -124,21 +124,21 @@ func (f *Fleet) adoptPool(p *pool, specs []*plan.Group) {
 	for _, g := range previous {
 		switch {
 		case g.isRetiring():
-			f.addGroup(p, plan.Retiring(specs[0]))
+			f.addGroup(p, resolve.Retiring(specs[0]))
 		case !slices.Contains(p.groups, g):
-			f.stepChoice(f.addGroup(p, f.plan.Leftover(specs[0], g.spec.Offer)), choice.Unconfigured{})
+			f.stepChoice(f.addGroup(p, f.plan.Leftover(specs[0], g.spec.Offer)), availability.Unconfigured{})
 		}
 	}
 }
 
-func imageID(spec *plan.Group) int64 {
+func imageID(spec *resolve.Group) int64 {
 	if spec.Image == nil {
 		return 0
 	}
 	return spec.Image.ID
 }
 
-func (f *Fleet) addGroup(p *pool, spec *plan.Group) *group {
+func (f *Fleet) addGroup(p *pool, spec *resolve.Group) *group {
 	g := f.groups[spec.ID]
 	if g == nil {
 		g = &group{id: spec.ID, pool: p, rows: map[instance.Key]*row{}}
@@ -168,9 +168,9 @@ func (f *Fleet) regroup(r *row) {
 	case r.Role != instance.Retiring && (g.isRetiring() || g.spec.Offer != r.Server.Offer || !g.isChoice()):
 		g = f.groupFor(p, r.Server.Offer)
 	case r.Role == instance.Retiring && r.Phase <= instance.Running:
-		g = f.groups[plan.RetiringID(p.name)]
+		g = f.groups[resolve.RetiringID(p.name)]
 		if g == nil {
-			g = f.addGroup(p, plan.Retiring(p.groups[0].spec))
+			g = f.addGroup(p, resolve.Retiring(p.groups[0].spec))
 		}
 	}
 	if g.id == r.Group {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
 // Policy decides about replacements from a copy of the state. It runs under
@@ -88,7 +88,7 @@ func (f *Fleet) pairUp(p *pool, r *row) {
 	if old == nil || !p.replacements.MayPair(old.Instance, r.Instance) {
 		return
 	}
-	f.stepReplacement(p, old.Server.ID, replacement.Found{New: r.Key, GivenUp: p.brakes.WasGivenUp(old.Instance, r.Server)})
+	f.stepReplacement(p, old.Server.ID, replacement.Found{New: r.Key, GivenUp: p.backoffs.WasGivenUp(old.Instance, r.Server)})
 	f.noteBought(p, r.Instance)
 }
 
@@ -111,18 +111,18 @@ func (f *Fleet) stepReplacementOf(p *pool, old instance.Instance, e replacement.
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.New, next.New)))) {
 		if r := f.rows[key]; r != nil {
 			change.New = append(change.New, r.Instance)
-			f.recast(r, next.RoleOfNew(key), ended)
+			f.assignRole(r, next.RoleOfNew(key), ended)
 		}
 	}
 	if r := f.rows[old.Key]; r != nil && r.Phase == instance.Running && before.RoleOfOld() != next.RoleOfOld() {
 		f.setRole(r, next.RoleOfOld())
 	}
 	f.tell(change)
-	f.brake(p, change)
+	f.noteOutcome(p, change)
 }
 
-// recast gives a new server its role. If the replacement has ended, as when the old server has gone, its label stays.
-func (f *Fleet) recast(r *row, role instance.Role, ended bool) {
+// assignRole gives a new server its role. If the replacement has ended, as when the old server has gone, its label stays.
+func (f *Fleet) assignRole(r *row, role instance.Role, ended bool) {
 	f.setRole(r, role)
 	switch {
 	case r.Phase == instance.Queued && !role.IsAwaited():

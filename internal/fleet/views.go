@@ -8,22 +8,22 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
 // State is a copy of all that the fleet knows.
 type State struct {
-	Plan    *plan.Plan
+	Config  *resolve.Config
 	Pools   []Pool
 	Stock   replacement.Stock
-	Timings autoscaler.Timings
+	Timings contract.Timings
 	// NodesShown is set while a server without a Node really has none.
 	NodesShown bool
 	Now        time.Time
@@ -43,15 +43,15 @@ type Pool struct {
 	Ceilings    capacity.Ceilings
 	// Room is how many more members of its own type fit, and SurgeRoom how many more replacements.
 	Room, SurgeRoom int
-	Unjoined        choice.Unjoined
+	Unjoined        availability.Unjoined
 	Replacements    replacement.Records
-	Brakes          replacement.Brakes
+	Backoffs        replacement.Backoffs
 }
 
 // Group is a copy of a node group's state.
 type Group struct {
-	Spec   *plan.Group
-	Choice choice.Choice
+	Spec   *resolve.Group
+	Choice availability.Choice
 	capacity.Limits
 	// Size is the target size.
 	Size     int
@@ -59,21 +59,21 @@ type Group struct {
 	// Blocked says why a choice cannot grow as configured, if it cannot.
 	Blocked *instance.Failure
 	// Obstacles are what stands in the way of one more server. Only State has them.
-	Obstacles []choice.Obstacle
+	Obstacles []availability.Obstacle
 	// YoungUntil is when the group's newest Node has had time to start.
 	YoungUntil time.Time
 }
 
 // Choices returns the first choice, the sizes and the fallbacks. A pool that has been removed has none.
 func (p Pool) Choices() []Group {
-	if i := slices.IndexFunc(p.Groups, func(g Group) bool { return g.Choice.Phase == choice.Removed }); i >= 0 {
+	if i := slices.IndexFunc(p.Groups, func(g Group) bool { return g.Choice.Phase == availability.Removed }); i >= 0 {
 		return p.Groups[:i]
 	}
 	return p.Groups
 }
 
 // Specs returns what the servers of each choice are made of.
-func (p Pool) Specs() (specs []*plan.Group) {
+func (p Pool) Specs() (specs []*resolve.Group) {
 	for _, g := range p.Choices() {
 		specs = append(specs, g.Spec)
 	}
@@ -81,8 +81,8 @@ func (p Pool) Specs() (specs []*plan.Group) {
 }
 
 // Survey returns what a provider that starts now would make of a project's servers.
-func Survey(current *plan.Plan, servers []*hcloud.Server) State {
-	f := New(current, Options{Timings: autoscaler.Stock(), Wake: func(instance.Key) {}, Emit: func(event.Event) {}})
+func Survey(current *resolve.Config, servers []*hcloud.Server) State {
+	f := New(current, Options{Timings: contract.Stock(), Wake: func(instance.Key) {}, Emit: func(event.Event) {}})
 	list := f.BeginList()
 	f.SawPage(list, servers)
 	f.EndList(list)
@@ -97,7 +97,7 @@ func (f *Fleet) State() State {
 }
 
 func (f *Fleet) state() State {
-	state := State{Plan: f.plan, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
+	state := State{Config: f.plan, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
 	for _, p := range f.inOrder {
 		state.Pools = append(state.Pools, f.poolView(p))
 	}
@@ -110,7 +110,7 @@ func (f *Fleet) poolView(p *pool) Pool {
 		Pool: p.config, Bounds: bounds, Instances: p.instances(),
 		Room: capacity.RoomOf(bounds, states).For(1), SurgeRoom: capacity.SurgeRoom(bounds, states),
 		MonthlyCost: f.monthlyCost(p, instance.Queued), Ceilings: f.ceilings(p, instance.Queued),
-		Unjoined: p.unjoined, Replacements: maps.Clone(p.replacements), Brakes: p.brakes.Clone(),
+		Unjoined: p.unjoined, Replacements: maps.Clone(p.replacements), Backoffs: p.backoffs.Clone(),
 	}
 	room := capacity.LastingRoom(bounds, states)
 	for i, limits := range capacity.Share(bounds, states) {
@@ -139,7 +139,7 @@ func (p *pool) instances() []instance.Instance {
 }
 
 // Get returns an instance, and what its group's servers are made of now.
-func (f *Fleet) Get(key instance.Key) (instance.Instance, *plan.Group) {
+func (f *Fleet) Get(key instance.Key) (instance.Instance, *resolve.Group) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if r := f.rows[key]; r != nil {
@@ -179,7 +179,7 @@ func (f *Fleet) Group(id string) Group {
 }
 
 // Specs returns what each node group is made of, pool by pool.
-func (f *Fleet) Specs() (specs []*plan.Group) {
+func (f *Fleet) Specs() (specs []*resolve.Group) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, p := range f.inOrder {
@@ -208,7 +208,7 @@ func (f *Fleet) Visit(groupID string, visit func(instance.Instance)) {
 	defer f.mu.Unlock()
 	if g := f.groups[groupID]; g != nil {
 		for _, r := range g.rows {
-			if r.Server.Exists() || r.Phase == instance.Failed && g.choice.Phase != choice.HalfFilled {
+			if r.Server.Exists() || r.Phase == instance.Failed && g.choice.Phase != availability.HalfFilled {
 				visit(r.Instance)
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 // Finding is something that needs attention. Its message ends with the way out.
@@ -152,7 +152,7 @@ func (p poolView) joinFindings() []Finding {
 		facts = append(facts, fmt.Sprintf("The autoscaler has removed %s in the last %s.", count(u.Servers, "such server"), age(p.Now, u.Since)))
 	}
 	// The autoscaler never removes those that the pool's min needs.
-	if overdue := p.withProblem(upkeep.Problem(upkeep.NeverJoined)); len(overdue) > 0 {
+	if overdue := p.withProblem(policy.Problem(policy.NeverJoined)); len(overdue) > 0 {
 		facts = append(facts, fmt.Sprintf("Still no Node after %s: %s.", span(p.Timings.JoinTime(p.Pool.Pool)), namesOf(overdue)))
 	}
 	if len(facts) == 0 {

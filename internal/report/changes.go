@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 // Changes is what a configuration would do to the servers that run now. It is the result of the plan command.
@@ -84,12 +84,12 @@ type CostChange struct {
 
 // ReadChanges checks a configuration as Validate does, and compares the project with it.
 func ReadChanges(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Changes {
-	resolver, loaded := plan.Load(ctx, source, plan.Options{Client: hcloudapi.Options{Transport: transport}, Steered: withExpander})
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
 	changes := &Changes{Verdict: validationOf(resolver, loaded).Verdict, Pools: []PoolChanges{}, WithoutPool: []Server{}}
 	if loaded.Err() != nil {
 		return changes
 	}
-	project, err := readProject(ctx, resolver, loaded.Plan)
+	project, err := readProject(ctx, resolver, loaded.Resolved)
 	if err != nil {
 		changes.addAPIError(err)
 		return changes

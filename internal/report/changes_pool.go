@@ -3,21 +3,22 @@ package report
 import (
 	"slices"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 )
 
 // forecast is a project with the outlook of each of its servers.
 type forecast struct {
-	upkeep.World
-	outlooks map[string][]upkeep.Outlook
+	policy.World
+	outlooks map[string][]policy.Outlook
 }
 
-func (c *Changes) compare(w upkeep.World, withoutPool []Server) {
-	f := forecast{w, upkeep.Forecast(w)}
+func (c *Changes) compare(w policy.World, withoutPool []Server) {
+	f := forecast{w, policy.Forecast(w)}
 	var before, after float64
 	for _, pool := range w.Pools {
 		changes := f.changesOf(pool)
@@ -25,13 +26,13 @@ func (c *Changes) compare(w upkeep.World, withoutPool []Server) {
 		before += changes.MonthlyCost.Before
 		after += changes.MonthlyCost.After
 	}
-	c.MonthlyCost = costChange(before, after, w.Plan.MaxMonthlyCost)
+	c.MonthlyCost = costChange(before, after, w.Config.MaxMonthlyCost)
 	for _, s := range withoutPool {
 		c.MonthlyCost.Before = cents(c.MonthlyCost.Before + s.MonthlyCost)
 		c.MonthlyCost.After = cents(c.MonthlyCost.After + s.MonthlyCost)
 	}
 	c.WithoutPool = append(c.WithoutPool, withoutPool...)
-	c.Currency, c.Changed = currency(w.Plan), c.changed()
+	c.Currency, c.Changed = currency(w.Config), c.changed()
 }
 
 func costChange(before, after, ceiling float64) CostChange {
@@ -53,7 +54,7 @@ func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
 		case o.Target != nil:
 			p.Replaced = append(p.Replaced, Replaced{o.Name, o.Reason, o.Target.ServerType, o.Target.Location, hasOlderPrice(o.Server)})
 		case o.Phase == instance.Running:
-			p.addStaying(o, upkeep.Drift(synced[o.Server.ID], pool.Specs(), project))
+			p.addStaying(o, drift.Of(synced[o.Server.ID], pool.Specs(), project))
 		}
 		after += f.CostAfter(o)
 	}
@@ -67,23 +68,23 @@ func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
 
 // uncheckedReasons names the servers that stay only because a reason to replace them cannot be checked.
 func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
-	note := func(reason config.ReplaceReason, applies func(upkeep.Outlook) bool, format string) {
-		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name]), func(o upkeep.Outlook) bool { return o.Target != nil || !applies(o) })
+	note := func(reason config.ReplaceReason, applies func(policy.Outlook) bool, format string) {
+		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name]), func(o policy.Outlook) bool { return o.Target != nil || !applies(o) })
 		if len(staying) > 0 && slices.Contains(pool.Replace.When, reason) {
-			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, counted(each(staying, func(o upkeep.Outlook) string { return o.Name })))
+			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, counted(each(staying, func(o policy.Outlook) string { return o.Name })))
 		}
 	}
-	lacksHash := func(o upkeep.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
+	lacksHash := func(o policy.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
 	note(config.ReplaceCloudInit, lacksHash, "cloudInit never replaces %s, for lack of the label "+config.UserDataLabel+" to compare by")
-	isLarger := func(o upkeep.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
+	isLarger := func(o policy.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
 	note(config.ReplaceOversized, isLarger, "oversized may replace %s; that goes by the pods, which plan does not see")
 	return notices
 }
 
-func (p *PoolChanges) addStaying(o upkeep.Outlook, drift []upkeep.Difference) {
-	if len(drift) > 0 || o.Reason != "" {
+func (p *PoolChanges) addStaying(o policy.Outlook, differences []drift.Difference) {
+	if len(differences) > 0 || o.Reason != "" {
 		p.Staying = append(p.Staying, Staying{
-			Name: o.Name, Drift: each(drift, func(d upkeep.Difference) string { return d.Detail }), Reason: o.Reason, Obstacle: o.Obstacle,
+			Name: o.Name, Drift: each(differences, func(d drift.Difference) string { return d.Detail }), Reason: o.Reason, Obstacle: o.Obstacle,
 		})
 	}
 }
@@ -91,7 +92,7 @@ func (p *PoolChanges) addStaying(o upkeep.Outlook, drift []upkeep.Difference) {
 // lowestPrice is zero if no choice has one.
 func (f forecast) lowestPrice(pool fleet.Pool) (lowest float64) {
 	for _, spec := range pool.Specs() {
-		price, err := f.Plan.PriceOf(spec)
+		price, err := f.Config.PriceOf(spec)
 		if err == nil && (lowest == 0 || price.Monthly < lowest) {
 			lowest = price.Monthly
 		}
@@ -100,22 +101,22 @@ func (f forecast) lowestPrice(pool fleet.Pool) (lowest float64) {
 }
 
 // syncFirewalls plays firewallSync on copies of a pool's servers until it proposes nothing more. It returns them by id.
-func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project upkeep.Project) map[int64]instance.Server {
+func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[int64]instance.Server {
 	servers := map[int64]instance.Server{}
 	for _, in := range pool.Instances {
 		servers[in.Server.ID] = in.Server
 	}
-	var all []upkeep.FirewallChange
+	var all []drift.FirewallChange
 	for {
 		members := each(pool.Instances, func(in instance.Instance) instance.Instance {
 			in.Server = servers[in.Server.ID]
 			in.Server.FirewallsInEffect = in.Server.Firewalls
 			return in
 		})
-		changes, obstacles := upkeep.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
+		changes, obstacles := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
-			p.FirewallObstacles = each(obstacles, func(o upkeep.Obstacle) string { return suffixed(o.Server, ": ") + o.Reason })
+			p.FirewallObstacles = each(obstacles, func(o drift.Obstacle) string { return suffixed(o.Server, ": ") + o.Reason })
 			return servers
 		}
 		for _, change := range changes {
@@ -125,7 +126,7 @@ func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project upkeep.Project) map
 	}
 }
 
-func afterStep(s instance.Server, step upkeep.FirewallStep) instance.Server {
+func afterStep(s instance.Server, step drift.FirewallStep) instance.Server {
 	s.Firewalls = slices.DeleteFunc(slices.Clone(s.Firewalls), func(id int64) bool { return id == step.Firewall })
 	if !step.Remove {
 		s.Firewalls = append(s.Firewalls, step.Firewall)
@@ -133,9 +134,9 @@ func afterStep(s instance.Server, step upkeep.FirewallStep) instance.Server {
 	return s
 }
 
-func byFirewall(changes []upkeep.FirewallChange) []FirewallChange {
-	steps := groupBy(changes, func(c upkeep.FirewallChange) upkeep.FirewallStep { return c.FirewallStep })
-	return each(steps, func(same []upkeep.FirewallChange) FirewallChange {
-		return FirewallChange{same[0].Name, same[0].Remove, each(same, func(c upkeep.FirewallChange) string { return c.ServerName })}
+func byFirewall(changes []drift.FirewallChange) []FirewallChange {
+	steps := groupBy(changes, func(c drift.FirewallChange) drift.FirewallStep { return c.FirewallStep })
+	return each(steps, func(same []drift.FirewallChange) FirewallChange {
+		return FirewallChange{same[0].Name, same[0].Remove, each(same, func(c drift.FirewallChange) string { return c.ServerName })}
 	})
 }

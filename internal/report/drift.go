@@ -5,33 +5,34 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/cluster"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 )
 
 func (p poolView) driftFindings() []Finding {
-	drifted := slices.DeleteFunc(slices.Clone(p.members), func(m upkeep.Member) bool { return len(m.Drift) == 0 })
+	drifted := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool { return len(m.Drift) == 0 })
 	if len(drifted) == 0 {
 		return nil
 	}
 	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.", p.Name, count(len(drifted), "server"),
-		strings.Join(each(reasonsOf(drifted), func(r upkeep.Reason) string { return string(r) }), ", "), p.driftWayOut(drifted))}
+		strings.Join(each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) }), ", "), p.driftWayOut(drifted))}
 }
 
-func reasonsOf(drifted []upkeep.Member) []upkeep.Reason {
-	return slices.DeleteFunc(slices.Clone(upkeep.Reasons), func(r upkeep.Reason) bool {
-		return !slices.ContainsFunc(drifted, func(m upkeep.Member) bool { return m.HasDrifted(r) })
+func reasonsOf(drifted []policy.Member) []drift.Reason {
+	return slices.DeleteFunc(slices.Clone(drift.Reasons), func(r drift.Reason) bool {
+		return !slices.ContainsFunc(drifted, func(m policy.Member) bool { return m.HasDrifted(r) })
 	})
 }
 
 // driftWayOut never advises giving up a working server while new ones fail.
-func (p poolView) driftWayOut(drifted []upkeep.Member) string {
-	newOnesFail := slices.ContainsFunc(p.members, func(m upkeep.Member) bool { return len(m.Drift) == 0 && m.Health.IsBroken() && m.Health != upkeep.Off })
+func (p poolView) driftWayOut(drifted []policy.Member) string {
+	newOnesFail := slices.ContainsFunc(p.members, func(m policy.Member) bool { return len(m.Drift) == 0 && m.Health.IsBroken() && m.Health != policy.Off })
 	if p.stopped || newOnesFail || p.Unjoined.Servers > 0 {
 		return "Keep them until new servers join again"
 	}
-	var replaced, staying []upkeep.Member
+	var replaced, staying []policy.Member
 	for _, m := range drifted {
 		if m.IsNew() || len(p.ReasonsToReplace(p.Pool, m)) > 0 {
 			replaced = append(replaced, m)
@@ -49,32 +50,32 @@ func (p poolView) driftWayOut(drifted []upkeep.Member) string {
 }
 
 // replacingWords promises nothing that is not under way.
-func (p poolView) replacingWords(replaced []upkeep.Member) string {
-	waiting := slices.IndexFunc(replaced, func(m upkeep.Member) bool { return m.Replacement.Detail != "" })
+func (p poolView) replacingWords(replaced []policy.Member) string {
+	waiting := slices.IndexFunc(replaced, func(m policy.Member) bool { return m.Replacement.Detail != "" })
 	switch {
 	case p.Provider == nil:
 		return "The pool is set to replace them; only the running provider knows whether it can"
-	case slices.ContainsFunc(replaced, func(m upkeep.Member) bool { return m.Replacement.Phase.UnderWay() }):
+	case slices.ContainsFunc(replaced, func(m policy.Member) bool { return m.Replacement.Phase.UnderWay() }):
 		return "The provider has begun to replace them; the pool's lines say what each waits for"
 	case waiting >= 0:
 		return "Replacing them waits: " + oneLine(replaced[waiting].Replacement.Detail)
-	case !slices.ContainsFunc(replaced, func(m upkeep.Member) bool { return !m.IsNew() }):
+	case !slices.ContainsFunc(replaced, func(m policy.Member) bool { return !m.IsNew() }):
 		return "They were bought to replace others; the pool's lines say how that stands"
 	}
 	return "The provider has yet to decide about replacing them"
 }
 
 // adviceFor suggests only settings that the pool lacks, and that would help.
-func (p poolView) adviceFor(reasons []upkeep.Reason) string {
-	const annotate = "Replace each with kubectl annotate node NAME " + cluster.ReplaceAnnotation + "=true"
+func (p poolView) adviceFor(reasons []drift.Reason) string {
+	const annotate = "Replace each with kubectl annotate node NAME " + kubeview.ReplaceAnnotation + "=true"
 	var when, settings []string
 	byHand := false
 	for _, reason := range reasons {
 		value, replaceable := replacedFor(reason)
 		switch {
-		case reason == upkeep.Firewalls && p.FirewallSync == "":
+		case reason == drift.Firewalls && p.FirewallSync == "":
 			settings = append(settings, "set firewallSync")
-		case reason == upkeep.Firewalls:
+		case reason == drift.Firewalls:
 			if p.FirewallSync == config.FirewallSyncAdd && slices.ContainsFunc(p.members, p.hasExtraFirewall) {
 				settings = append(settings, "set firewallSync to exact")
 			}
@@ -100,15 +101,15 @@ func (p poolView) adviceFor(reasons []upkeep.Reason) string {
 
 // replacedFor returns the value of replace.when that corrects a kind of drift, if there is one.
 // The two have the same name, except that serverType also covers the location.
-func replacedFor(drift upkeep.Reason) (config.ReplaceReason, bool) {
-	if drift == upkeep.Location {
-		drift = upkeep.ServerType
+func replacedFor(reason drift.Reason) (config.ReplaceReason, bool) {
+	if reason == drift.Location {
+		reason = drift.ServerType
 	}
-	when := config.ReplaceReason(drift)
+	when := config.ReplaceReason(reason)
 	return when, slices.Contains(config.ReplaceReasons, when)
 }
 
-func (p poolView) hasExtraFirewall(member upkeep.Member) bool {
-	_, extra := upkeep.FirewallDrift(member.Server, p.Specs()[0], p.Project(p.Pool.Pool).Firewalls)
+func (p poolView) hasExtraFirewall(member policy.Member) bool {
+	_, extra := drift.FirewallDrift(member.Server, p.Specs()[0], p.Project(p.Pool.Pool).Firewalls)
 	return len(extra) > 0
 }

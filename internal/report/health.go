@@ -5,42 +5,42 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 // withProblem returns the members that have a problem.
-func (p poolView) withProblem(problem upkeep.Problem) []upkeep.Member {
-	return slices.DeleteFunc(slices.Clone(p.members), func(m upkeep.Member) bool { return !slices.Contains(p.ProblemsOf(m), problem) })
+func (p poolView) withProblem(problem policy.Problem) []policy.Member {
+	return slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool { return !slices.Contains(p.ProblemsOf(m), problem) })
 }
 
 func (p poolView) healthFindings() (findings []Finding) {
 	for _, health := range []struct {
-		upkeep.Health
+		policy.Health
 		words string
-	}{{upkeep.Off, "powered off"}, {upkeep.NotReady, "NotReady"}} {
-		if broken := p.withProblem(upkeep.Problem(health.Health)); len(broken) > 0 {
+	}{{policy.Off, "powered off"}, {policy.NotReady, "NotReady"}} {
+		if broken := p.withProblem(policy.Problem(health.Health)); len(broken) > 0 {
 			findings = append(findings, newFinding(Unhealthy, p.Name, "Pool %s has %s %s%s: %s. %s.",
 				p.Name, count(len(broken), "server"), health.words, p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0])))
 		}
 	}
-	if lacking := p.withProblem(upkeep.MissingLabel); len(lacking) > 0 {
+	if lacking := p.withProblem(policy.MissingLabel); len(lacking) > 0 {
 		findings = append(findings, p.lackFinding(lacking, "label "+lacking[0].Node.MissingLabel, "--node-labels"))
 	}
-	if lacking := p.withProblem(upkeep.MissingTaint); len(lacking) > 0 {
+	if lacking := p.withProblem(policy.MissingTaint); len(lacking) > 0 {
 		findings = append(findings, p.lackFinding(lacking, "taint "+lacking[0].Node.MissingTaint, "--register-with-taints"))
 	}
 	return findings
 }
 
 // brokenFor is empty without a running provider, since the API does not say since when a server is off.
-func (p poolView) brokenFor(broken []upkeep.Member) string {
+func (p poolView) brokenFor(broken []policy.Member) string {
 	if p.Provider == nil {
 		return ""
 	}
-	return lasting(p.Now, slices.MinFunc(each(broken, func(m upkeep.Member) time.Time { return m.HealthSince }), time.Time.Compare))
+	return lasting(p.Now, slices.MinFunc(each(broken, func(m policy.Member) time.Time { return m.HealthSince }), time.Time.Compare))
 }
 
-func (p poolView) healthWayOut(m upkeep.Member) string {
+func (p poolView) healthWayOut(m policy.Member) string {
 	switch {
 	case m.Replacement.Phase.UnderWay() && p.Provider != nil:
 		return "A replacement is under way: " + oneLine(m.Replacement.Detail)
@@ -52,7 +52,7 @@ func (p poolView) healthWayOut(m upkeep.Member) string {
 	return "Mend it, or add unhealthy to replace.when"
 }
 
-func (p poolView) lackFinding(lacking []upkeep.Member, what, flag string) Finding {
+func (p poolView) lackFinding(lacking []policy.Member, what, flag string) Finding {
 	return newFinding(UnlikeTemplate, p.Name, "Pool %s has %s without its %s: %s. The autoscaler may buy servers for pods that can never run on them. "+
 		"Have the kubelet set it, with %s in the pool's cloudInit.", p.Name, count(len(lacking), "Node"), what, namesOf(lacking), flag)
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 const priceRiseDate = "15 June 2026"
@@ -19,7 +19,7 @@ var priceRise = time.Date(2026, time.June, 15, 0, 0, 0, 0, time.UTC)
 func hasOlderPrice(s instance.Server) bool { return s.Created.Before(priceRise) }
 
 // readOlderPrices lists the servers only if some pool replaces any.
-func readOlderPrices(ctx context.Context, resolver *plan.Resolver, resolved *plan.Plan) (notices config.Problems) {
+func readOlderPrices(ctx context.Context, resolver *resolve.Resolver, resolved *resolve.Config) (notices config.Problems) {
 	if !slices.ContainsFunc(resolved.Pools, func(pool *config.Pool) bool { return pool.Replace.Enabled() }) {
 		return nil
 	}
@@ -33,7 +33,7 @@ func readOlderPrices(ctx context.Context, resolver *plan.Resolver, resolved *pla
 }
 
 // olderPriceNotices names the servers that their pool wants replaced now, or will once it rolls out a change.
-func olderPriceNotices(w upkeep.World, members map[string][]upkeep.Member) (notices config.Problems) {
+func olderPriceNotices(w policy.World, members map[string][]policy.Member) (notices config.Problems) {
 	for _, pool := range w.Pools {
 		var names []string
 		for _, m := range members[pool.Name] {

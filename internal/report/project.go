@@ -10,27 +10,28 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 )
 
 // ReadStatus reads the project from the API. It fails for a configuration that would not start.
 func ReadStatus(ctx context.Context, source config.Source, transport http.RoundTripper) (*Status, error) {
-	// Steered leaves out the notices about the expander. Only validate gives those.
-	resolver, loaded := plan.Load(ctx, source, plan.Options{Client: hcloudapi.Options{Transport: transport}, Steered: true})
+	// UsesOurExpander leaves out the notices about the expander. Only validate gives those.
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: true})
 	if err := loaded.Problems.Err(false); err != nil {
 		return nil, err
 	}
-	project, err := readProject(ctx, resolver, loaded.Plan)
+	project, err := readProject(ctx, resolver, loaded.Resolved)
 	if err != nil {
 		return nil, err
 	}
 	status, found := View{World: project.world(), Budget: resolver.API.Budget}.Status(), project.outsiders()
 	status.Problems, status.Unclaimed = append(status.Problems, loaded.Problems...), append(status.Unclaimed, found.unclaimed...)
-	if len(source.Nodes) > 0 || len(loaded.Plan.Pools) == 0 {
+	if len(source.Nodes) > 0 || len(loaded.Resolved.Pools) == 0 {
 		status.UnknownPools = append(status.UnknownPools, found.others...)
 	} else if len(found.others) > 0 { // The provider may well have their pools in its flags.
 		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the config file does not define (%s); give the provider's --nodes flags to see them",
@@ -41,19 +42,19 @@ func ReadStatus(ctx context.Context, source config.Source, transport http.RoundT
 
 // project is one reading of the API.
 type project struct {
-	plan    *plan.Plan
+	plan    *resolve.Config
 	servers []*hcloud.Server
-	drift   func(*config.Pool) upkeep.Project
+	drift   func(*config.Pool) drift.Project
 }
 
-func readProject(ctx context.Context, resolver *plan.Resolver, current *plan.Plan) (project, error) {
+func readProject(ctx context.Context, resolver *resolve.Resolver, current *resolve.Config) (project, error) {
 	firewalls, err := resolver.API.Firewalls(ctx)
 	if err != nil {
 		return project{}, fmt.Errorf("list firewalls: %w", err)
 	}
-	index := upkeep.IndexFirewalls(firewalls)
-	p := project{plan: current, drift: func(pool *config.Pool) upkeep.Project {
-		return upkeep.Project{Image: resolver.KnownImage, Firewalls: index, Addresses: resolver.Addresses.Of(pool)}
+	index := drift.IndexFirewalls(firewalls)
+	p := project{plan: current, drift: func(pool *config.Pool) drift.Project {
+		return drift.Project{Image: resolver.KnownImage, Firewalls: index, Addresses: resolver.Addresses.Of(pool)}
 	}}
 	_, err = resolver.API.ListServers(ctx, config.PoolLabel, func(page []*hcloud.Server) bool {
 		p.servers = append(p.servers, page...)
@@ -66,8 +67,8 @@ func readProject(ctx context.Context, resolver *plan.Resolver, current *plan.Pla
 }
 
 // world is what a provider would know if it started now.
-func (p project) world() upkeep.World {
-	return upkeep.World{State: fleet.Survey(p.plan, p.servers), Project: p.drift}
+func (p project) world() policy.World {
+	return policy.World{State: fleet.Survey(p.plan, p.servers), Project: p.drift}
 }
 
 // claimed supposes that the servers without the cluster label are Nodes of this cluster, and so become members.

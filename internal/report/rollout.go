@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/replacement"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 var steps = map[replacement.Phase]Step{
@@ -38,7 +38,7 @@ func (p poolView) rollOut() *RollOut {
 }
 
 // replacementOf returns nil without a running provider, since labels do not tell how far a replacement has come.
-func (p poolView) replacementOf(old upkeep.Member) *Replacement {
+func (p poolView) replacementOf(old policy.Member) *Replacement {
 	record := old.Replacement
 	i := slices.IndexFunc(p.Instances, func(in instance.Instance) bool { return slices.Contains(record.New, in.Key) })
 	if i < 0 || p.Provider == nil {
@@ -47,7 +47,7 @@ func (p poolView) replacementOf(old upkeep.Member) *Replacement {
 	return &Replacement{Name: p.Instances[i].Name, Step: steps[record.Phase], Detail: record.Detail}
 }
 
-func waitsFor(old upkeep.Member) string {
+func waitsFor(old policy.Member) string {
 	if old.Replacement.Phase != replacement.Waiting {
 		return ""
 	}
@@ -61,10 +61,10 @@ func (p poolView) replacementFindings() (findings []Finding) {
 				"Correct its image or cloudInit. A change to either resumes it, and so does another such server that works. "+
 				"To try it again as it is, delete the server that failed, and remove the label %s from any server that has it.", p.Name, config.ReplacementFailedLabel))
 	}
-	givenUp := slices.DeleteFunc(slices.Clone(p.members), func(m upkeep.Member) bool {
-		return p.Brakes.NotDrained[m.Server.ID].Count == 0 || m.Replacement.Phase.UnderWay() || len(p.ReasonsToReplace(p.Pool, m)) == 0
+	givenUp := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool {
+		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 || m.Replacement.Phase.UnderWay() || len(p.ReasonsToReplace(p.Pool, m)) == 0
 	})
-	causeOf := func(m upkeep.Member) string { return p.Brakes.NotDrained[m.Server.ID].Cause }
+	causeOf := func(m policy.Member) string { return p.Backoffs.NotDrained[m.Server.ID].Cause }
 	for _, same := range groupBy(givenUp, causeOf) {
 		findings = append(findings, newFinding(ReplacementGivenUp, p.Name, "Pool %s has given up replacing %s for now: %s. To try again at once, remove the server label %s.",
 			p.Name, namesOf(same), causeOf(same[0]), config.NotDrainedLabel))

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 // Status is the pools as a running provider sees them, or else as the API shows
@@ -136,11 +136,11 @@ type Server struct {
 	// UserDataUnknown is set if the server has no label by which to compare its user data.
 	UserDataUnknown bool `json:"userDataUnknown,omitempty"`
 	// Problems says that it is off or has no Ready Node, or that its Node lacks a label or a taint.
-	Problems []upkeep.Problem `json:"problems,omitempty"`
+	Problems []policy.Problem `json:"problems,omitempty"`
 	// WaitsFor says why its replacement has not begun.
 	WaitsFor string `json:"waitsFor,omitempty"`
 	// Held says why its Node is kept from scale-down.
-	Held        upkeep.Hold  `json:"held,omitempty"`
+	Held        policy.Hold  `json:"held,omitempty"`
 	Replacement *Replacement `json:"replacement,omitempty"`
 }
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 // AddressStatus counts a pool's Primary IPs.
@@ -28,11 +28,11 @@ type AddressCount struct {
 	Skipped int `json:"skipped"`
 }
 
-func addressStatus(pool *config.Pool, locations []upkeep.AddressesAt) *AddressStatus {
+func addressStatus(pool *config.Pool, locations []policy.AddressesAt) *AddressStatus {
 	if len(locations) == 0 {
 		return nil
 	}
-	return &AddressStatus{Selector: pool.PrimaryIPs.Value, Locations: each(locations, func(at upkeep.AddressesAt) AddressCount {
+	return &AddressStatus{Selector: pool.PrimaryIPs.Value, Locations: each(locations, func(at policy.AddressesAt) AddressCount {
 		return AddressCount{at.Location, at.Tally[address.Free], at.InUse(), at.Tally[address.Booked], at.Tally[address.Skipped]}
 	})}
 }

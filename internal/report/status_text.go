@@ -8,15 +8,15 @@ import (
 	"strings"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 var (
-	holdWords = map[upkeep.Hold]string{
-		upkeep.ForPaidHour:    "until the paid hour is nearly over",
-		upkeep.ForReplacement: "while a replacement is under way",
-		upkeep.ForOptions:     "until the pool's scaleDown settings apply again",
+	holdWords = map[policy.Hold]string{
+		policy.ForPaidHour:    "until the paid hour is nearly over",
+		policy.ForReplacement: "while a replacement is under way",
+		policy.ForOptions:     "until the pool's scaleDown settings apply again",
 	}
 	stepWords = map[Step]string{Joining: "joining", Draining: "retiring", GivenUp: "given up for now"}
 )

@@ -3,8 +3,8 @@ package report
 import (
 	"math"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/pricing"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 )
 
 // Totals are what all pools cost together, net.
@@ -32,7 +32,7 @@ type purchase struct {
 }
 
 // totalsOf is nil unless every first choice has a price. A fallback without one is left out.
-func totalsOf(resolved *plan.Plan) *Totals {
+func totalsOf(resolved *resolve.Config) *Totals {
 	if len(resolved.Pools) == 0 {
 		return nil
 	}
@@ -82,7 +82,7 @@ func cut(price pricing.Price, ceiling float64) pricing.Price {
 
 func cents(amount float64) float64 { return math.Round(amount*100) / 100 }
 
-func currency(p *plan.Plan) string {
+func currency(p *resolve.Config) string {
 	if p.Prices == nil {
 		return ""
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 // Validation is what a configuration would do, and all that is wrong with it.
@@ -73,28 +73,28 @@ func ValidateOffline(source config.Source) *Validation {
 	cfg, problems := config.Load(source)
 	v := writtenPools(cfg)
 	v.Offline = true
-	v.Verdict = verdictOf(cfg, append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), plan.CheckOffline(cfg)...))
+	v.Verdict = verdictOf(cfg, append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg)...))
 	return v
 }
 
 // Validate resolves the configuration as start-up would. withExpander says that the provider's expander is in use.
 func Validate(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Validation {
-	resolver, loaded := plan.Load(ctx, source, plan.Options{Client: hcloudapi.Options{Transport: transport}, Steered: withExpander})
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
 	v := validationOf(resolver, loaded)
 	if loaded.Err() == nil {
-		v.Problems = append(v.Problems, readOlderPrices(ctx, resolver, loaded.Plan)...)
+		v.Problems = append(v.Problems, readOlderPrices(ctx, resolver, loaded.Resolved)...)
 	}
 	return v
 }
 
-func validationOf(resolver *plan.Resolver, loaded plan.Loaded) *Validation {
+func validationOf(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 	v, problems := writtenPools(loaded.Config), loaded.Problems
 	if loaded.APIErr != nil {
 		v.Verdict = verdictOf(loaded.Config, problems[:len(problems)-1])
 		v.addAPIError(loaded.APIErr)
 		return v
 	}
-	if resolved := loaded.Plan; resolved != nil {
+	if resolved := loaded.Resolved; resolved != nil {
 		v.Currency, v.Totals = currency(resolved), totalsOf(resolved)
 		for i, pool := range v.Pools {
 			v.Pools[i].resolve(resolved, resolved.Groups[pool.Name])
@@ -121,7 +121,7 @@ func writtenPools(cfg *config.Config) *Validation {
 	})}
 }
 
-func (p *PlannedPool) resolve(resolved *plan.Plan, groups []*plan.Group) {
+func (p *PlannedPool) resolve(resolved *resolve.Config, groups []*resolve.Group) {
 	res := groups[0].Resources
 	p.Firewalls = each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
 	p.SSHKeys = each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
@@ -147,9 +147,9 @@ func writtenChoice(c config.Choice) PlannedChoice {
 	return PlannedChoice{ServerType: c.ServerType, Location: c.Location}
 }
 
-func resolvedChoice(resolved *plan.Plan, g *plan.Group) PlannedChoice {
+func resolvedChoice(resolved *resolve.Config, g *resolve.Group) PlannedChoice {
 	choice := writtenChoice(g.Choice)
-	choice.Auto, choice.Image = g.Auto, plan.NameOf(g.Image)
+	choice.Auto, choice.Image = g.Auto, resolve.NameOf(g.Image)
 	if g.Type != nil {
 		choice.Allocatable = g.Allocatable()
 	}
@@ -167,7 +167,7 @@ func resolvedChoice(resolved *plan.Plan, g *plan.Group) PlannedChoice {
 }
 
 // hints are notices for validate and plan alone. A running provider neither logs them nor acts on them.
-func hints(resolved *plan.Plan, known config.Problems) (hints config.Problems) {
+func hints(resolved *resolve.Config, known config.Problems) (hints config.Problems) {
 	var atMin float64
 	for _, groups := range resolved.Groups {
 		if price, err := resolved.PriceOf(groups[0]); err == nil {

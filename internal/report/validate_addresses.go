@@ -5,9 +5,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 )
 
 // PlannedAddresses are the Primary IPs that a pool's servers get.
@@ -34,7 +34,7 @@ func writtenAddresses(pool *config.Pool) *PlannedAddresses {
 }
 
 // resolveAddresses lists each pool's addresses, and returns what there is to say about them.
-func (v *Validation) resolveAddresses(resolved *plan.Plan, addresses *plan.Addresses) config.Problems {
+func (v *Validation) resolveAddresses(resolved *resolve.Config, addresses *resolve.Addresses) config.Problems {
 	for _, pool := range v.Pools {
 		if pool.PrimaryIPs != nil {
 			listing := addresses.Of(resolved.Groups[pool.Name][0].Pool)

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hcloudapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 // Verdict says whether a configuration may be deployed.
@@ -30,7 +30,7 @@ func (v *Verdict) AddError(where string, err error) {
 }
 
 func (v *Verdict) addAPIError(err error) {
-	onlyOutage := v.Valid && hcloudapi.ClassOf(err) != hcloudapi.Denied // A refused token is a mistake.
+	onlyOutage := v.Valid && hetznerapi.ClassOf(err) != hetznerapi.Denied // A refused token is a mistake.
 	v.AddError("Hetzner API", err)
 	v.Unchecked = onlyOutage
 }

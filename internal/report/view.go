@@ -4,17 +4,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/choice"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/plan"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 )
 
 // View is what a Status is made of, whether a provider or the API supplied it.
 type View struct {
-	upkeep.World
+	policy.World
 	// Provider is nil for the API.
 	Provider *Provider
 	Budget   func() (remaining, limit int)
@@ -24,7 +25,7 @@ type View struct {
 type poolView struct {
 	View
 	fleet.Pool
-	members []upkeep.Member
+	members []policy.Member
 	// stopped is set if a replacement of its present image and user data never worked.
 	stopped bool
 }
@@ -32,7 +33,7 @@ type poolView struct {
 // Status describes the view. It sends no request.
 func (v View) Status() *Status {
 	st := &Status{
-		Time: v.Now, Provider: v.Provider, Attention: v.providerFindings(), Currency: currency(v.Plan), Cost: Cost{MaxMonthlyCost: v.Plan.MaxMonthlyCost},
+		Time: v.Now, Provider: v.Provider, Attention: v.providerFindings(), Currency: currency(v.Config), Cost: Cost{MaxMonthlyCost: v.Config.MaxMonthlyCost},
 		Pools: []PoolStatus{}, UnknownPools: []Server{}, Unclaimed: []Server{}, Problems: config.Problems{},
 	}
 	if remaining, limit := v.Budget(); limit > 0 {
@@ -54,7 +55,7 @@ func (v View) Status() *Status {
 		}
 	}
 	st.Attention = append(st.Attention, mostUrgentFirst(findings)...)
-	st.Problems = append(st.Problems, slices.Concat(v.Plan.Advice, olderPriceNotices(v.World, members))...)
+	st.Problems = append(st.Problems, slices.Concat(v.Config.Advice, olderPriceNotices(v.World, members))...)
 	return st
 }
 
@@ -90,12 +91,12 @@ func (p poolView) choices() (choices []ChoiceStatus) {
 		}
 		choice := &choices[slices.Index(offers, offer)]
 		choice.States[in.Phase.State()]++
-		choice.MonthlyCost = cents(choice.MonthlyCost + costOf(in, p.Plan))
+		choice.MonthlyCost = cents(choice.MonthlyCost + costOf(in, p.Config))
 	}
 	return choices
 }
 
-func roleOf(g *plan.Group) Role {
+func roleOf(g *resolve.Group) Role {
 	switch {
 	case g.Larger:
 		return Size
@@ -121,7 +122,7 @@ func (p poolView) obstacleOf(g fleet.Group) *Obstacle {
 		if p.Provider == nil {
 			o.Since = time.Time{} // The API does not say.
 		}
-		if o.Effect != choice.Defers {
+		if o.Effect != availability.Defers {
 			return &Obstacle{o.Cause, o.Error(), o.Since}
 		}
 	}
@@ -129,7 +130,7 @@ func (p poolView) obstacleOf(g fleet.Group) *Obstacle {
 }
 
 func (p poolView) servers() []Server {
-	members := map[instance.Key]upkeep.Member{}
+	members := map[instance.Key]policy.Member{}
 	for _, m := range p.members {
 		members[m.Key] = m
 	}
@@ -138,10 +139,10 @@ func (p poolView) servers() []Server {
 		if !in.Server.Exists() {
 			continue
 		}
-		server := describe(in, p.Plan)
+		server := describe(in, p.Config)
 		if m, isMember := members[in.Key]; isMember {
 			server.Held, server.Problems = p.HoldOf(p.Pool, m), p.ProblemsOf(m)
-			server.Drift = each(m.Drift, func(d upkeep.Difference) string { return d.Detail })
+			server.Drift = each(m.Drift, func(d drift.Difference) string { return d.Detail })
 			server.UserDataUnknown = !config.IsUserDataHash(m.Server.Labels[config.UserDataLabel])
 			server.Replacement, server.WaitsFor = p.replacementOf(m), waitsFor(m)
 		}
@@ -150,7 +151,7 @@ func (p poolView) servers() []Server {
 	return servers
 }
 
-func describe(in instance.Instance, current *plan.Plan) Server {
+func describe(in instance.Instance, current *resolve.Config) Server {
 	s := in.Server
 	server := Server{
 		ID: s.ID, Name: s.Name, Pool: s.Pool, Status: string(s.Status),
@@ -163,7 +164,7 @@ func describe(in instance.Instance, current *plan.Plan) Server {
 }
 
 // costOf is zero for an order, and for a server that is billed no longer.
-func costOf(in instance.Instance, current *plan.Plan) float64 {
+func costOf(in instance.Instance, current *resolve.Config) float64 {
 	if in.Phase == instance.Deleting {
 		return 0
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/upkeep"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
 // The text shows at most this many rows of a list. JSON has them all.
@@ -82,8 +82,8 @@ func counted(names []string) string {
 	return fmt.Sprintf("%s (%s)", count(len(names), "server"), some(names))
 }
 
-func namesOf(members []upkeep.Member) string {
-	return some(each(members, func(m upkeep.Member) string { return m.Name }))
+func namesOf(members []policy.Member) string {
+	return some(each(members, func(m policy.Member) string { return m.Name }))
 }
 
 func prefixed(prefix, text string) string {

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	expanderpb "github.com/hetznerautoscaler/hetzner-autoscaler/internal/expander/pb"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	expanderpb "github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pb"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 )
 
 func TestConfigKeysAreKept(t *testing.T) {

@@ -25,14 +25,14 @@ func TestOddConfigsThatAReleaseTookMeanTheSame(t *testing.T) {
 			path := filepath.Join(t.TempDir(), c.file)
 			require.NoError(t, os.WriteFile(path, []byte(`{"imagesForArch": {"amd64": "9001"}, "nodeConfigs": {"web": {`+c.entry+`}}}`), 0o600))
 			synctest.Test(t, func(t *testing.T) {
-				cloud, ctx := newProject(), t.Context()
+				cloud := newProject()
 				env := map[string]string{"HCLOUD_ENDPOINT": inMemory, "HCLOUD_TOKEN": "token", "HCLOUD_CLUSTER_CONFIG_FILE": path}
 				provider := start(t, hetzner.Options{NodeGroupSpecs: []string{"0:3:cx23:fsn1:web"}, Getenv: lookUp(env), Transport: cloud})
 				scan(t, provider, time.Minute)
-				web := provider.NodeGroups(ctx)[0]
-				require.Equal(t, 3, web.MaxSize(ctx))
-				require.NotContains(t, web.TemplateNodeInfo(ctx).Node.Labels, `// "old"`)
-				require.NoError(t, web.IncreaseSize(ctx, 1))
+				web := provider.NodeGroups()[0]
+				require.Equal(t, 3, web.MaxSize())
+				require.NotContains(t, web.TemplateNodeInfo().Node.Labels, `// "old"`)
+				require.NoError(t, web.IncreaseSize(1))
 				scan(t, provider, time.Minute)
 				server := cloud.Servers()[0]
 				require.Equal(t, []string{"cx23", "fsn1", c.userData}, []string{server.Type, server.Location, server.UserData})

@@ -61,7 +61,7 @@ func start(t *testing.T, opts hetzner.Options) *hetzner.CloudProvider {
 // scan is the autoscaler's loop, on virtual time.
 func scan(t *testing.T, provider *hetzner.CloudProvider, d time.Duration) {
 	for range d / scanInterval {
-		require.NoError(t, provider.Refresh(t.Context()))
+		require.NoError(t, provider.Refresh())
 		time.Sleep(scanInterval)
 	}
 }
@@ -133,12 +133,12 @@ func TestReleasedExamplesYieldTheSameGroupsAndServers(t *testing.T) {
 
 // groupsAndServers describes each node group, and a server of each that can grow.
 func groupsAndServers(t *testing.T, env map[string]string, nodes []string) (lines []string) {
-	cloud, ctx := newProject(), t.Context()
+	cloud := newProject()
 	provider := start(t, hetzner.Options{NodeGroupSpecs: nodes, Getenv: lookUp(env), Transport: cloud})
 	scan(t, provider, time.Minute)
-	for _, group := range provider.NodeGroups(ctx) {
-		lines = append(lines, fmt.Sprintf("group %s min %d max %d", group.ID(), group.MinSize(ctx), group.MaxSize(ctx)))
-		node := group.TemplateNodeInfo(ctx).Node
+	for _, group := range provider.NodeGroups() {
+		lines = append(lines, fmt.Sprintf("group %s min %d max %d", group.ID(), group.MinSize(), group.MaxSize()))
+		node := group.TemplateNodeInfo().Node
 		for key, value := range node.Labels {
 			if value != node.Name {
 				lines = append(lines, fmt.Sprintf("group %s label %s=%s", group.ID(), key, value))
@@ -147,8 +147,8 @@ func groupsAndServers(t *testing.T, env map[string]string, nodes []string) (line
 		for _, taint := range node.Spec.Taints {
 			lines = append(lines, fmt.Sprintf("group %s taint %s", group.ID(), taint.ToString()))
 		}
-		if group.MaxSize(ctx) > 0 {
-			require.NoError(t, group.IncreaseSize(ctx, 1))
+		if group.MaxSize() > 0 {
+			require.NoError(t, group.IncreaseSize(1))
 		}
 	}
 	scan(t, provider, 2*time.Minute)
@@ -196,8 +196,8 @@ func TestServersThatTheReleaseMadeStayMembersAndUntouched(t *testing.T) {
 				scan(t, provider, 2*time.Hour)
 
 				got := map[string][]hetzner.Instance{}
-				for _, group := range provider.NodeGroups(t.Context()) {
-					if instances := group.Nodes(t.Context()); len(instances) > 0 {
+				for _, group := range provider.NodeGroups() {
+					if instances := group.Nodes(); len(instances) > 0 {
 						got[group.ID()] = instances
 					}
 				}

@@ -52,10 +52,10 @@ func (u *upgrade) run(d time.Duration) {
 			"serverType": "cx23", "location": "fsn1", "max": 5, "cloudInit": "abc", "replace": {"when": ["cloudInit"]}}}}`),
 	})})
 	for range d / scanInterval {
-		require.NoError(u, u.provider.Refresh(u.Context()))
+		require.NoError(u, u.provider.Refresh())
 		for _, s := range u.cloud.Servers() {
 			if s.Status == simulator.Running {
-				u.provider.NodeGroupForNode(u.Context(), readyNode(s.ID, s.Name))
+				u.provider.NodeGroupForNode(readyNode(s.ID, s.Name))
 			}
 		}
 		time.Sleep(scanInterval)
@@ -74,7 +74,7 @@ func readyNode(id int64, name string) *corev1.Node {
 func (u *upgrade) groups() map[string]string {
 	groups := map[string]string{}
 	for _, s := range u.cloud.Servers() {
-		group := u.provider.NodeGroupForNode(u.Context(), readyNode(s.ID, s.Name))
+		group := u.provider.NodeGroupForNode(readyNode(s.ID, s.Name))
 		require.NotNil(u, group, s.Name)
 		groups[s.Name] = group.ID()
 	}

@@ -18,14 +18,14 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pb"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
 const (
 	// With recordVariable set, the test below rewrites the file that the default tests replay.
 	recordVariable = "E2E_RECORD"
-	recordingFile  = repository + "/internal/externalgrpc/testdata/recorded-calls.txt"
+	recordingFile  = repository + "/internal/sidecar/externalgrpc/testdata/recorded-calls.txt"
 	recordingHead  = `# The first call of each RPC by a real cluster-autoscaler, and the reply that it accepted.
 # Written by ` + recordVariable + `=1 make e2e. The messages are raw protobuf, as Go strings.
 `

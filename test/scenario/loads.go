@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
 const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"

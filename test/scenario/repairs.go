@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
 // death is a way in which a member stops working, and the modes in which the provider can tell.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
 // A roll-out finishes or says why not, and never costs capacity.
@@ -166,8 +166,8 @@ var rollouts = []Scenario{
 		w.Until("the others are replaced", 2*time.Hour, func() bool { return w.count(ofImage(firstImage)) == 1 })
 	}},
 
-	brakesSurviveRestarts(90*time.Minute, 3, everyMode),
-	brakesSurviveRestarts(12*time.Hour, 6, []Mode{Sidecar}),
+	backoffsSurviveRestarts(90*time.Minute, 3, everyMode),
+	backoffsSurviveRestarts(12*time.Hour, 6, []Mode{Sidecar}),
 
 	{Name: "a stale view starts no replacement, and scaling goes on", Modes: []Mode{Sidecar}, Play: func(w *World) {
 		w.Start(web("max: 5, replace: {when: [image]}"))
@@ -263,7 +263,7 @@ func fullPoolsWait(limit, keys string) Scenario {
 	}}
 }
 
-func brakesSurviveRestarts(span time.Duration, tries int, modes []Mode) Scenario {
+func backoffsSurviveRestarts(span time.Duration, tries int, modes []Mode) Scenario {
 	name := fmt.Sprintf("a replacement that does not boot is tried %d times in %g hours of restarts", tries, span.Hours())
 	return Scenario{Name: name, Modes: modes, Long: span > 3*time.Hour, Play: func(w *World) {
 		w.Start(web("max: 2, cloudInit: join-1, replace: {when: [cloudInit]}"))

@@ -1,5 +1,5 @@
 // Package scenario holds the long tests of the provider, each written once.
-// test/timelapse plays them with cluster-autoscaler's own core, and test/standin
+// test/timelapse plays them with cluster-autoscaler's own core, and test/harness/standin
 // with a stand-in for it. Where the two differ, the stand-in is wrong.
 package scenario
 
@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
 // Autoscaler is one life of an autoscaler's process, with the provider that it calls.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
 // A replacement that goes wrong costs a few servers at most, and holds nothing else up.

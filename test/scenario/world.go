@@ -20,7 +20,7 @@ import (
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
 const (

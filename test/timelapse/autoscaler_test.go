@@ -28,7 +28,7 @@ import (
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	_ "github.com/hetznerautoscaler/hetzner-autoscaler/intree" // It registers the provider by name.
-	"github.com/hetznerautoscaler/hetzner-autoscaler/test/kube"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/scenario"
 )
 

@@ -27,7 +27,7 @@ import (
 	"k8s.io/client-go/informers"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/scenario"
 	_ "github.com/hetznerautoscaler/hetzner-autoscaler/test/timelapse/protonames" // See there.
 )
@@ -124,7 +124,7 @@ func (s *sidecar) BestOptions(options []expander.Option, _ map[string]*framework
 		offered = append(offered, hetzner.ExpansionOption{NodeGroupID: option.NodeGroup.Id(), NodeCount: option.NodeCount, Pods: len(option.Pods)})
 	}
 	var best []expander.Option
-	for _, kept := range s.provider.Load().BestOptions(context.Background(), offered) {
+	for _, kept := range s.provider.Load().BestOptions(offered) {
 		best = append(best, options[slices.IndexFunc(offered, func(o hetzner.ExpansionOption) bool { return o.NodeGroupID == kept.NodeGroupID })])
 	}
 	return best

@@ -1,0 +1,145 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
+)
+
+// story prints the simulator's own records of servers, not the provider's view of them.
+type story struct {
+	caller
+	out io.Writer
+}
+
+func (s *story) sayf(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
+
+func (s *story) tell(ctx context.Context) error {
+	s.sayf("The cloud is simulated, and nothing is bought. The provider is real, and is called over gRPC.")
+	s.sayf("Time is compressed: a server boots in %s, and a replacement's pauses are %d times shorter.", bootTime, speed)
+	for _, step := range []func(context.Context) error{s.grow, s.sellOut, s.showBill, s.restock, s.showBill, s.shrink} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *story) grow(ctx context.Context) error {
+	s.sayf("\n1. Grow edge by 2. It has a firewall of its own.")
+	_, err := s.scan(ctx)
+	if err := errors.Join(err, s.increase(ctx, "edge", 2)); err != nil {
+		return err
+	}
+	if _, err := s.settle(ctx, "edge"); err != nil {
+		return err
+	}
+	return s.showServers()
+}
+
+func (s *story) sellOut(ctx context.Context) error {
+	s.sayf("\n2. Grow workers by 3, while its cx33 is sold out.")
+	s.cloud.SellOut("cx33", "fsn1")
+	if err := s.increase(ctx, "workers", 3); err != nil {
+		return err
+	}
+	failed, err := s.settle(ctx, "workers")
+	if err != nil {
+		return err
+	}
+	if len(failed) == 0 {
+		return errors.New("the order of a sold-out type has not failed")
+	}
+	if err := s.remove(ctx, "workers", failed); err != nil {
+		return err
+	}
+	fallback, err := s.openFallback(ctx, "workers")
+	if err != nil {
+		return err
+	}
+	s.sayf("   %d fail with %s, and are ordered from the fallback %s.", len(failed), failed[0].GetStatus().GetErrorInfo().GetErrorCode(), fallback)
+	if err := s.increase(ctx, fallback, len(failed)); err != nil {
+		return err
+	}
+	_, err = s.settle(ctx, fallback)
+	return err
+}
+
+// restock orders nothing. It only removes the Nodes that the provider offers.
+func (s *story) restock(ctx context.Context) error {
+	s.sayf("\n3. cx33 is back. The provider finds that out, and leaves the fallback by itself.")
+	s.cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
+	retiring := resolve.RetiringID("workers")
+	for slices.ContainsFunc(s.workers(), func(w simulator.Server) bool { return w.Type != "cx33" }) {
+		groups, err := s.scan(ctx)
+		if err != nil {
+			return err
+		}
+		for _, old := range groups[retiring] {
+			s.sayf("   A new server has joined. There are %d nodes, so the %s %s can go.", len(s.workers()), old.Type, old.Name)
+			if err := s.scaleDown(ctx, retiring, old); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *story) shrink(ctx context.Context) error {
+	s.sayf("\n4. Shrink both pools to nothing.")
+	if err := s.removeAll(ctx); err != nil {
+		return err
+	}
+	time.Sleep(bootTime) // Deleting takes the simulator less than booting does.
+	s.sayf("   The simulator holds %d servers. It has had %d requests: %d creates, %d deletes, and reads.",
+		len(s.cloud.Servers()), s.cloud.Requests(), s.cloud.Requests("POST /servers"), s.cloud.Requests("DELETE /servers/{id}"))
+	return nil
+}
+
+func (s *story) workers() []simulator.Server {
+	return slices.DeleteFunc(s.cloud.Servers(), func(server simulator.Server) bool {
+		return server.Labels[config.PoolLabel] != "workers" || server.Status != simulator.Running
+	})
+}
+
+func (s *story) showBill(ctx context.Context) error {
+	bill, counts := 0.0, map[string]int{}
+	for _, server := range s.workers() {
+		price, err := s.monthlyPrice(ctx, server)
+		if err != nil {
+			return err
+		}
+		bill += price
+		counts[server.Type]++
+	}
+	var items []string
+	for _, serverType := range slices.Sorted(maps.Keys(counts)) {
+		items = append(items, fmt.Sprint(counts[serverType], " ", serverType))
+	}
+	s.sayf("   Bill for workers: %s, %.2f a month.", strings.Join(items, " + "), bill)
+	return nil
+}
+
+func (s *story) showServers() error {
+	names := map[int64]string{simulator.FirewallCluster: "cluster", simulator.FirewallEdge: "edge"}
+	w := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "   SERVER\tTYPE\tLOCATION\tPUBLIC IPV4\tFIREWALLS")
+	for _, server := range s.cloud.Servers() {
+		var firewalls []string
+		for _, id := range server.Firewalls {
+			firewalls = append(firewalls, names[id])
+		}
+		fmt.Fprintf(w, "   %s\t%s\t%s\t%t\t%s\n", server.Name, server.Type, server.Location, server.IPv4, strings.Join(firewalls, ", "))
+	}
+	return w.Flush()
+}

@@ -1,0 +1,57 @@
+package reload
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+)
+
+const (
+	// recheckPeriod is how soon new prices and deprecations are seen, and
+	// recoveryPeriod how soon a blocked group grows again once the cause at Hetzner has gone.
+	recheckPeriod  = time.Hour
+	recoveryPeriod = 5 * time.Minute
+	// namesPeriod spaces the look-ups that orders are waiting for.
+	namesPeriod = 20 * time.Second
+	// pricesPeriod is short, since nothing can be ordered under a ceiling without prices.
+	pricesPeriod = 40 * time.Second
+)
+
+// lookup is something to read again from Hetzner.
+type lookup int
+
+const (
+	nothing lookup = iota
+	prices
+	// catalogue is server types, locations, images and prices.
+	catalogue
+	// catalogueAndNames adds the project's firewalls, networks, SSH keys and placement groups.
+	catalogueAndNames
+)
+
+// schedule is when each lookup was last tried.
+type schedule struct {
+	prices, catalogue, names time.Time
+	// namesWanted is set once the API has refused an id that a name was resolved to.
+	namesWanted bool
+}
+
+// next returns the lookup that is due for a plan, and the schedule once that has begun.
+func (s schedule) next(p *resolve.Config, now time.Time) (lookup, schedule) {
+	period := recheckPeriod
+	if p.Prices == nil || slices.ContainsFunc(p.All(), func(g *resolve.Group) bool { return g.MayRecover }) {
+		period = recoveryPeriod
+	}
+	switch {
+	case s.namesWanted && now.Sub(s.names) >= namesPeriod:
+		return catalogueAndNames, schedule{prices: s.prices, catalogue: now, names: now}
+	case now.Sub(s.catalogue) >= period:
+		s.catalogue = now
+		return catalogue, s
+	case p.LacksPrices() && now.Sub(s.prices) >= pricesPeriod:
+		s.prices = now
+		return prices, s
+	}
+	return nothing, s
+}

@@ -1,0 +1,72 @@
+package resolve
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+)
+
+// Notices names the addresses that are skipped, and the pools that have too few.
+func (a *Addresses) Notices(p *Config) (notices config.Problems) {
+	for _, pool := range p.Pools {
+		ref := pool.PrimaryIPs
+		if ref.Value == "" {
+			continue
+		}
+		usable := map[string]int{}
+		for _, ip := range a.Of(pool).Addresses {
+			if reason := ip.SkipReason(); reason != "" {
+				notices.Addf(config.Notice, ref.Where, "%s is skipped, because %s", ip.IP, reason)
+			} else {
+				usable[ip.Location]++
+			}
+		}
+		have, locations := 0, p.Locations(pool)
+		for _, location := range locations {
+			have += usable[location]
+			if usable[location] == 0 {
+				notices.Addf(config.Notice, ref.Where, "no usable IPv4 Primary IP matches %q in %s, so the pool gets no server there", ref.Value, location)
+			}
+		}
+		if need, why := p.addressesNeeded(pool); have > 0 && have < need {
+			notices.Addf(config.Notice, ref.Where, "the usable Primary IPs that match %q in %s number %d, and %s; add %d",
+				ref.Value, config.Listed(locations), have, why, need-have)
+		}
+	}
+	return notices
+}
+
+// Locations returns the locations of a pool's choices, in their order.
+func (p *Config) Locations(pool *config.Pool) (locations []string) {
+	for _, g := range p.Groups[pool.Name] {
+		if !slices.Contains(locations, g.Location) {
+			locations = append(locations, g.Location)
+		}
+	}
+	return locations
+}
+
+// addressesNeeded also counts the pools that draw on the same addresses: they have its selector, and only its locations.
+func (p *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
+	var (
+		names          []string
+		servers, surge int
+	)
+	elsewhere := func(location string) bool { return !slices.Contains(p.Locations(pool), location) }
+	for _, other := range p.Pools {
+		if other.PrimaryIPs.Value != pool.PrimaryIPs.Value || slices.ContainsFunc(p.Locations(other), elsewhere) {
+			continue
+		}
+		names = append(names, other.Name)
+		servers += other.Max
+		if other.Replace.Enabled() {
+			surge += other.Replace.MaxSurge
+		}
+	}
+	why = fmt.Sprintf("the max of %s takes %d", config.Listed(names), servers)
+	if surge > 0 {
+		why += fmt.Sprintf(", plus %d for maxSurge: a replacement needs a free address while the old server still has its own", surge)
+	}
+	return servers + surge, why
+}

@@ -1,0 +1,205 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+)
+
+// MaxFirewallsPerServer is Hetzner's limit. It counts those applied by a selector too.
+const MaxFirewallsPerServer = 5
+
+// builder adds the groups to a plan.
+type builder struct {
+	*Config
+	previous  *Config
+	locations []*hcloud.Location
+	images    *images
+	imageAge  time.Duration
+	problems  *config.Problems
+}
+
+func (b *builder) addPool(ctx context.Context, pool *config.Pool, resources Resources) error {
+	for _, choice := range pool.Choices {
+		g, err := b.group(ctx, pool, resources, choice, b.problems)
+		if err != nil {
+			return err
+		}
+		b.Groups[pool.Name] = append(b.Groups[pool.Name], g)
+	}
+	if err := b.addSizes(ctx, pool); err != nil {
+		return err
+	}
+	if err := b.addAutoFallbacks(ctx, pool); err != nil {
+		return err
+	}
+	b.checkCeilings(pool)
+	b.checkLines(pool)
+	groups := b.Groups[pool.Name]
+	b.checkWeights(pool, groups)
+	b.checkOversized(pool, groups)
+	if i := slices.IndexFunc(groups, func(g *Group) bool { return g.Location != groups[0].Location }); i > 0 && !b.UsesOurExpander {
+		b.problems.Addf(config.Notice, groups[i].Where,
+			"a pod that gets a volume in %s stays Pending once that fallback has closed again; use the provider's expander, with serve --expander-address or compiled in", groups[i].Location)
+	}
+	return nil
+}
+
+func (b *builder) group(ctx context.Context, pool *config.Pool, resources Resources, choice config.Choice, problems *config.Problems) (*Group, error) {
+	g := &Group{ID: pool.Name, Pool: pool, Choice: choice, Resources: resources, Type: b.Type(choice.ServerType), Weight: b.Weight(pool, choice.ServerType)}
+	if choice.Offer != pool.Choices[0].Offer {
+		g.ID = GroupID(pool.Name, choice.Offer)
+	}
+	c := &check{Group: g, problems: problems}
+	if c.size(b.Type(pool.Choices[0].ServerType)) {
+		c.offer(b.Types, b.locations)
+		c.resources()
+		if err := c.image(ctx, b.images, b.imageAge); err != nil {
+			return nil, err
+		}
+	}
+	for _, blocker := range slices.Concat(pool.Blockers, c.blockers) {
+		g.Blocked = errors.Join(g.Blocked, blocker)
+	}
+	return g, nil
+}
+
+// check finds what keeps one group from growing, so that no request is spent on finding out.
+type check struct {
+	*Group
+	problems *config.Problems
+	blockers config.Problems
+}
+
+func (c *check) blockf(where, format string, args ...any) {
+	c.blockers.Addf(config.CannotGrow, where, "pool %q cannot grow: %s", c.ID, fmt.Sprintf(format, args...))
+	*c.problems = append(*c.problems, c.blockers[len(c.blockers)-1])
+}
+
+// blockForNowf is blockf for a cause that can pass on Hetzner's side.
+func (c *check) blockForNowf(where, format string, args ...any) {
+	c.MayRecover = true
+	c.blockf(where, format, args...)
+}
+
+func (c *check) offer(types []*hcloud.ServerType, locations []*hcloud.Location) {
+	if c.Type == nil {
+		var names []string
+		for _, t := range types {
+			names = append(names, t.Name)
+		}
+		c.blockForNowf(c.Where, "the API lists no server type %q; it has %s", c.ServerType, config.Listed(names))
+	}
+
+	var names []string
+	for _, location := range locations {
+		if location.Name == c.Location {
+			c.zone(location)
+			c.typeInLocation()
+			return
+		}
+		names = append(names, location.Name)
+	}
+	if location, _, _ := strings.Cut(c.Location, "-"); slices.Contains(names, location) {
+		c.blockf(c.Where, "%q is a datacenter; write its location, %q", c.Location, location)
+		return
+	}
+	c.blockForNowf(c.Where, "the API lists no location %q; it has %s", c.Location, config.Listed(names))
+}
+
+// typeInLocation ignores the API's "available" flag, which is known to be wrong both ways.
+func (c *check) typeInLocation() {
+	if c.Type == nil {
+		return
+	}
+	var elsewhere []string
+	for _, offered := range c.Type.Locations {
+		if offered.Location.Name != c.Location {
+			elsewhere = append(elsewhere, offered.Location.Name)
+			continue
+		}
+		c.deprecation(c.Where, fmt.Sprintf("server type %s in %s", c.ServerType, c.Location), offered)
+		return
+	}
+	c.blockForNowf(c.Where, "server type %s is not offered in %s; choose another type, or one of its locations: %s",
+		c.ServerType, c.Location, config.Listed(elsewhere))
+}
+
+func (c *check) deprecation(where, what string, resource hcloud.Deprecatable) {
+	switch end := resource.UnavailableAfter(); {
+	case !resource.IsDeprecated():
+	case time.Now().After(end):
+		c.blockForNowf(where, "%s was retired on %s; choose another", what, end.Format(time.DateOnly))
+	default:
+		c.problems.Addf(config.Notice, where, "%s is deprecated and cannot be ordered after %s; choose another by then", what, end.Format(time.DateOnly))
+	}
+}
+
+func (c *check) zone(location *hcloud.Location) {
+	if c.Network == nil || len(c.lost) > 0 {
+		return
+	}
+	for _, subnet := range c.Network.Subnets {
+		if holdsServers(subnet) && subnet.NetworkZone == location.NetworkZone && (!c.Subnet.IsValid() || subnet.IPRange.String() == c.Subnet.String()) {
+			return
+		}
+	}
+	c.blockf(c.Where, "%s is in the network zone %s, where network %q has no subnet for the pool; choose a location in the network's zone",
+		location.Name, location.NetworkZone, c.Network.Name)
+}
+
+func (c *check) resources() {
+	path := "nodeConfigs." + c.Pool.Name
+	for _, lost := range c.lost {
+		c.blockForNowf(lost.Where, "%s", lost.Message)
+	}
+	if n := len(c.Firewalls); n > MaxFirewallsPerServer {
+		c.blockf(path+".firewalls", "it has %d firewalls, %s included, and a server takes %d; merge some", n, config.EnvFirewall, MaxFirewallsPerServer)
+	}
+	if c.Network == nil && !c.Pool.PublicIPv4 && !c.Pool.PublicIPv6 {
+		c.blockf(path, "a server with neither a public address nor a network cannot start; set %s or enable an address", config.EnvNetwork)
+	}
+	if c.Type == nil {
+		return
+	}
+	allocatable := c.Allocatable()
+	for _, name := range reservable {
+		if left, reserved := allocatable[name], c.Pool.Reserved[name]; left.IsZero() {
+			c.blockf(path+".reserved."+string(name), "reserving %s leaves pods nothing on a %s; reserve less", &reserved, c.ServerType)
+		}
+	}
+}
+
+// image resolves the group's image. Its error is a failed look-up, not a missing image.
+func (c *check) image(ctx context.Context, images *images, maxAge time.Duration) error {
+	if c.Type == nil || c.Pool.AMD64.Value == "" && c.Pool.ARM64.Value == "" {
+		return nil // Either is reported already.
+	}
+	ref := c.ImageRef()
+	if ref.Value == "" {
+		c.blockf(ref.Where, "%s needs an %s image, and none is set; set %s", c.ServerType, c.Arch(), ref.Where)
+		return nil
+	}
+	image, err := images.get(ctx, c.imageKey(), maxAge)
+	if unusable, ok := errors.AsType[unusableImageError](err); ok {
+		c.blockForNowf(ref.Where, "%v", unusable)
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("look up image %q for %s: %w", ref.Value, ref.Where, err)
+	}
+	c.Image = image
+	c.deprecation(ref.Where, fmt.Sprintf("image %q", ref.Value), image)
+	if int(image.DiskSize) > c.Type.Disk {
+		c.blockForNowf(ref.Where, "image %q needs a disk of %.0f GB, and %s has %d GB; make the snapshot on a smaller server",
+			ref.Value, image.DiskSize, c.ServerType, c.Type.Disk)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
+)
+
+// recheckedImageAge keeps the frequent rechecks of one blocked group from looking up every other's image.
+const recheckedImageAge = 55 * time.Minute
+
+// Resolver makes plans. It is safe for concurrent use.
+type Resolver struct {
+	API             *hetznerapi.Client
+	Addresses       *Addresses
+	source          config.Source
+	usesOurExpander bool
+	images          *images
+}
+
+// Options are what a load needs beside its configuration.
+type Options struct {
+	// Client gets its endpoint and token from the configuration.
+	Client hetznerapi.Options
+	// UsesOurExpander is set if our expander is in the autoscaler's chain.
+	UsesOurExpander bool
+}
+
+// Loaded is a configuration, as far as it could be read and resolved.
+type Loaded struct {
+	Config *config.Config
+	// Resolved is nil if the API could not be asked. Otherwise it is usable unless a problem stops start-up.
+	Resolved *Config
+	Problems config.Problems
+	// APIErr is set, and is the last of the problems, if the API gave no answer. That says nothing about the rest.
+	APIErr error
+}
+
+// Err is nil unless a problem stops start-up.
+func (l Loaded) Err() error { return l.Problems.Err(l.Config.Strict) }
+
+// Load reads a configuration and looks up everything that it names.
+// The Resolver is nil if there is no usable endpoint or token.
+func Load(ctx context.Context, source config.Source, opts Options) (*Resolver, Loaded) {
+	cfg, problems := config.Load(source)
+	if cfg.Token == "" {
+		return nil, Loaded{Config: cfg, Problems: problems}
+	}
+	opts.Client.Endpoint, opts.Client.Token = cfg.Endpoint, cfg.Token
+	api := hetznerapi.New(opts.Client)
+	r := &Resolver{API: api, Addresses: newAddresses(api), source: source, usesOurExpander: opts.UsesOurExpander, images: &images{api: api}}
+	return r, r.resolve(ctx, Loaded{Config: cfg, Problems: problems}, &Config{}, true, imageTTL)
+}
+
+// Reload is Load for a provider that runs. It asks the API only if the configuration itself has no error.
+func (r *Resolver) Reload(ctx context.Context, previous *Config) Loaded {
+	cfg, problems := config.Load(r.source)
+	// The token file is reloaded, and reported, on its own.
+	loaded := Loaded{Config: cfg, Problems: problems.Without(config.EnvTokenFile)}
+	if loaded.Err() != nil {
+		return loaded
+	}
+	return r.resolve(ctx, loaded, previous, true, imageTTL)
+}
+
+// Recheck reads again what changes on Hetzner's side: types, locations, images and prices. The
+// names of the project's resources are looked up again if asked, and while one is lost.
+func (r *Resolver) Recheck(ctx context.Context, previous *Config, names bool) Loaded {
+	names = names || slices.ContainsFunc(previous.All(), func(g *Group) bool { return len(g.lost) > 0 })
+	return r.resolve(ctx, Loaded{Config: previous.Config}, previous, names, recheckedImageAge)
+}
+
+// WithPrices reads only the prices, and returns a copy of the plan that has them.
+func (r *Resolver) WithPrices(ctx context.Context, previous *Config) (*Config, error) {
+	p := *previous
+	p.Prices, p.PricesErr = r.readPrices(ctx)
+	return &p, p.PricesErr
+}
+
+func (r *Resolver) resolve(ctx context.Context, loaded Loaded, previous *Config, names bool, imageAge time.Duration) Loaded {
+	p := &Config{Config: loaded.Config, UsesOurExpander: r.usesOurExpander, Groups: map[string][]*Group{}, Prices: previous.Prices, named: previous.named}
+	var resources []Resources
+	var err error
+	if names {
+		resources, err = resolveResources(ctx, r.API, p.Pools, &p.named, &loaded.Problems)
+	} else {
+		for _, pool := range p.Pools {
+			resources = append(resources, previous.Groups[pool.Name][0].Resources)
+		}
+	}
+	if err == nil {
+		err = r.complete(ctx, p, previous, resources, imageAge, &loaded.Problems)
+	}
+	if err != nil {
+		// An API that gives no answer must never pass for "absent".
+		loaded.Problems.Addf(config.Fatal, "Hetzner API", "%v", err)
+		loaded.APIErr = err
+		return loaded
+	}
+	loaded.Resolved = p
+	return loaded
+}
+
+func (r *Resolver) complete(ctx context.Context, p, previous *Config, resources []Resources, imageAge time.Duration, problems *config.Problems) (err error) {
+	p.Types, err = r.API.ServerTypes(ctx)
+	if err != nil {
+		return fmt.Errorf("list server types: %w", err)
+	}
+	locations, err := r.API.Locations(ctx)
+	if err != nil {
+		return fmt.Errorf("list locations: %w", err)
+	}
+	if err := r.Addresses.Refresh(ctx, p.Pools); err != nil {
+		return err
+	}
+	p.LowestRates = pricing.LowestRates(p.Types)
+	r.updatePrices(ctx, p, problems)
+
+	b := builder{Config: p, previous: previous, locations: locations, images: r.images, imageAge: imageAge, problems: problems}
+	for i, pool := range p.Pools {
+		if err := b.addPool(ctx, pool, resources[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// updatePrices leaves the previous prices in place if there are no newer ones.
+func (r *Resolver) updatePrices(ctx context.Context, p *Config, problems *config.Problems) {
+	switch prices, err := r.readPrices(ctx); {
+	case err == nil:
+		p.Prices = prices
+	case p.LacksPrices():
+		p.PricesErr = err
+		problems.Addf(config.CannotGrow, "maxMonthlyCost", "no pool can grow under a ceiling while %v", err)
+	case p.Prices == nil:
+		p.PricesErr = err
+		problems.Addf(config.Notice, "Hetzner API", "costs are unknown, and --expander=price cannot choose, while %v", err)
+	}
+}
+
+func (r *Resolver) readPrices(ctx context.Context) (prices *pricing.List, err error) {
+	list, err := r.API.Pricing(ctx)
+	if err == nil {
+		prices, err = pricing.NewList(list)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("prices cannot be read: %w", err)
+	}
+	return prices, nil
+}
+
+// SeesResources reports whether the API still shows any of the project's own
+// resources that a plan uses, under the same id. It is true if the plan uses none.
+func (r *Resolver) SeesResources(ctx context.Context, p *Config) (bool, error) {
+	var now named
+	if _, err := resolveResources(ctx, r.API, p.Pools, &now, new(config.Problems)); err != nil {
+		return false, err
+	}
+	used, seen := p.named.ids, now.ids
+	if slices.ContainsFunc(used, func(id string) bool { return slices.Contains(seen, id) }) {
+		return true, nil
+	}
+	for _, g := range p.All() {
+		if g.Image != nil && g.Image.Type == hcloud.ImageTypeSnapshot {
+			snapshot, err := r.API.Image(ctx, g.Image.ID)
+			return snapshot != nil, err
+		}
+	}
+	return len(used) == 0, nil
+}

@@ -1,0 +1,185 @@
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+)
+
+// named remembers what each name or id in the configuration resolved to.
+type named struct {
+	firewalls       map[string]*hcloud.Firewall
+	networks        map[string]*hcloud.Network
+	sshKeys         map[string]*hcloud.SSHKey
+	placementGroups map[string]*hcloud.PlacementGroup
+	subnets         map[netip.Prefix]bool
+	// ids are those of all the above, each with its kind.
+	ids []string
+}
+
+// resolveResources returns the Resources of each pool, and updates known. It
+// lists each kind at most once, and not at all if no pool names one.
+func resolveResources(ctx context.Context, api *hetznerapi.Client, pools []*config.Pool, known *named, problems *config.Problems) ([]Resources, error) {
+	firewalls := newDirectory("firewall", api.Firewalls, &known.firewalls, func(f *hcloud.Firewall) (int64, string) { return f.ID, f.Name })
+	networks := newDirectory("network", api.Networks, &known.networks, func(n *hcloud.Network) (int64, string) { return n.ID, n.Name })
+	sshKeys := newDirectory("SSH key", api.SSHKeys, &known.sshKeys, func(k *hcloud.SSHKey) (int64, string) { return k.ID, k.Name })
+	placementGroups := newDirectory("placement group", api.PlacementGroups, &known.placementGroups,
+		func(g *hcloud.PlacementGroup) (int64, string) { return g.ID, g.Name })
+
+	subnetsBefore := known.subnets
+	known.subnets = map[netip.Prefix]bool{}
+
+	all := make([]Resources, len(pools))
+	for i, pool := range pools {
+		res := &all[i]
+		found, err := firewalls.find(ctx, problems, &res.lost, pool.Firewalls...)
+		if err != nil {
+			return nil, err
+		}
+		for _, firewall := range found {
+			res.Firewalls = append(res.Firewalls, &hcloud.ServerCreateFirewall{Firewall: hcloud.Firewall{ID: firewall.ID, Name: firewall.Name}})
+		}
+		res.SSHKeys, err = sshKeys.find(ctx, problems, &res.lost, pool.SSHKeys...)
+		if err != nil {
+			return nil, err
+		}
+		res.PlacementGroups, err = placementGroups.find(ctx, problems, &res.lost, pool.PlacementGroups...)
+		if err != nil {
+			return nil, err
+		}
+		network, err := networks.find(ctx, problems, &res.lost, pool.Network)
+		if err != nil {
+			return nil, err
+		}
+		if len(network) > 0 {
+			res.Network = network[0]
+		}
+		res.resolveSubnet(pool, subnetsBefore[pool.Subnet.Range], problems)
+		known.subnets[res.Subnet] = true
+	}
+	known.ids = slices.Concat(firewalls.ids(), networks.ids(), sshKeys.ids(), placementGroups.ids())
+	assignReservations(pools, all, problems)
+	return all, nil
+}
+
+func (res *Resources) resolveSubnet(pool *config.Pool, hadSubnet bool, problems *config.Problems) {
+	subnet := pool.Subnet
+	if !subnet.Range.IsValid() {
+		return
+	}
+	if res.Network == nil {
+		if pool.Network.Optional {
+			problems.Addf(config.Warning, subnet.Where, "%s is ignored without a network; correct %s", subnet.Range, pool.Network.Where)
+		}
+		return
+	}
+	res.Subnet = subnet.Range
+	ranges, wanted := serverRanges(res.Network), subnet.Range.String()
+	isWanted := func(s hcloud.NetworkSubnet) bool { return s.IPRange.String() == wanted }
+	switch {
+	case slices.Contains(ranges, wanted):
+	case hadSubnet && !slices.ContainsFunc(res.Network.Subnets, isWanted):
+		res.lost.Addf(config.CannotGrow, subnet.Where, "network %q no longer has the subnet %s; add it again", res.Network.Name, wanted)
+	case slices.ContainsFunc(res.Network.Subnets, isWanted):
+		res.lost.Addf(config.CannotGrow, subnet.Where, "%s is a vSwitch subnet, which holds no cloud servers; network %q has %s for them",
+			wanted, res.Network.Name, config.Listed(ranges))
+	default:
+		res.Subnet = netip.Prefix{}
+		problems.Addf(config.Fatal, subnet.Where, "pool %q: network %q has no subnet %s; it has %s",
+			pool.Name, res.Network.Name, subnet.Range, config.Listed(ranges))
+	}
+}
+
+func holdsServers(s hcloud.NetworkSubnet) bool { return s.Type != hcloud.NetworkSubnetTypeVSwitch }
+
+func serverRanges(network *hcloud.Network) (ranges []string) {
+	for _, s := range network.Subnets {
+		if holdsServers(s) {
+			ranges = append(ranges, s.IPRange.String())
+		}
+	}
+	return ranges
+}
+
+// directory finds the project's resources of one kind by id or name.
+type directory[T any] struct {
+	kind     string
+	list     func(context.Context) ([]*T, error)
+	identify func(*T) (id int64, name string)
+
+	// before and now are what refs resolved to in the previous plan and in this one.
+	before, now map[string]*T
+
+	byRef map[string]*T
+	names []string
+}
+
+func newDirectory[T any](kind string, list func(context.Context) ([]*T, error), known *map[string]*T, identify func(*T) (int64, string)) *directory[T] {
+	d := &directory[T]{kind: kind, list: list, identify: identify, before: *known, now: map[string]*T{}}
+	*known = d.now
+	return d
+}
+
+func (d *directory[T]) ids() (ids []string) {
+	for _, item := range d.now {
+		if item != nil {
+			id, _ := d.identify(item)
+			ids = append(ids, fmt.Sprint(d.kind, " ", id))
+		}
+	}
+	return ids
+}
+
+func (d *directory[T]) load(ctx context.Context) error {
+	items, err := d.list(ctx)
+	if err != nil {
+		return err
+	}
+	d.byRef = map[string]*T{}
+	for _, item := range items {
+		_, name := d.identify(item)
+		d.byRef[name], d.names = item, append(d.names, name)
+	}
+	for _, item := range items { // An id wins over a name that looks like one.
+		id, _ := d.identify(item)
+		d.byRef[strconv.FormatInt(id, 10)] = item
+	}
+	return nil
+}
+
+// find returns the resources that refs name, each once, and reports the refs that name none.
+func (d *directory[T]) find(ctx context.Context, problems, lost *config.Problems, refs ...config.Ref) ([]*T, error) {
+	var found []*T
+	for _, ref := range refs {
+		if ref.Value == "" {
+			continue
+		}
+		if d.byRef == nil {
+			if err := d.load(ctx); err != nil {
+				return nil, fmt.Errorf("look up %s %q for %s: %w", d.kind, ref.Value, ref.Where, err)
+			}
+		}
+		item := d.byRef[ref.Value]
+		if item == nil && d.before[ref.Value] != nil {
+			item = d.before[ref.Value]
+			lost.Addf(config.CannotGrow, ref.Where, "%s %q has been deleted; make it again, or take it out of the configuration", d.kind, ref.Value)
+		}
+		d.now[ref.Value] = item
+		switch {
+		case item == nil && ref.Optional:
+			problems.Addf(config.Warning, ref.Where, "no %s %q, so servers are created without it; the project has %s", d.kind, ref.Value, config.Listed(d.names))
+		case item == nil:
+			problems.Addf(config.Fatal, ref.Where, "no %s %q; the project has %s", d.kind, ref.Value, config.Listed(d.names))
+		case !slices.Contains(found, item):
+			found = append(found, item)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,47 @@
+package contract
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// DrainTaint marks a Node that the autoscaler has begun to remove. Its value is the time, in Unix seconds.
+	DrainTaint = "ToBeDeletedByClusterAutoscaler"
+	// ScaleDownDisabledAnnotation keeps a Node from scale-down, if it is "true".
+	ScaleDownDisabledAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
+// IsReal tells a Node of the cluster from those that the autoscaler makes
+// up: stand-ins named after an instance id, and copies for its simulations.
+func IsReal(node *corev1.Node) bool {
+	return node.Name != node.Spec.ProviderID && !strings.HasPrefix(node.Name, "template-node-for-")
+}
+
+// IsUnregistered reports whether the autoscaler has made a Node up for a server that has none.
+func IsUnregistered(node *corev1.Node) bool {
+	return node.Annotations["k8s.io/cluster-autoscaler/fake-node-reason"] == "unregistered"
+}
+
+// DrainStart returns when the autoscaler began to remove a Node, or zero if its taints do not say.
+func DrainStart(taints []corev1.Taint) time.Time {
+	for _, taint := range taints {
+		if taint.Key != DrainTaint {
+			continue
+		}
+		if seconds, err := strconv.ParseInt(taint.Value, 10, 64); err == nil {
+			return time.Unix(seconds, 0)
+		}
+	}
+	return time.Time{}
+}
+
+// IsStartupTaint reports whether a Node loses a taint once it has started.
+func IsStartupTaint(key string) bool {
+	return strings.HasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
+		strings.HasPrefix(key, "ignore-taint.cluster-autoscaler.kubernetes.io/") ||
+		key == "node.cloudprovider.kubernetes.io/uninitialized"
+}

@@ -1,0 +1,128 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+)
+
+// createAttempts spans about a minute of errors. After that the autoscaler is
+// better served by a failure, which lets it turn to another pool.
+const createAttempts = 6
+
+// create sends one create. The API has no idempotency key, but names are unique, so the name serves as one.
+func (c *Controller) create(ctx context.Context, in instance.Instance, spec *resolve.Group) {
+	maySend := func() bool {
+		_, current := c.Fleet.Get(in.Key)
+		return current == spec && c.Fleet.MaySend(in.Key)
+	}
+	if !maySend() {
+		c.Fleet.Report(in.Key, instance.Requeued{Retry: in.Retry})
+		return
+	}
+	if c.refusals.awaitsPlan(in.Key, spec) {
+		c.Fleet.Report(in.Key, instance.Requeued{Retry: postponed(in.Retry)})
+		return
+	}
+	request, failure := c.requestFor(ctx, in, spec)
+	if failure != nil {
+		c.Fleet.Report(in.Key, failedOrder(in, failure))
+		return
+	}
+	var instead instance.Event
+	request.PrimaryIP, instead = c.bookAddress(ctx, in, spec.Pool)
+	if instead != nil {
+		c.Fleet.Report(in.Key, instead)
+		return
+	}
+	var otherGroups bool
+	request.PlacementGroup, otherGroups = c.placer.place(ctx, in, spec)
+
+	server, actions, err := c.CreateServer(hetznerapi.OnlyIf(ctx, maySend), spec, request)
+	switch {
+	case err == nil:
+		c.Fleet.Created(in.Key, server, actions, spec.Network != nil)
+	case ctx.Err() != nil:
+	case hetznerapi.ClassOf(err) == hetznerapi.PlacementGroupFull && otherGroups:
+		c.placer.sawFull(request.PlacementGroup.ID)
+		c.Fleet.Report(in.Key, instance.Requeued{Retry: in.Retry, FullGroup: request.PlacementGroup.ID})
+	case c.addressAtFault(ctx, err, spec.Pool, request.PrimaryIP):
+		c.loseAddress(in, request.PrimaryIP, err)
+	case blamesConfig(err) && spec.NamesAny() && !c.refusals.stands(in, spec):
+		c.ResolveAgain()
+		c.Fleet.Report(in.Key, instance.Requeued{Retry: postponed(in.Retry)})
+	default:
+		c.Fleet.Report(in.Key, afterFailedCreate(in, fmt.Errorf("create a %s in %s: %w", spec.ServerType, spec.Location, err)))
+	}
+}
+
+func (c *Controller) requestFor(ctx context.Context, in instance.Instance, spec *resolve.Group) (request CreateRequest, failure *instance.Failure) {
+	request = CreateRequest{Name: in.Name, Labels: spec.Pool.ServerLabels}
+	if old := in.Order.Replaces; old != 0 {
+		request.Labels = maps.Clone(request.Labels)
+		request.Labels[config.ReplacesLabel] = strconv.FormatInt(old, 10)
+	}
+	// The last known image keeps a try for stock to one request.
+	if known := c.Resolver.KnownImage(spec).Image; known != nil && in.Order.TriesStock {
+		request.Image = known
+		return request, nil
+	}
+	image, err := c.Resolver.CurrentImage(ctx, spec)
+	request.Image = image
+	if err != nil {
+		failure = failureOf(err)
+		if hetznerapi.ClassOf(err) == hetznerapi.Other {
+			failure.Cause = instance.CauseConfig
+		}
+	}
+	return request, failure
+}
+
+// afterFailedCreate neither fails an order nor sends it again while it may have a server that nothing accounts for.
+func afterFailedCreate(in instance.Instance, err error) instance.Event {
+	if errors.Is(err, hetznerapi.ErrWithdrawn) {
+		return instance.Requeued{Retry: in.Retry}
+	}
+	class, retry := hetznerapi.ClassOf(err), again(in.Retry, err)
+	var final *instance.Failure
+	if !class.Transient() || retry.Attempts >= createAttempts {
+		final, retry.At = failureOf(err), time.Time{}
+	}
+	switch {
+	case class == hetznerapi.Unclear, class == hetznerapi.NameTaken, final != nil && in.Order.MayExist:
+		return instance.Unanswered{Retry: retry, Failure: final, NameTaken: class == hetznerapi.NameTaken}
+	case final != nil:
+		return instance.Refused{Failure: final}
+	}
+	return instance.Requeued{Retry: retry}
+}
+
+// failedOrder ends an order, but only once it is known that no earlier create has made a server.
+func failedOrder(in instance.Instance, failure *instance.Failure) instance.Event {
+	if in.Order.MayExist {
+		return instance.Unanswered{Retry: in.Retry, Failure: failure}
+	}
+	return instance.Refused{Failure: failure}
+}
+
+// lookUp asks whether an unanswered create made a server. If the API will not say, complete lists do.
+func (c *Controller) lookUp(ctx context.Context, in instance.Instance, spec *resolve.Group) error {
+	found, err := c.api.ServerByName(ctx, in.Name)
+	switch {
+	case err != nil:
+		c.retry(LookUp, in, err, "Cannot tell yet whether a server was created; still trying")
+	case found == nil, !in.Order.MayExist && found.Labels[config.PoolLabel] != in.Pool: // The name belongs to a server of no pool of ours.
+		c.Fleet.Report(in.Key, instance.NotCreated{})
+	default:
+		c.Fleet.Created(in.Key, found, nil, spec.Network != nil)
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+)
+
+// fullNetworkAttempts allows for the API's passing false reports of a full subnet.
+const fullNetworkAttempts = 3
+
+// finish attaches a server, or powers it on.
+func (c *Controller) finish(ctx context.Context, kind Kind, in instance.Instance, spec *resolve.Group) (err error) {
+	var action *hcloud.Action
+	switch {
+	case kind == PowerOn:
+		action, err = c.api.PowerOnServer(ctx, in.Server.ID)
+	case c.refusals.awaitsPlan(in.Key, spec):
+		c.Fleet.Report(in.Key, instance.StepFailed{Retry: postponed(in.Retry)})
+		return hetznerapi.ErrWithdrawn
+	default:
+		action, err = c.api.AttachServer(ctx, in.Server.ID, spec.Network, spec.Subnet)
+	}
+	switch {
+	case err == nil:
+		c.Fleet.Report(in.Key, instance.Started{Action: action})
+	case errors.Is(err, hetznerapi.ErrWithdrawn), ctx.Err() != nil:
+	case kind == Attach && blamesConfig(err) && !c.refusals.stands(in, spec):
+		// Either the server is gone, or its network has been made again with another id.
+		if found, _ := c.Read(ctx, in); found != nil {
+			c.ResolveAgain()
+		}
+		c.Fleet.Report(in.Key, instance.StepFailed{Retry: postponed(in.Retry)})
+	default:
+		c.Fleet.Report(in.Key, afterFailedStep(in, err))
+	}
+	if hetznerapi.ClassOf(err) == hetznerapi.NetworkFull {
+		return nil // It is tried only a few times, so it need not hold up other servers.
+	}
+	return err
+}
+
+// afterFailedStep is patient, as the server is paid for by now. A token that
+// has stopped working is waited out like any other passing fault.
+func afterFailedStep(in instance.Instance, err error) instance.StepFailed {
+	failed := instance.StepFailed{Retry: again(in.Retry, err)}
+	switch class := hetznerapi.ClassOf(err); {
+	case class == hetznerapi.RateLimited:
+	case class == hetznerapi.NetworkFull && failed.Retry.Attempts < fullNetworkAttempts:
+	case (class.Transient() || class == hetznerapi.Denied) && time.Since(failed.Retry.Since) < in.Timeout:
+	default:
+		failed.Failure = failureOf(err)
+	}
+	return failed
+}
+
+// Read sends one request for an instance's server, which is nil if it is gone, and tells the fleet.
+func (c *Controller) Read(ctx context.Context, in instance.Instance) (*hcloud.Server, error) {
+	sent := c.Fleet.Tick()
+	found, err := c.api.Server(ctx, in.Server.ID)
+	if err != nil {
+		return nil, err
+	}
+	c.Fleet.SawServer(in.Key, found, sent)
+	return found, nil
+}
+
+// label gives a server the labels that it lacks. An update replaces all labels, so they must be fresh.
+func (c *Controller) label(ctx context.Context, in instance.Instance) error {
+	found, err := c.Read(ctx, in)
+	if found == nil {
+		return err
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, found.Labels)
+	if name := c.Fleet.Config().ClusterName; name != "" {
+		labels[config.ClusterLabel] = name
+	}
+	for key, value := range in.PendingLabels {
+		labels[key] = value
+		if value == "" {
+			delete(labels, key)
+		}
+	}
+	if err := c.api.SetServerLabels(ctx, found.ID, labels); err != nil {
+		return err
+	}
+	c.Fleet.Report(in.Key, instance.Labelled{Labels: labels})
+	c.Log.V(2).Info("Labelled a server", "group", in.Group, "server", in.Name, "id", found.ID)
+	return nil
+}
+
+// discard deletes a server that never ran. It reads the server first, and the
+// deletion is withdrawn if it has booted, or has been taken out of the pool.
+func (c *Controller) discard(ctx context.Context, in instance.Instance) error {
+	found, err := c.Read(ctx, in)
+	if found == nil {
+		return err
+	}
+	err = c.api.DeleteServer(ctx, found.ID)
+	switch {
+	case err == nil:
+		c.Fleet.Report(in.Key, instance.Deleted{})
+	case !errors.Is(err, hetznerapi.ErrWithdrawn):
+		c.DeleteFailed(in.Pool)
+	}
+	return err
+}

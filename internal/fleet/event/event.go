@@ -1,0 +1,111 @@
+// Package event is what the fleet reports. The log, the metrics and the Events on Nodes all read it.
+package event
+
+import (
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+)
+
+// Event is something that has happened.
+type Event interface {
+	// Log writes its line.
+	Log(klog.Logger)
+}
+
+// What happens to a node group's orders.
+type (
+	// ScaledUp is an order that was taken. Trimmed is the part of it for which the pool had no room left.
+	ScaledUp struct {
+		Group                string
+		Delta, Size, Trimmed int
+	}
+	// NotDelivered are servers that were asked for and will not come. Refused is set if the order was not even taken.
+	NotDelivered struct {
+		Pool, Group string
+		Count       int
+		Failure     *instance.Failure
+		Refused     bool
+	}
+	// Cancelled are orders that were dropped unsent.
+	Cancelled struct {
+		Group, Reason string
+		Count         int
+	}
+	// HalfFilled is a group that has been closed, so that the next choice gets its shortfall.
+	HalfFilled struct {
+		Group     string
+		Shortfall int
+		For       time.Duration
+	}
+	// FallbackChanged is a fallback that has opened or closed.
+	FallbackChanged struct {
+		Group string
+		Open  bool
+	}
+)
+
+// What happens to a server.
+type (
+	// ServerChanged is a step of its life.
+	ServerChanged struct {
+		instance.Instance
+		Change ServerChange
+	}
+	// Delivered is a server that runs. Took is zero if a list found it.
+	Delivered struct {
+		instance.Instance
+		Took time.Duration
+	}
+	// Kept is a server that has failed, and stays because it may hold pods.
+	Kept struct{ instance.Instance }
+	// NeverJoined is a server that the autoscaler is removing because it did not become a Node.
+	NeverJoined struct{ instance.Instance }
+)
+
+// ServerChange says what has become of a server.
+type ServerChange string
+
+// The changes.
+const (
+	Created     ServerChange = "Created a server"
+	Deleted     ServerChange = "Deleted a server"
+	Gone        ServerChange = "A server is gone"
+	StillThere  ServerChange = "A deleted server is still there"
+	RanAfterAll ServerChange = "A server that was given up has run after all; keeping it"
+	Relabelled  ServerChange = "A server's labels no longer make it a member; leaving it alone"
+)
+
+// PoolChanged is a change in how a pool goes on.
+type PoolChanged struct {
+	Pool   string
+	Change PoolChange
+}
+
+// PoolChange says what has become of a pool.
+type PoolChange string
+
+// The changes.
+const (
+	Cautious   PoolChange = "Servers keep failing to join, so the pool creates one at a time until one joins or its config changes"
+	Confident  PoolChange = "A server has joined, so the pool creates whole orders again"
+	Emptied    PoolChange = "A removed pool has no servers left"
+	StopLifted PoolChange = "A server of the image and user data that had failed works, so replacing goes on"
+)
+
+// What happens to a replacement.
+type (
+	// ReplacementChanged is a new phase, or a new thing to wait for. Outcome is set if a try has ended.
+	ReplacementChanged struct {
+		Old     instance.Instance
+		New     []instance.Instance
+		From    replacement.Phase
+		To      replacement.Replacement
+		Outcome replacement.Outcome
+	}
+	// ReplacingStopped names the new server that never worked.
+	ReplacingStopped struct{ instance.Instance }
+)

@@ -1,0 +1,162 @@
+package event
+
+import (
+	"strings"
+
+	"k8s.io/klog/v2"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+)
+
+// Log implements Event.
+func (e ScaledUp) Log(log klog.Logger) {
+	if e.Trimmed > 0 {
+		log.Info("The pool's room was taken earlier in this loop, so part of an order is left out", "group", e.Group, "count", e.Trimmed)
+	}
+	if e.Delta > 0 {
+		log.Info("Scaling up", "group", e.Group, "delta", e.Delta, "size", e.Size)
+	}
+}
+
+// Log implements Event.
+func (e NotDelivered) Log(log klog.Logger) {
+	if e.Refused {
+		log.Error(e.Failure, "Refused a scale-up", "group", e.Group, "delta", e.Count)
+		return
+	}
+	log.Error(e.Failure, "Could not deliver servers", "group", e.Group, "count", e.Count, "cause", e.Failure.Cause)
+}
+
+// Log implements Event.
+func (e Cancelled) Log(log klog.Logger) {
+	log.Info("Cancelled queued servers", "group", e.Group, "count", e.Count, "reason", e.Reason)
+}
+
+// Log implements Event.
+func (e HalfFilled) Log(log klog.Logger) {
+	log.Info("Part of an order has failed; closing the group so that the next choice gets the rest", "group", e.Group, "shortfall", e.Shortfall, "for", e.For)
+}
+
+// Log implements Event.
+func (e FallbackChanged) Log(log klog.Logger) {
+	if e.Open {
+		log.Info("Opened a fallback", "group", e.Group)
+		return
+	}
+	log.Info("Closed a fallback", "group", e.Group)
+}
+
+func about(log klog.Logger, in instance.Instance) klog.Logger {
+	return log.WithValues("group", in.Group, "server", in.Name, "id", in.Server.ID)
+}
+
+// Log implements Event.
+func (e ServerChanged) Log(log klog.Logger) { about(log, e.Instance).Info(string(e.Change)) }
+
+// Log implements Event.
+func (e Delivered) Log(log klog.Logger) { about(log, e.Instance).Info("Server is running") }
+
+// Log implements Event.
+func (e Kept) Log(log klog.Logger) {
+	about(log, e.Instance).Error(e.Failure, "Keeping a server that may have joined the cluster")
+}
+
+// Log implements Event.
+func (e NeverJoined) Log(log klog.Logger) {
+	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name), "The autoscaler is removing a server that never joined",
+		"address", addressOf(e.Server), "cause", instance.CauseNeverJoined)
+}
+
+// addressOf returns where a person can log in to see what went wrong.
+func addressOf(s instance.Server) string {
+	address := s.Address
+	if !address.IsValid() && len(s.Networks) > 0 {
+		address = s.Networks[0].IP
+	}
+	if !address.IsValid() {
+		return "none"
+	}
+	return address.String()
+}
+
+// Log implements Event.
+func (e PoolChanged) Log(log klog.Logger) { log.Info(string(e.Change), "pool", e.Pool) }
+
+// Log implements Event.
+func (e ReplacingStopped) Log(log klog.Logger) {
+	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name),
+		"A replacement never joined the cluster, so no more servers are replaced with its image and user data until one of them changes, or another such server works",
+		"address", addressOf(e.Server), "image", e.Server.Image)
+}
+
+// Log implements Event.
+func (e ReplacementChanged) Log(log klog.Logger) {
+	headline := e.Headline()
+	log = log.WithValues("pool", e.Old.Pool, "old", e.Old.Name, "new", e.newNames(), "reason", e.To.Reason, "detail", e.To.Detail)
+	switch {
+	case headline.Warning:
+		log.Error(nil, headline.Message)
+	case e.To.Phase == replacement.Waiting && e.Outcome == "":
+		log.V(2).Info(headline.Message) // A roll-out would write a line for every server. The status has them together.
+	default:
+		log.Info(headline.Message)
+	}
+}
+
+// Message is the step in one line, for the Event on the Node.
+func (e ReplacementChanged) Message() string {
+	message := e.Headline().Message
+	if e.To.Reason != "" {
+		message += " (" + e.To.Reason + ")"
+	}
+	if e.To.Detail != "" {
+		message += ": " + e.To.Detail
+	}
+	if len(e.New) > 0 {
+		message += ". New: " + e.newNames()
+	}
+	return message
+}
+
+func (e ReplacementChanged) newNames() string {
+	names := make([]string, len(e.New))
+	for i, in := range e.New {
+		names[i] = in.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+// Headline is the short form of a replacement's step.
+type Headline struct {
+	// Reason is that of the Event on the Node.
+	Reason, Message string
+	Warning         bool
+}
+
+// Headline sums the step up.
+func (e ReplacementChanged) Headline() Headline {
+	switch e.Outcome {
+	case replacement.Replaced:
+		return Headline{Reason: "Replaced", Message: "A server has been replaced"}
+	case replacement.Unavailable:
+		return Headline{Reason: "ReplacementUnavailable", Message: "Could not get a replacement; trying again later"}
+	case replacement.Filled:
+		return Headline{Reason: "ReplacementFilled", Message: "A replacement has become a member"}
+	default:
+	}
+	switch e.To.Phase {
+	case replacement.Waiting:
+		return Headline{Reason: "ReplacementWaiting", Message: "A replacement waits"}
+	case replacement.Joining:
+		return Headline{Reason: "ReplacementJoining", Message: "Replacing a server"}
+	case replacement.Settling:
+		return Headline{Reason: "ReplacementSettling", Message: "A replacement has joined"}
+	case replacement.Retiring:
+		return Headline{Reason: "Retiring", Message: "Offering the old node for removal"}
+	case replacement.GivenUp:
+		return Headline{"ReplacementGivenUp", "Giving up a replacement for now; the old node stays, and the new one is offered for removal", e.Outcome != replacement.Cancelled}
+	default:
+		return Headline{Reason: "ReplacementEnded", Message: "A server is no longer to be replaced"}
+	}
+}

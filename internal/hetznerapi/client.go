@@ -1,0 +1,173 @@
+// Package hetznerapi is hcloud-go set up for a provider that shares its request
+// budget: paced requests, one poller for all actions, errors sorted by what to
+// do about them, and logs that hold no secret.
+package hetznerapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
+)
+
+const (
+	// requestTimeout bounds one request; hcloud-go would wait for ever.
+	requestTimeout = 30 * time.Second
+	// readAttempts rides out a blip, yet reports an outage within seconds.
+	readAttempts = 4
+	// requestLogLevel is the klog verbosity that shows each request.
+	requestLogLevel = 5
+	// maxAnswerBytes is some thirty times a full page of servers.
+	maxAnswerBytes = 8 << 20
+)
+
+// Options configures a Client.
+type Options struct {
+	Endpoint string
+	Token    config.Secret
+	// Transport defaults to http.DefaultTransport.
+	Transport http.RoundTripper
+	// Registerer, if set, receives the hcloud_api_* metrics.
+	Registerer prometheus.Registerer
+}
+
+// Client is safe for concurrent use. It runs no goroutine of its own.
+type Client struct {
+	hcloud   *hcloud.Client
+	endpoint string
+	keyring  keyring
+	budget   budget
+}
+
+// New returns a Client. It sends nothing.
+func New(opts Options) *Client {
+	if opts.Transport == nil {
+		opts.Transport = http.DefaultTransport
+	}
+	c := &Client{endpoint: opts.Endpoint, keyring: keyring{tokens: tokens{current: opts.Token}}}
+	c.hcloud = hcloud.NewClient(
+		hcloud.WithEndpoint(opts.Endpoint),
+		hcloud.WithApplication("hetzner-autoscaler", version.String()),
+		hcloud.WithInstrumentation(opts.Registerer),
+		// hcloud-go would repeat a POST whose outcome is unknown, outside the budget.
+		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
+		hcloud.WithHTTPClient(&http.Client{
+			Transport: transport{opts.Transport},
+			Timeout:   requestTimeout,
+			// Following a redirect would carry the token away from the endpoint.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}),
+	)
+	return c
+}
+
+// request is one call of hcloud-go that sends one HTTP request.
+type request func(context.Context) (*hcloud.Response, error)
+
+// ErrWithdrawn is the error of a request that was not sent, because its condition no longer held.
+var ErrWithdrawn = errors.New("the request is no longer wanted")
+
+type (
+	conditionKey  struct{}
+	backgroundKey struct{}
+)
+
+// OnlyIf returns a context whose requests are sent only if wanted holds when
+// their turn comes. Much can change during the wait for a scarce budget.
+func OnlyIf(ctx context.Context, wanted func() bool) context.Context {
+	return context.WithValue(ctx, conditionKey{}, wanted)
+}
+
+// InBackground returns a context whose paced requests yield to those of a scale-up.
+func InBackground(ctx context.Context) context.Context {
+	return context.WithValue(ctx, backgroundKey{}, true)
+}
+
+// attempt waits for the budget and sends the request once. The status is zero without an answer.
+func (c *Client) attempt(ctx context.Context, token config.Secret, p priority, do request) (status int, err error) {
+	if err := ctx.Err(); err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrWithdrawn, err)
+	}
+	if ctx.Value(backgroundKey{}) != nil && p != urgent {
+		p = background
+	}
+	if err := c.budget.take(ctx, p); err != nil {
+		return 0, &Error{Class: RateLimited, text: "gave up waiting for the project's request budget", cause: err}
+	}
+	if wanted, ok := ctx.Value(conditionKey{}).(func() bool); ok && !wanted() {
+		return 0, ErrWithdrawn
+	}
+	resp, err := do(WithToken(ctx, token))
+	if resp != nil && resp.Response != nil {
+		status = resp.StatusCode
+		c.budget.observe(ctx, resp.Meta.Ratelimit, status == http.StatusTooManyRequests)
+	}
+	if status/100 == 3 {
+		err = fmt.Errorf("the endpoint redirects (status %d); set %s to the final address", status, config.EnvEndpoint)
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		err = fmt.Errorf("the endpoint's answer is longer than the limit of %d MiB; check %s", maxAnswerBytes>>20, config.EnvEndpoint)
+	}
+	if err != nil {
+		return status, classify(err, status, token)
+	}
+	return status, nil
+}
+
+// read sends a request that is safe to repeat, a few times if need be.
+func (c *Client) read(ctx context.Context, p priority, do request) error {
+	backoff := Backoff()
+	for attempt := 1; ; attempt++ {
+		err := c.get(ctx, p, do)
+		if !ClassOf(err).Transient() || attempt == readAttempts || Sleep(ctx, backoff.Step()) != nil {
+			return err
+		}
+	}
+}
+
+// Backoff returns the pauses between retries. The jitter keeps servers that
+// failed together from retrying together.
+func Backoff() wait.Backoff {
+	return wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.25, Steps: math.MaxInt, Cap: time.Minute}
+}
+
+// Sleep waits for d, or returns the error of a context that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// transport signs each request, bounds its answer and logs it. It stands in for
+// hcloud-go's debug writer, which prints user data and root passwords.
+type transport struct{ next http.RoundTripper }
+
+func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	token, _ := ctx.Value(tokenKey{}).(config.Secret)
+	req = req.Clone(ctx)
+	req.Header.Set("Authorization", "Bearer "+string(token))
+
+	start := time.Now()
+	resp, err := t.next.RoundTrip(req)
+	status := 0
+	if err == nil {
+		status, resp.Body = resp.StatusCode, http.MaxBytesReader(nil, resp.Body, maxAnswerBytes)
+	}
+	klog.FromContext(ctx).V(requestLogLevel).Info("API request",
+		"method", req.Method, "path", req.URL.Path, "status", status, "duration", time.Since(start))
+	return resp, err
+}

@@ -1,0 +1,79 @@
+package hetznerapi
+
+import (
+	"context"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+)
+
+// ApplyFirewall sends one request that gives servers a firewall. The API refuses it whole if it refuses one of them.
+func (c *Client) ApplyFirewall(ctx context.Context, firewall int64, servers []int64) (actions []*hcloud.Action, err error) {
+	err = c.write(ctx, background, func(ctx context.Context) (resp *hcloud.Response, err error) {
+		actions, resp, err = c.hcloud.Firewall.ApplyResources(ctx, &hcloud.Firewall{ID: firewall}, asResources(servers))
+		return resp, err
+	})
+	return actions, err
+}
+
+// RemoveFirewall is the reverse of ApplyFirewall.
+func (c *Client) RemoveFirewall(ctx context.Context, firewall int64, servers []int64) (actions []*hcloud.Action, err error) {
+	err = c.write(ctx, background, func(ctx context.Context) (resp *hcloud.Response, err error) {
+		actions, resp, err = c.hcloud.Firewall.RemoveResources(ctx, &hcloud.Firewall{ID: firewall}, asResources(servers))
+		return resp, err
+	})
+	return actions, err
+}
+
+// ServersInFirewallActions returns the servers on which a firewall is being applied or removed. It reads
+// one page, and says whether that was all: pages shift as actions end, so further ones could miss some.
+func (c *Client) ServersInFirewallActions(ctx context.Context) (servers map[int64]bool, complete bool, err error) {
+	var running []*hcloud.Action
+	err = c.read(ctx, background, func(ctx context.Context) (resp *hcloud.Response, err error) {
+		running, resp, err = c.hcloud.Firewall.Action.List(ctx, hcloud.ActionListOpts{
+			ListOpts: hcloud.ListOpts{PerPage: largestPage}, Status: []hcloud.ActionStatus{hcloud.ActionStatusRunning},
+		})
+		complete = err == nil && (resp.Meta.Pagination == nil || resp.Meta.Pagination.NextPage == 0)
+		return resp, err
+	})
+	servers = map[int64]bool{}
+	for _, action := range running {
+		for _, id := range ServersOf(action) {
+			servers[id] = true
+		}
+	}
+	return servers, complete, err
+}
+
+// ServersOf returns the ids of the servers that an action works on.
+func ServersOf(action *hcloud.Action) (ids []int64) {
+	for _, resource := range action.Resources {
+		if resource.Type == hcloud.ActionResourceTypeServer {
+			ids = append(ids, resource.ID)
+		}
+	}
+	return ids
+}
+
+func asResources(servers []int64) []hcloud.FirewallResource {
+	resources := make([]hcloud.FirewallResource, len(servers))
+	for i, id := range servers {
+		resources[i] = hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id}}
+	}
+	return resources
+}
+
+// FirewallsByServer returns the ids of the firewalls that each server has, directly or by a selector.
+func FirewallsByServer(all []*hcloud.Firewall) map[int64][]int64 {
+	byServer := map[int64][]int64{}
+	for _, firewall := range all {
+		seen := map[int64]bool{}
+		for _, target := range firewall.AppliedTo {
+			for _, resource := range append([]hcloud.FirewallResource{target}, target.AppliedToResources...) {
+				if s := resource.Server; s != nil && !seen[s.ID] {
+					seen[s.ID], byServer[s.ID] = true, append(byServer[s.ID], firewall.ID)
+				}
+			}
+		}
+	}
+	return byServer
+}

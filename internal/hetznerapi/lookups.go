@@ -1,0 +1,118 @@
+package hetznerapi
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/exp/ctxutil"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// all reads a whole list. One list serves every reference to its kind, and
+// lets an error message say what the project does have.
+func all[T any](ctx context.Context, c *Client, list func(context.Context, hcloud.ListOpts) ([]*T, *hcloud.Response, error)) ([]*T, error) {
+	var items []*T
+	_, err := pages(ctx, c, finish, maxLookUpPages, list, func(page []*T) error {
+		items = append(items, page...)
+		if len(items) > maxLookUpPages*largestPage {
+			return errEndless(maxLookUpPages)
+		}
+		return nil
+	})
+	return items, err
+}
+
+// Firewalls returns the project's firewalls.
+func (c *Client) Firewalls(ctx context.Context) ([]*hcloud.Firewall, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Firewall, *hcloud.Response, error) {
+		return c.hcloud.Firewall.List(ctx, hcloud.FirewallListOpts{ListOpts: opts})
+	})
+}
+
+// Networks returns the project's networks.
+func (c *Client) Networks(ctx context.Context) ([]*hcloud.Network, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Network, *hcloud.Response, error) {
+		return c.hcloud.Network.List(ctx, hcloud.NetworkListOpts{ListOpts: opts})
+	})
+}
+
+// SSHKeys returns the project's SSH keys.
+func (c *Client) SSHKeys(ctx context.Context) ([]*hcloud.SSHKey, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.SSHKey, *hcloud.Response, error) {
+		return c.hcloud.SSHKey.List(ctx, hcloud.SSHKeyListOpts{ListOpts: opts})
+	})
+}
+
+// PlacementGroups returns the project's placement groups with their servers.
+func (c *Client) PlacementGroups(ctx context.Context) ([]*hcloud.PlacementGroup, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.PlacementGroup, *hcloud.Response, error) {
+		return c.hcloud.PlacementGroup.List(ctx, hcloud.PlacementGroupListOpts{ListOpts: opts})
+	})
+}
+
+// ServerTypes returns Hetzner's server types.
+func (c *Client) ServerTypes(ctx context.Context) ([]*hcloud.ServerType, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.ServerType, *hcloud.Response, error) {
+		return c.hcloud.ServerType.List(ctx, hcloud.ServerTypeListOpts{ListOpts: opts})
+	})
+}
+
+// Locations returns Hetzner's locations.
+func (c *Client) Locations(ctx context.Context) ([]*hcloud.Location, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Location, *hcloud.Response, error) {
+		return c.hcloud.Location.List(ctx, hcloud.LocationListOpts{ListOpts: opts})
+	})
+}
+
+// Image returns the image with an id, or nil if there is none.
+func (c *Client) Image(ctx context.Context, id int64) (image *hcloud.Image, err error) {
+	err = c.read(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
+		image, resp, err = c.hcloud.Image.GetByID(ctx, id)
+		return resp, err
+	})
+	return image, err
+}
+
+// FirstImage returns the first image that passes filter and match, or nil if none does.
+func (c *Client) FirstImage(ctx context.Context, filter hcloud.ImageListOpts, match func(*hcloud.Image) bool) (image *hcloud.Image, err error) {
+	_, err = pages(ctx, c, finish, maxLookUpPages,
+		func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Image, *hcloud.Response, error) {
+			filter.Page, filter.PerPage = opts.Page, opts.PerPage
+			return c.hcloud.Image.List(ctx, filter)
+		},
+		func(page []*hcloud.Image) error {
+			i := slices.IndexFunc(page, match)
+			if i < 0 {
+				return nil
+			}
+			image = page[i]
+			return errStopPaging
+		})
+	return image, err
+}
+
+// Pricing returns the price list. It returns the wire form
+// because hcloud-go's conversion panics when the list has fewer kinds of
+// Floating IP than of Primary IP.
+func (c *Client) Pricing(ctx context.Context) (schema.Pricing, error) {
+	const path = "/pricing"
+	var body schema.PricingGetResponse
+	err := c.read(ctx, finish, func(ctx context.Context) (*hcloud.Response, error) {
+		req, err := c.hcloud.NewRequest(ctxutil.SetOpPath(ctx, path), http.MethodGet, path, nil)
+		if err != nil {
+			return nil, err
+		}
+		return c.hcloud.Do(req, &body)
+	})
+	return body.Pricing, err
+}
+
+// PrimaryIPs returns the Primary IPs that match a label selector.
+func (c *Client) PrimaryIPs(ctx context.Context, selector string) ([]*hcloud.PrimaryIP, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.PrimaryIP, *hcloud.Response, error) {
+		opts.LabelSelector = selector
+		return c.hcloud.PrimaryIP.List(ctx, hcloud.PrimaryIPListOpts{ListOpts: opts, Sort: []string{"id:asc"}})
+	})
+}

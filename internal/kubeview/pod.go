@@ -1,0 +1,194 @@
+package kubeview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+)
+
+const (
+	daemonSetAnnotation    = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+	safeToEvictAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeVolumesAnnotation  = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	expendableBelowDefault = -10 // --expendable-pods-priority-cutoff
+)
+
+// role is what becomes of a pod when its Node goes.
+type role uint8
+
+const (
+	movable    role = iota // needs room elsewhere
+	perNode                // a DaemonSet's or a mirror pod, which the next Node has too
+	finished               // has succeeded or failed
+	stopping               // is terminating, which never ends on a dead Node
+	expendable             // of so low a priority that cluster-autoscaler ignores it
+)
+
+// Pod is what decides where a pod can run and whether it can be evicted.
+// There may be tens of thousands, so all that replicas have in common is interned.
+type Pod struct {
+	Namespace, Name string
+
+	nodeName    string
+	labels      podLabels
+	requests    []request
+	hostPorts   []hostPort
+	constraints constraints
+	claim       string // its first PersistentVolumeClaim
+	controller  unique.Handle[string]
+	safeToEvict unique.Handle[string]
+
+	role          role
+	unschedulable bool
+	localStorage  bool
+	avoidsPods    bool // it has a required anti-affinity
+}
+
+type request struct {
+	name   unique.Handle[corev1.ResourceName]
+	amount int64
+}
+
+type hostPort struct {
+	protocol corev1.Protocol
+	port     int32
+}
+
+// NewPod trims a pod. It keeps nothing of the containers but their requests and host ports.
+func NewPod(pod *corev1.Pod) *Pod {
+	return &Pod{
+		Namespace:     pod.Namespace,
+		Name:          pod.Name,
+		nodeName:      pod.Spec.NodeName,
+		labels:        labelsOf(pod),
+		requests:      requestsOf(pod),
+		hostPorts:     hostPortsOf(pod),
+		constraints:   constraintsOf(pod),
+		claim:         claimOf(pod),
+		controller:    unique.Make(controllerKind(pod)),
+		safeToEvict:   unique.Make(pod.Annotations[safeToEvictAnnotation]),
+		role:          roleOf(pod),
+		unschedulable: isUnschedulable(pod),
+		localStorage:  hasLocalStorage(pod),
+		avoidsPods:    len(antiAffinity(&pod.Spec)) > 0,
+	}
+}
+
+// String returns namespace/name.
+func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
+
+// Movable reports whether the pod needs room elsewhere when its Node goes.
+func (p *Pod) Movable() bool { return p.role == movable }
+
+func comparePods(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+func roleOf(pod *corev1.Pod) role {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	switch {
+	case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
+		return finished
+	case pod.DeletionTimestamp != nil:
+		return stopping
+	case mirror, controllerKind(pod) == "DaemonSet", pod.Annotations[daemonSetAnnotation] == "true":
+		return perNode
+	case schedulinghelper.PodPriority(pod) < expendableBelowDefault:
+		return expendable
+	}
+	return movable
+}
+
+func controllerKind(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.Kind
+	}
+	return ""
+}
+
+// isUnschedulable is false for a pod that only waits for its victims to be preempted.
+func isUnschedulable(pod *corev1.Pod) bool {
+	return pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
+	})
+}
+
+func requestsOf(pod *corev1.Pod) []request {
+	amounts := resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	amounts[corev1.ResourcePods] = 1
+	requests := make([]request, 0, len(amounts))
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		if amounts[name] > 0 {
+			requests = append(requests, request{unique.Make(name), amounts[name]})
+		}
+	}
+	return requests
+}
+
+func hostPortsOf(pod *corev1.Pod) (ports []hostPort) {
+	for i := range pod.Spec.Containers {
+		for _, port := range pod.Spec.Containers[i].Ports {
+			if port.HostPort != 0 {
+				ports = append(ports, hostPort{port.Protocol, port.HostPort})
+			}
+		}
+	}
+	return ports
+}
+
+// claimOf ignores ephemeral volumes, which are made anew wherever the pod goes.
+func claimOf(pod *corev1.Pod) string {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			return volume.PersistentVolumeClaim.ClaimName
+		}
+	}
+	return ""
+}
+
+func hasLocalStorage(pod *corev1.Pod) bool {
+	disposable := strings.Split(pod.Annotations[safeVolumesAnnotation], ",")
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		onDisk := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		return onDisk && !slices.Contains(disposable, v.Name)
+	})
+}
+
+// podLabels is a labels.Labels that takes one word for each label.
+type podLabels []unique.Handle[label]
+
+type label struct{ key, value string }
+
+func labelsOf(pod *corev1.Pod) podLabels {
+	interned := make(podLabels, 0, len(pod.Labels))
+	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
+		interned = append(interned, unique.Make(label{key, pod.Labels[key]}))
+	}
+	return interned
+}
+
+func (l podLabels) Lookup(key string) (value string, exists bool) {
+	for _, handle := range l {
+		if handle.Value().key == key {
+			return handle.Value().value, true
+		}
+	}
+	return "", false
+}
+
+func (l podLabels) Has(key string) bool {
+	_, exists := l.Lookup(key)
+	return exists
+}
+
+func (l podLabels) Get(key string) string {
+	value, _ := l.Lookup(key)
+	return value
+}

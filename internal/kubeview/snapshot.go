@@ -1,0 +1,112 @@
+// Package kubeview is a read-only view of Nodes, pods and disruption budgets:
+// plain values, and the rules that can be decided from them. Its sub-package
+// watch keeps the view current.
+//
+// The rules are no scheduler. Where they cannot know, they assume that a pod
+// can move: a wrong guess costs one try, and cluster-autoscaler has the last word.
+package kubeview
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Snapshot is the cluster at one moment. Nothing in it may be changed.
+// A nil Snapshot means that there is no view. It has no Nodes and is not stale.
+type Snapshot struct {
+	nodes    []*Node
+	byServer map[int64]*Node
+	pending  []*Pod
+	stale    Staleness
+}
+
+// Staleness says since when, and why, a view may differ from the cluster.
+type Staleness struct {
+	Since  time.Time
+	Reason string
+}
+
+// NewSnapshot gives each Node its pods and the budgets that may cover them.
+func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget) *Snapshot {
+	s := &Snapshot{byServer: make(map[int64]*Node, len(nodes))}
+	budgets = slices.SortedFunc(slices.Values(budgets), func(a, b Budget) int { return cmp.Compare(a.name, b.name) })
+	podsOn, stoppingOn := make(map[string][]*Pod, len(nodes)), map[string][]*Pod{}
+	for _, pod := range pods {
+		switch {
+		case pod.role == finished || pod.role == expendable:
+		case pod.role == stopping:
+			stoppingOn[pod.nodeName] = append(stoppingOn[pod.nodeName], pod)
+		case pod.nodeName != "":
+			podsOn[pod.nodeName] = append(podsOn[pod.nodeName], pod)
+		case pod.unschedulable && pod.role == movable:
+			s.pending = append(s.pending, pod)
+		}
+	}
+	slices.SortFunc(s.pending, comparePods)
+
+	for _, node := range nodes {
+		node.Pods = podsOn[node.Name]
+		node.budgets = budgets
+		slices.SortFunc(node.Pods, comparePods)
+		if !node.Ready {
+			node.evicted = slices.SortedFunc(slices.Values(stoppingOn[node.Name]), comparePods)
+		}
+		s.nodes = append(s.nodes, &node)
+	}
+	slices.SortFunc(s.nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+	for _, node := range s.nodes {
+		// A server that joins again under another name leaves its first Node behind.
+		other := s.byServer[node.ServerID]
+		if node.ServerID != 0 && (other == nil || other.Created.Before(node.Created)) {
+			s.byServer[node.ServerID] = node
+		}
+	}
+	return s
+}
+
+// WithStaleness returns a snapshot of the same objects. The zero Staleness makes it current.
+func (s *Snapshot) WithStaleness(stale Staleness) *Snapshot {
+	if s.stale == stale {
+		return s
+	}
+	marked := *s
+	marked.stale = stale
+	return &marked
+}
+
+// Current reports whether there is a view, and it can be trusted.
+func (s *Snapshot) Current() bool { return s != nil && s.stale.Reason == "" }
+
+// Stale reports whether there is a view that cannot be trusted.
+func (s *Snapshot) Stale() (Staleness, bool) {
+	if s == nil {
+		return Staleness{}, false
+	}
+	return s.stale, !s.Current()
+}
+
+// Node returns the Node of a cloud server, or nil.
+func (s *Snapshot) Node(serverID int64) *Node {
+	if s == nil {
+		return nil
+	}
+	return s.byServer[serverID]
+}
+
+// Nodes returns every Node by name, also those of no pool.
+func (s *Snapshot) Nodes() []*Node {
+	if s == nil {
+		return nil
+	}
+	return s.nodes
+}
+
+// Pending returns the pods for which the scheduler has found no Node, and for
+// which cluster-autoscaler would buy one.
+func (s *Snapshot) Pending() []*Pod {
+	if s == nil {
+		return nil
+	}
+	return s.pending
+}

@@ -1,0 +1,64 @@
+package policy
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+)
+
+// CoresInUseByGroup returns, for each node group of a pool with sizes, the cores that its pool has in use.
+func (w World) CoresInUseByGroup() map[string]int {
+	cores := map[string]int{}
+	for _, pool := range w.Pools {
+		if len(pool.Sizes) == 0 {
+			continue
+		}
+		inUse := w.coresInUse(pool)
+		for _, g := range pool.Groups {
+			cores[g.Spec.ID] = inUse
+		}
+	}
+	return cores
+}
+
+// coresInUse returns the cores of a pool's members, but no more than twice what their pods ask for.
+// The autoscaler leaves a pool emptier than that only for its min, or for pods that it cannot put together.
+func (w World) coresInUse(pool fleet.Pool) int {
+	present, justified := 0.0, 0.0
+	for _, in := range pool.Instances {
+		if in.Phase > instance.Running {
+			continue
+		}
+		cores, own := float64(w.coresOf(in)), 0.0
+		if !in.IsDouble() {
+			own = cores
+		}
+		present += own
+		if _, seen := nodeOf(in, pool.Pool, w.Cluster); seen != nil {
+			justified += 2 * cores * utilisation(seen)
+		} else {
+			justified += own
+		}
+	}
+	return int(min(present, justified))
+}
+
+// coresOf goes by the order until there is a server.
+func (w World) coresOf(in instance.Instance) int {
+	if serverType := w.Config.Type(cmp.Or(in.Server.Offer, in.Order.Offer).ServerType); serverType != nil {
+		return serverType.Cores
+	}
+	return 0
+}
+
+func utilisation(node *kubeview.Node) (largest float64) {
+	requested := node.Requested()
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		largest = max(largest, float64(requested[name])/float64(max(node.Allocatable[name], 1)))
+	}
+	return largest
+}

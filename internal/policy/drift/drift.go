@@ -1,0 +1,140 @@
+// Package drift compares a server with one that would be created today, and proposes the firewall changes that
+// close the gap.
+package drift
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+)
+
+// Reason is a way in which a server can differ from its pool's configuration, and a metric label.
+type Reason string
+
+// The reasons.
+const (
+	ServerType     Reason = "serverType"
+	Location       Reason = "location"
+	Image          Reason = "image"
+	CloudInit      Reason = "cloudInit"
+	Firewalls      Reason = "firewalls"
+	Network        Reason = "network"
+	Addresses      Reason = "addresses"
+	PlacementGroup Reason = "placementGroup"
+	ServerLabels   Reason = "serverLabels"
+)
+
+// Reasons lists them all.
+var Reasons = []Reason{ServerType, Location, Image, CloudInit, Firewalls, Network, Addresses, PlacementGroup, ServerLabels}
+
+// Difference is one way in which a server differs from one that would be created today.
+type Difference struct {
+	Reason Reason
+	Detail string
+}
+
+// Project is what drift needs beside the plan.
+type Project struct {
+	// Image returns the freshest look-up of a group's image.
+	Image func(*resolve.Group) resolve.KnownImage
+	// Firewalls are the project's. Without them, one that a server has and should not goes unnoticed.
+	Firewalls ProjectFirewalls
+	// Addresses are the pool's Primary IPs, if it has any.
+	Addresses address.Listing
+}
+
+type differences []Difference
+
+func (ds *differences) addf(reason Reason, format string, args ...any) {
+	*ds = append(*ds, Difference{reason, fmt.Sprintf(format, args...)})
+}
+
+// Of compares a server with its pool's choices. What cannot be known is no drift.
+func Of(s instance.Server, choices []*resolve.Group, project Project) []Difference {
+	if len(choices) == 0 {
+		return nil
+	}
+	var ds differences
+	g := ds.offer(s, choices)
+	// A look-up that is older than the server may predate the server's own image.
+	if known := project.Image(g); known.Image != nil && known.Image.ID != s.Image && known.At.After(s.Created) && s.Architecture == known.Image.Architecture {
+		ds.addf(Image, "image is %s, not %s", cmp.Or(resolve.ImageName(s.Image, s.ImageName), "one since deleted"), resolve.NameOf(known.Image))
+	}
+	if g.Pool.UserDataDrifted(s.Labels[config.UserDataLabel]) {
+		ds.addf(CloudInit, "user data differs")
+	}
+	ds.firewalls(s, g, project.Firewalls)
+	ds.network(s, g)
+	ds.address("IPv4", s.PublicIPv4, g.Pool.PublicIPv4)
+	ds.primaryIP(s, project.Addresses)
+	ds.address("IPv6", s.PublicIPv6, g.Pool.PublicIPv6)
+	switch placed := slices.ContainsFunc(g.PlacementGroups, func(p *hcloud.PlacementGroup) bool { return p.ID == s.PlacementGroup }); {
+	case !placed && len(g.PlacementGroups) > 0:
+		ds.addf(PlacementGroup, "is in none of the pool's placement groups")
+	case !placed && s.PlacementGroup != 0:
+		ds.addf(PlacementGroup, "is in placement group %d, and the pool has none", s.PlacementGroup)
+	}
+	for _, key := range slices.Sorted(maps.Keys(g.Pool.ServerLabels)) {
+		if got, ok := s.Labels[key]; key != config.UserDataLabel && (!ok || got != g.Pool.ServerLabels[key]) {
+			ds.addf(ServerLabels, "lacks label %s=%s", key, g.Pool.ServerLabels[key])
+		}
+	}
+	return ds
+}
+
+// offer returns the choice that a server is, or else the first.
+func (ds *differences) offer(s instance.Server, choices []*resolve.Group) *resolve.Group {
+	if i := slices.IndexFunc(choices, func(g *resolve.Group) bool { return g.Offer == s.Offer }); i >= 0 {
+		return choices[i]
+	}
+	first := choices[0]
+	if s.Offer.ServerType != first.ServerType {
+		ds.addf(ServerType, "type is %s, not %s", s.Offer.ServerType, first.ServerType)
+	}
+	if s.Offer.Location != first.Location {
+		ds.addf(Location, "location is %s, not %s", s.Offer.Location, first.Location)
+	}
+	return first
+}
+
+func (ds *differences) network(s instance.Server, g *resolve.Group) {
+	if s.Attached && len(s.Networks) == 0 {
+		return // A new server's network is unknown until the next list.
+	}
+	if g.Network == nil {
+		if len(s.Networks) > 0 {
+			ds.addf(Network, "is in network %d, and the pool has none", s.Networks[0].ID)
+		}
+		return
+	}
+	switch i := slices.IndexFunc(s.Networks, func(n instance.Attachment) bool { return n.ID == g.Network.ID }); {
+	case i < 0:
+		ds.addf(Network, "is not in network %s", g.Network.Name)
+	case g.Subnet.IsValid() && !g.Subnet.Contains(s.Networks[i].IP):
+		ds.addf(Network, "address %s is outside the subnet %s", s.Networks[i].IP, g.Subnet)
+	}
+}
+
+func (ds *differences) address(family string, has, wanted bool) {
+	switch {
+	case has && !wanted:
+		ds.addf(Addresses, "has a public %s address", family)
+	case wanted && !has:
+		ds.addf(Addresses, "lacks a public %s address", family)
+	}
+}
+
+// primaryIP trusts no listing that is older than the server, as that may predate its address.
+func (ds *differences) primaryIP(s instance.Server, listing address.Listing) {
+	if s.PublicIPv4 && listing.At.After(s.Created) && !listing.Has(s.PrimaryIP) {
+		ds.addf(Addresses, "has no Primary IP that matches %s", listing.Selector)
+	}
+}

@@ -1,0 +1,114 @@
+// Package policy decides which running node to hold, replace or correct. Each
+// reason has one small policy, a pure function of what the fleet knows. Only the
+// autoscaler drains and removes a node; these make it want to, or not.
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+)
+
+// World is all that the policies go by.
+type World struct {
+	fleet.State
+	// Cluster is nil without a view.
+	Cluster    *kubeview.Snapshot
+	DrainFlags kubeview.DrainFlags
+	Project    func(*config.Pool) drift.Project
+	Memory     Memory
+}
+
+// Member is what the policies make of one server.
+type Member struct {
+	instance.Instance
+	// Seen is its Node in the view. It is nil unless the view is current, and has one.
+	Seen   *kubeview.Node
+	Health Health
+	// HealthSince is when its health took the present value.
+	HealthSince time.Time
+	// Choice is the one of its pool's choices that it was bought from, or nil.
+	Choice *resolve.Group
+	Drift  []drift.Difference
+	// Replacement is its own, in which it is the old server.
+	Replacement replacement.Replacement
+}
+
+// Members returns a pool's servers that boot or run, oldest row first.
+func (w World) Members(pool fleet.Pool) []Member {
+	specs, project := pool.Specs(), w.Project(pool.Pool)
+	members := make([]Member, 0, len(pool.Instances))
+	for _, in := range pool.Instances {
+		if in.Phase != instance.Booting && in.Phase != instance.Running {
+			continue
+		}
+		m := Member{Instance: in, Replacement: pool.Replacements[in.Server.ID]}
+		m.Node, m.Seen = nodeOf(in, pool.Pool, w.Cluster)
+		m.Health, m.HealthSince = w.healthOf(m.Instance, pool.Pool)
+		if i := slices.IndexFunc(specs, func(g *resolve.Group) bool { return g.Offer == in.Server.Offer }); i >= 0 {
+			m.Choice = specs[i]
+		}
+		if in.Phase == instance.Running {
+			m.Drift = drift.Of(in.Server, specs, project)
+		}
+		members = append(members, m)
+	}
+	return members
+}
+
+// AllMembers returns the members of each pool, by its name.
+func (w World) AllMembers() map[string][]Member {
+	members := make(map[string][]Member, len(w.Pools))
+	for _, pool := range w.Pools {
+		members[pool.Name] = w.Members(pool)
+	}
+	return members
+}
+
+// nodeOf adds what the view knows to what the autoscaler has shown.
+func nodeOf(in instance.Instance, pool *config.Pool, view *kubeview.Snapshot) (instance.Node, *kubeview.Node) {
+	seen := view.Node(in.Server.ID)
+	if seen == nil || !view.Current() {
+		return in.Node, nil
+	}
+	return in.Node.Seen(seen, pool), seen
+}
+
+// OnFallback reports whether the server only stands in for one of its pool's own type.
+func (m Member) OnFallback() bool { return m.Choice != nil && m.Choice.IsFallback() }
+
+func (m Member) isDraining() bool { return m.Seen != nil && m.Seen.Draining }
+
+// HasDrifted reports whether the server differs in one of the given ways.
+func (m Member) HasDrifted(reasons ...drift.Reason) bool {
+	return slices.ContainsFunc(m.Drift, func(d drift.Difference) bool { return slices.Contains(reasons, d.Reason) })
+}
+
+// IsNew reports whether the server was bought for another that is still there.
+func (m Member) IsNew() bool { return m.Role != instance.Member && !m.Replacement.Phase.HasServers() }
+
+// ExtraCost returns how much more a month a server on a fallback costs than the first choice.
+func (w World) ExtraCost(pool fleet.Pool, m Member) float64 {
+	if !m.OnFallback() {
+		return 0
+	}
+	own, _ := w.Config.PriceOf(m.Choice)
+	first, err := w.Config.PriceOf(pool.Groups[0].Spec)
+	if err != nil {
+		return 0
+	}
+	return max(own.Monthly-first.Monthly, 0)
+}
+
+// monthly returns the price of a new server of a group, or zero if it has none.
+func (w World) monthly(spec *resolve.Group) float64 {
+	price, _ := w.Config.PriceOf(spec)
+	return price.Monthly
+}

@@ -1,0 +1,162 @@
+package metrics
+
+import (
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+)
+
+// gauges are all that gauge has described.
+var gauges []*prometheus.Desc
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	desc := prometheus.NewDesc(prefix+name, help, labels, nil)
+	gauges = append(gauges, desc)
+	return desc
+}
+
+var (
+	buildInfo          = gauge("build_info", "Always 1, labelled with the provider's version.", "version")
+	instances          = gauge("instances", "Instances by pool and state.", "pool", "state")
+	poolMaxSize        = gauge("pool_max_size", "A pool's max.", "pool")
+	poolRunningSize    = gauge("pool_running_size", "How much of a pool's max its running servers take.", "pool")
+	groupBlocked       = gauge("group_blocked", "1 while its configuration, or a ceiling without prices, keeps a node group from growing.", "pool", "group")
+	fallbackOpen       = gauge("fallback_open", "1 while a fallback may be ordered.", "pool", "group")
+	monthlyCost        = gauge("monthly_cost", "Net monthly cost of a pool, queued servers included.", "pool", "currency")
+	monthlyCostMax     = gauge("monthly_cost_limit", "The value of maxMonthlyCost, if it is set.")
+	poolCostMax        = gauge("pool_monthly_cost_limit", "A pool's own maxMonthlyCost, if it has one.", "pool")
+	budgetRemaining    = gauge("request_budget_remaining", "API requests left to the project, as last reported.")
+	budgetLimit        = gauge("request_budget_limit", "API requests that the project gets in an hour.")
+	listAge            = gauge("server_list_age_seconds", "Age of the last good list of servers. It grows freely on a standby.")
+	listStale          = gauge("server_list_stale", "1 while the leading replica has had no good list for five periods.")
+	viewStale          = gauge("cluster_view_stale", "1 while the view of Nodes and pods cannot be trusted.")
+	reloadFailing      = gauge("reload_failing", "1 while a file's content is not the one in effect, because it was rejected.", "file")
+	unknownPoolServers = gauge("unknown_pool_servers", "Servers of pools that are not configured, counted up to 50.")
+	fallbackServers    = gauge("fallback_servers", "Servers that are one of their pool's fallbacks.", "pool")
+	fallbackCost       = gauge("fallback_extra_monthly_cost", "What those servers cost a month beyond the first choice, net.", "pool", "currency")
+	driftedServers     = gauge("drifted_servers", "Running servers that differ from one that would be created today.", "pool", "reason")
+	freeAddresses      = gauge("free_addresses", "Primary IPs of a pool that a new server could get now.", "pool", "location")
+	heldNodes          = gauge("held_nodes", "Nodes that are kept from scale-down just now.", "pool", "reason")
+	unhealthyMembers   = gauge("unhealthy_members", "Members that are off, are no Ready Node, or lack a label or a taint of their pool.", "pool", "problem")
+	replacingStopped   = gauge("replacing_stopped", "1 while a pool replaces nothing, because a replacement never joined.", "pool")
+)
+
+// scrape is one reading of the gauges.
+type scrape struct {
+	report.View
+	out chan<- prometheus.Metric
+}
+
+func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
+	s.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func (s scrape) all() {
+	s.provider()
+	members := s.AllMembers()
+	stopped := s.Stopped(members)
+	for _, pool := range s.Pools {
+		s.pool(pool)
+		s.members(pool, members[pool.Name])
+		s.set(replacingStopped, oneIf(stopped[pool.Name]), pool.Name)
+	}
+	for pool, locations := range s.Addresses() {
+		for _, at := range locations {
+			s.set(freeAddresses, float64(at.Tally[address.Free]), pool, at.Location)
+		}
+	}
+}
+
+func (s scrape) provider() {
+	p := s.Provider
+	s.set(buildInfo, 1, p.Version)
+	s.set(listAge, s.Now.Sub(p.Listed).Seconds())
+	s.set(listStale, oneIf(p.ListStale && !p.Standby))
+	s.set(unknownPoolServers, float64(p.UnknownPoolServers))
+	for _, file := range reload.Files {
+		s.set(reloadFailing, oneIf(slices.Contains(p.RejectedFiles, string(file))), string(file))
+	}
+	_, stale := s.Cluster.Stale()
+	s.set(viewStale, oneIf(stale))
+	if remaining, limit := s.Budget(); limit > 0 {
+		s.set(budgetRemaining, float64(remaining))
+		s.set(budgetLimit, float64(limit))
+	}
+	if s.Config.MaxMonthlyCost > 0 {
+		s.set(monthlyCostMax, s.Config.MaxMonthlyCost)
+	}
+}
+
+func (s scrape) pool(p fleet.Pool) {
+	s.set(poolMaxSize, float64(p.Max), p.Name)
+	s.set(poolRunningSize, runningSize(p), p.Name)
+	for _, state := range instance.States {
+		s.set(instances, count(p.Instances, func(in instance.Instance) bool { return in.Phase.State() == state }), p.Name, string(state))
+	}
+	if s.Config.Prices != nil {
+		s.set(monthlyCost, p.MonthlyCost, p.Name, s.Config.Prices.Currency)
+	}
+	if p.MaxMonthlyCost > 0 {
+		s.set(poolCostMax, p.MaxMonthlyCost, p.Name)
+	}
+	for _, g := range p.Groups {
+		s.set(groupBlocked, oneIf(g.Blocked != nil), p.Name, g.Spec.ID)
+		if g.Spec.IsFallback() {
+			s.set(fallbackOpen, oneIf(g.Open), p.Name, g.Spec.ID)
+		}
+	}
+}
+
+func runningSize(p fleet.Pool) (size float64) {
+	for _, g := range p.Groups {
+		isRunningHere := func(in instance.Instance) bool { return in.Group == g.Spec.ID && in.Phase == instance.Running }
+		size += count(p.Instances, isRunningHere) * g.Spec.Weight
+	}
+	return size
+}
+
+func (s scrape) members(p fleet.Pool, members []policy.Member) {
+	extraCost, held, problems := 0.0, map[policy.Hold]float64{}, map[policy.Problem]float64{}
+	for _, m := range members {
+		extraCost += s.ExtraCost(p, m)
+		held[s.HoldOf(p, m)]++
+		for _, problem := range s.ProblemsOf(m) {
+			problems[problem]++
+		}
+	}
+	s.set(fallbackServers, count(members, policy.Member.OnFallback), p.Name)
+	if s.Config.Prices != nil {
+		s.set(fallbackCost, extraCost, p.Name, s.Config.Prices.Currency)
+	}
+	for _, reason := range drift.Reasons {
+		s.set(driftedServers, count(members, func(m policy.Member) bool { return m.HasDrifted(reason) }), p.Name, string(reason))
+	}
+	for _, hold := range policy.Holds {
+		s.set(heldNodes, held[hold], p.Name, string(hold))
+	}
+	for _, problem := range policy.Problems {
+		s.set(unhealthyMembers, problems[problem], p.Name, string(problem))
+	}
+}
+
+func count[T any](items []T, counts func(T) bool) (n float64) {
+	for _, item := range items {
+		n += oneIf(counts(item))
+	}
+	return n
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,350 @@
+package integration_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
+)
+
+// slowQueues are the ways in which an order of 100 takes minutes to send.
+var slowQueues = map[string]func(*rig){
+	"low budget": func(r *rig) { r.cloud.SetRemaining(100) },
+	"slow API":   func(r *rig) { r.delayCreates(8 * time.Second) },
+}
+
+// caps are the ways to hold the pool web to n servers. Each returns its --nodes flag.
+var caps = map[string]func(r *rig, n int) string{
+	"max": func(_ *rig, n int) string { return fmt.Sprintf("0:%d:cx23:fsn1:web", n) },
+	"ceiling": func(r *rig, n int) string {
+		r.configure(`"web": {}`, fmt.Sprintf(`"maxMonthlyCost": %.2f`, 5.99*float64(n)+1))
+		return "0:1000:cx23:fsn1:web"
+	},
+}
+
+// withSlowQueueAndCap runs a test on a leader that has just been called for the
+// last time, with most of an order for all the 100 servers it may have unsent.
+func withSlowQueueAndCap(t *testing.T, test func(t *testing.T, old, next *rig, oldWrites *writeLog)) {
+	t.Helper()
+	for slowness, slowDown := range slowQueues {
+		for limit, capAt := range caps {
+			simulateCase(t, slowness+", "+limit, func(t *testing.T, r *rig) {
+				writes := r.logWrites()
+				slowDown(r)
+				r.start(capAt(r, 100))
+				next := r.standby()
+				r.scan(time.Minute)
+				r.order("web", 100)
+				r.scan(3 * scanInterval)
+				require.NotEmpty(t, r.members("web"))
+				require.Less(t, len(r.members("web")), 30)
+				test(t, r, next, writes)
+			})
+		}
+	}
+}
+
+// takeOver is a new leader's first loop: it orders what it finds lacking.
+func (r *rig) takeOver(wanted int) {
+	_ = r.Refresh() // A list may be failing.
+	if lacking := wanted - r.size("web"); lacking > 0 {
+		_ = r.group("web").IncreaseSize(lacking) // A refusal keeps the limit too.
+	}
+}
+
+func TestFormerLeaderStopsBuyingWithinTwoScans(t *testing.T) {
+	withSlowQueueAndCap(t, func(t *testing.T, _, _ *rig, oldWrites *writeLog) {
+		lastCall := time.Now()
+		time.Sleep(time.Hour)
+		require.Zero(t, oldWrites.since(lastCall.Add(lastWrite+time.Nanosecond)), "creates long after the last call")
+	})
+}
+
+func TestChangeOfLeaderInMidOrderPassesALimitOnlyByTheLastCreates(t *testing.T) {
+	withSlowQueueAndCap(t, func(t *testing.T, _, next *rig, oldWrites *writeLog) {
+		time.Sleep(leaseDuration)
+		// Creates that were under way at the new leader's first call, or sent in the moments after, are in no list of its.
+		underWay, stopped := time.Now().Add(-8*time.Second), time.Now().Add(lastWrite-leaseDuration+time.Nanosecond)
+		next.takeOver(100)
+		next.scan(20 * time.Minute)
+
+		unseen := oldWrites.since(underWay) - oldWrites.since(stopped)
+		require.GreaterOrEqual(t, len(next.members("web")), 100)
+		require.LessOrEqual(t, len(next.members("web")), 100+unseen)
+	})
+}
+
+func TestChangeOfLeaderAfterAGapPassesNoLimit(t *testing.T) {
+	withSlowQueueAndCap(t, func(t *testing.T, _, next *rig, _ *writeLog) {
+		time.Sleep(40 * time.Second)
+		next.takeOver(100)
+		next.scan(20 * time.Minute)
+		require.Equal(t, 100, next.cloud.Requests(routeCreate))
+		require.Len(t, next.running("web"), 100)
+	})
+}
+
+func TestLeaderThatReturnsChecksItsQueueAgainstAFreshList(t *testing.T) {
+	withSlowQueueAndCap(t, func(t *testing.T, old, _ *rig, _ *writeLog) {
+		time.Sleep(40 * time.Second)
+		old.addMembers("web", 95-len(old.members("web"))) // Another leader's work.
+		old.scan(20 * time.Minute)
+		require.Len(t, old.members("web"), 100)
+	})
+}
+
+func TestLeaderThatReturnsFinishesItsOrder(t *testing.T) {
+	withSlowQueueAndCap(t, func(_ *testing.T, old, _ *rig, _ *writeLog) {
+		time.Sleep(30 * time.Minute)
+		old.scan(20 * time.Minute)
+		old.requireHealthy(100)
+	})
+}
+
+func TestAnyCallShowsThatAReplicaStillLeads(t *testing.T) {
+	for name, call := range map[string]func(*rig){
+		"TargetSize":       func(r *rig) { r.size("web") },
+		"NodeGroupForNode": func(r *rig) { r.NodeGroupForNode(nodeOf(1)) },
+	} {
+		simulateCase(t, name, func(t *testing.T, r *rig) {
+			r.delayCreates(8 * time.Second)
+			r.start("0:100:cx23:fsn1:web")
+			r.scan(time.Minute)
+			r.order("web", 100)
+			for range 18 { // One long loop, without a Refresh.
+				time.Sleep(scanInterval)
+				call(r)
+			}
+			require.Len(t, r.members("web"), 100)
+		})
+	}
+}
+
+func TestFormerLeaderStopsEveryKindOfWrite(t *testing.T) {
+	for name, leaveWork := range map[string]func(*rig){
+		"clean-up": func(r *rig) { r.leaveBrokenServer() },
+		"attach": func(r *rig) {
+			r.cloud.Inject(simulator.Fault{Route: routeAttach, Status: 503})
+			r.grow("web", 1)
+		},
+		"power-on": func(r *rig) {
+			r.cloud.Inject(simulator.Fault{Route: routePowerOn, Status: 503})
+			r.grow("web", 1)
+		},
+		"repeated create": func(r *rig) {
+			r.cloud.Inject(simulator.Fault{Route: routeCreate, Status: 429, Code: "rate_limit_exceeded"})
+			r.grow("web", 1)
+		},
+	} {
+		simulateCase(t, name, func(t *testing.T, r *rig) {
+			writes := r.logWrites()
+			r.configure(`"web": {"network": "k8s", "subnetIPRange": "10.0.1.0/24"}`)
+			r.start("0:3:cx23:fsn1:web")
+			r.scan(time.Minute)
+			leaveWork(r)
+
+			time.Sleep(lastWrite + time.Nanosecond)
+			stopped := time.Now()
+			r.cloud.ClearFaults()
+			time.Sleep(5 * time.Minute)
+			require.Zero(t, writes.since(stopped), "writes long after the last call")
+
+			r.scan(5 * time.Minute)
+			require.Empty(t, r.failed("web"))
+			r.requireHealthy(r.size("web"))
+		})
+	}
+}
+
+func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// led is how long the replica was the leader before, and idle how long it has not been.
+		led, idle time.Duration
+		fault     *simulator.Fault
+	}{
+		"within the minimum gap after its first list": {idle: leaseDuration},
+		"it led a moment ago":                         {led: 90 * time.Second, idle: 45 * time.Second},
+		"the list fails":                              {idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503}},
+		"the last page fails":                         {idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503, Skip: 4}},
+	} {
+		for limit, capAt := range caps {
+			simulateCase(t, name+", "+limit, func(t *testing.T, r *rig) {
+				r.addMembers("web", 200)
+				require.NoError(t, r.build(capAt(r, 230)))
+				r.scan(tc.led)
+				time.Sleep(tc.idle)
+				for i := range 30 { // The other leader's last order.
+					r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-new", i), Labels: map[string]string{poolLabel: "web"}, IPv4: true})
+				}
+				if tc.fault != nil {
+					r.cloud.Inject(*tc.fault)
+				}
+
+				r.takeOver(230)
+				r.scan(3 * time.Minute)
+				r.cloud.ClearFaults()
+				r.scan(5 * time.Minute)
+				require.Zero(t, r.cloud.Requests(routeCreate), "servers bought for a full pool")
+				require.Len(t, r.running("web"), 230)
+			})
+		}
+	}
+}
+
+const (
+	hundredInTheFile = `"web": {"serverType": "cx23", "location": "fsn1", "max": 100}`
+	ceilingForFive   = `"maxMonthlyCost": 31`
+)
+
+func TestTakeoverBuysNothingByAConfigThatHasChangedSince(t *testing.T) {
+	for name, changed := range map[string]string{
+		"max":     clusterConfig(filePool("web", "cx23", 5)),
+		"ceiling": clusterConfig(hundredInTheFile, ceilingForFive),
+	} {
+		simulateCase(t, name, func(t *testing.T, r *rig) {
+			file := mountConfig(t, r, hundredInTheFile)
+			require.NoError(t, r.build())
+			file.swap(changed)
+			r.addMembers("web", 4)
+			time.Sleep(time.Hour)
+
+			r.cloud.Inject(simulator.Fault{Route: "GET /server_types", Status: 502, Times: 4})
+			r.takeOver(60)
+			r.scan(5 * time.Minute)
+			require.Len(t, r.members("web"), 5)
+		})
+	}
+}
+
+func TestTakeoverGoesOnBesideAConfigThatTheAPIRefusesToCheck(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		file := mountConfig(t, r, hundredInTheFile)
+		require.NoError(t, r.build())
+		file.swap(clusterConfig(hundredInTheFile + `, "db": {"serverType": "cx23", "location": "fsn1", "max": 1, "firewalls": ["db"]}`))
+		r.cloud.Inject(simulator.Fault{Route: routeFirewalls, Status: 403})
+		time.Sleep(time.Hour)
+		r.takeOver(2)
+		r.scan(time.Minute)
+		r.requireHealthy(2)
+	})
+}
+
+func TestTakeoverCountsAPoolAddedMeanwhileTowardTheCeiling(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		file := mountConfig(t, r, hundredInTheFile)
+		file.swap(clusterConfig(hundredInTheFile, ceilingForFive))
+		require.NoError(t, r.build())
+		file.swap(clusterConfig(hundredInTheFile+","+filePool("batch", "cx23", 9), ceilingForFive))
+		r.addMembers("batch", 4)
+		time.Sleep(time.Hour)
+
+		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 503, Skip: 1, Times: 8})
+		r.takeOver(5)
+		r.scan(5 * time.Minute)
+		require.Len(t, r.members("web"), 1)
+	})
+}
+
+func TestTakeoverLeavesAloneAServerThatJoinedMeanwhileAndIsOff(t *testing.T) {
+	// Each returns the replica that leads meanwhile, and one that has not seen the server run.
+	for name, begin := range map[string]func(*rig) (leader, sleeper *rig){
+		"it was given up": func(r *rig) (*rig, *rig) {
+			r.leaveSlowServer()
+			return r.standby(), r
+		},
+		"it was booting": func(r *rig) (*rig, *rig) {
+			r.start("0:3:cx23:fsn1:web")
+			r.order("web", 1)
+			time.Sleep(time.Second)
+			return r, r.standby()
+		},
+	} {
+		simulateCase(t, name, func(t *testing.T, r *rig) {
+			leader, sleeper := begin(r)
+			time.Sleep(leaseDuration)
+			leader.flags.ScaleDownEnabled = false
+			leader.run(time.Hour)
+			id := r.members("web")[0].ID
+			r.cloud.UpdateServer(id, func(s *simulator.Server) { s.Status = simulator.Off })
+
+			time.Sleep(leaseDuration)
+			sleeper.NodeGroups() // The autoscaler starts up before its first loop.
+			sleeper.scan(scanInterval)
+			time.Sleep(3 * time.Second)
+			sleeper.NodeGroupForNode(nodeOf(id))
+			sleeper.scan(5 * time.Minute)
+			require.Zero(t, r.cloud.Requests(routePowerOn))
+			require.Empty(t, r.cloud.Deleted())
+		})
+	}
+}
+
+func TestLoopsThatFailCountAsShowingNoNodes(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.leaveSlowServer()
+		time.Sleep(time.Hour)
+		id := r.members("web")[0].ID
+		r.cloud.UpdateServer(id, func(s *simulator.Server) { s.Status = simulator.Off })
+
+		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 502})
+		r.NodeGroups()
+		r.scan(40 * time.Second)
+		require.Error(t, r.Refresh())
+		r.cloud.ClearFaults()
+		for range 30 {
+			time.Sleep(scanInterval)
+			if r.Refresh() == nil {
+				r.NodeGroupForNode(nodeOf(id))
+			}
+		}
+		require.Empty(t, r.cloud.Deleted())
+	})
+}
+
+func TestOrderThatWaitedForATakeoversListIsDelivered(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.addMembers("web", 200)
+		require.NoError(t, r.build("0:230:cx23:fsn1:web"))
+		time.Sleep(leaseDuration)
+		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 503})
+		r.takeOver(230)
+		r.scan(2 * time.Minute)
+		require.Zero(t, r.cloud.Requests(routeCreate))
+
+		r.cloud.ClearFaults()
+		r.scan(5 * time.Minute)
+		r.requireHealthy(230)
+	})
+}
+
+func TestNewLeadersFirstOrderCountsWhatItsListThenFinds(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		require.NoError(t, r.build("0:100:cx23:fsn1:web"))
+		time.Sleep(time.Hour)
+		for _, id := range r.addMembers("web", 30) { // The old leader's last order.
+			r.cloud.UpdateServer(id, func(s *simulator.Server) { s.Created = time.Now() })
+		}
+		r.takeOver(30)
+		r.scan(5 * time.Minute)
+		require.Len(t, r.members("web"), 30)
+	})
+}
+
+func TestSlowLoopsDoNotSpendTheBudgetOnLists(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.logAt(0)
+		r.addMembers("web", 500)
+		r.start("0:1000:cx23:fsn1:web")
+		lists := r.spent(func() {
+			for range 90 { // Every third loop thinks for ten seconds, for an hour.
+				r.scan(2 * scanInterval)
+				time.Sleep(2 * scanInterval)
+				require.NoError(t, r.Refresh())
+			}
+		}, routeList)
+		require.LessOrEqual(t, lists, 360)
+	})
+}

@@ -1,0 +1,91 @@
+package integration_test
+
+import (
+	"flag"
+	"maps"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+)
+
+type move func(*world, *rapid.T)
+
+// routine is what goes on in every sequence.
+var routine = map[string]move{
+	"increase":  (*world).increase,
+	"increase2": (*world).increase, // Twice as likely: all else needs servers.
+	"decrease":  (*world).decrease,
+	"delete":    (*world).delete,
+	"drain":     (*world).drain,
+	"scan":      (*world).awaitScan,
+	"wait":      (*world).wait,
+	"wait2":     (*world).wait,
+}
+
+// troubles are what may go on. Each sequence draws some: with all of them at
+// once, none would last long enough to meet another.
+var troubles = []struct {
+	name  string
+	moves map[string]move
+}{
+	{"faults", map[string]move{"fault": (*world).fault, "mend": (*world).mend}},
+	{"broken servers", map[string]move{"break servers": (*world).breakServers, "mend": (*world).mend}},
+	{"shortages", map[string]move{"shortage": (*world).shortage, "mend": (*world).mend}},
+	{"slow boots", map[string]move{"boot time": (*world).changeBootTime}},
+	{"a neighbour", map[string]move{"neighbour": (*world).toggleNeighbour}},
+	{"people", map[string]move{"meddle": (*world).meddle, "mend": (*world).mend}},
+	{"pods", map[string]move{"scale pods": (*world).scalePods}},
+	{"addresses", map[string]move{"change addresses": (*world).changeAddresses, "mend": (*world).mend}},
+	{"dead Nodes", map[string]move{"break a Node": (*world).breakNode, "switch off": (*world).switchOff, "mend": (*world).mend}},
+	{"a stale view", map[string]move{"cut the view": (*world).cutView, "mend": (*world).mend}},
+	{"reloads", map[string]move{"reload": (*world).reload}},
+	{"replacements", map[string]move{"outdate": (*world).outdate, "annotate": (*world).annotate, "long wait": (*world).waitLong}},
+	{"restarts", map[string]move{"restart": (*world).kill}},
+	{"a second replica", map[string]move{"change leader": (*world).changeLeader, "replace standby": (*world).replaceStandby}},
+}
+
+// TestInvariantsHold interleaves the autoscaler's calls and troubles at random.
+// A failure prints the seed that repeats its draws. The seed does not fix the
+// order of goroutines, so the log of the last failed run is kept too.
+func TestInvariantsHold(t *testing.T) {
+	if seed := flag.Lookup("rapid.seed").Value; flag.Lookup("rapid.checks").Value.String() == "100" && seed.String() == "0" {
+		// The short run draws the same every time. A longer one explores.
+		require.NoError(t, seed.Set("1"))
+		require.NoError(t, flag.Set("rapid.checks", "30"))
+	}
+	t.Parallel()
+	configFile := filepath.Join(t.TempDir(), "config.json")
+	failedLog, verbosity := "", 0
+	defer func() { t.Log(failedLog) }()
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			w := newWorld(t, configFile, verbosity)
+			defer w.end()
+			t.Cleanup(func() {
+				if t.Failed() {
+					failedLog, verbosity = w.report(), 10 // The runs that shrink it log each request.
+				}
+			})
+			w.begin(t)
+			t.Repeat(w.drawActions(t))
+			w.checkAtRest()
+			w.checkEveryGroupGrows()
+		})
+	})
+}
+
+func (w *world) drawActions(t *rapid.T) map[string]func(*rapid.T) {
+	moves := maps.Clone(routine)
+	for _, trouble := range troubles {
+		if rapid.Bool().Draw(t, trouble.name) {
+			maps.Copy(moves, trouble.moves)
+		}
+	}
+	actions := map[string]func(*rapid.T){"": func(*rapid.T) { w.checkAlways() }}
+	for name, move := range moves {
+		actions[name] = func(t *rapid.T) { move(w, t) }
+	}
+	return actions
+}

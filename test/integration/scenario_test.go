@@ -1,0 +1,34 @@
+package integration_test
+
+import (
+	"flag"
+	"testing"
+	"testing/synctest"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/standin"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/test/scenario"
+)
+
+var everyMode = flag.Bool("every-mode", false, "play the slow scenarios too, and each scenario in all its modes")
+
+// TestScenario plays with the stand-in what test/timelapse plays with the real autoscaler.
+// To be quick, it plays each in only one of its modes, and takes these in turn.
+func TestScenario(t *testing.T) {
+	t.Parallel()
+	for i, s := range scenario.All() {
+		for j, mode := range s.Modes {
+			t.Run(s.Name+"/"+mode.Name, func(t *testing.T) {
+				hasTurn := j == i%len(s.Modes)
+				switch {
+				case scenario.FullLoads:
+				case s.Long:
+					t.Skip("make bench plays it")
+				case (s.Slow || !hasTurn) && !*everyMode:
+					t.Skip("make scenarios plays it")
+				}
+				t.Parallel()
+				synctest.Test(t, func(t *testing.T) { s.Play(scenario.NewWorld(t, mode, standin.Start)) })
+			})
+		}
+	}
+}
