@@ -64,6 +64,8 @@ type Pool struct {
 	ServerLabels map[string]string
 	// UserDataHash is the value of UserDataLabel.
 	UserDataHash string
+	// CloudInitVersion, if set, stands for the user data when servers are compared with the pool.
+	CloudInitVersion string
 
 	Labels map[string]string
 	// OmitLabels are the built-in labels that the template leaves out, beta twins included.

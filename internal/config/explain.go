@@ -74,6 +74,7 @@ var examples = map[string]string{
 	"serverType": `"cx23"`, "location": `"fsn1"`, "maxMonthlyCost": "99.5", "maxPriceFactor": "1.5", "utilizationThreshold": "0.5",
 	"cpu": `"100m"`, "memory": `"512Mi"`, "ephemeral-storage": `"1Gi"`,
 	"maxAge": `"30d"`, "unhealthyTime": `"10m"`, "unneededTime": `"10m"`, "unreadyTime": `"20m"`, "maxNodeProvisionTime": `"20m"`,
+	"interval":   `"15m"`,
 	"primaryIPs": `"role=egress"`, "labels": `{"role": "edge"}`, "serverLabels": `{"team": "web"}`,
 	"firewalls": `["edge", 102]`, "sshKeys": `["ops", 301]`, "placementGroups": `["spread-1", "spread-2"]`,
 	"sizes": `["cx43", "cx53"]`, "fallbacks": `["cpx32", {"location": "nbg1"}]`, "locations": `["fsn1", "nbg1"]`,

@@ -26,6 +26,7 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 	pool.AutoFallbacks = l.autoFallbacks(path, spec.choice, entry.AutoFallbacks)
 	pool.MaxMonthlyCost = l.costCeiling(path+".maxMonthlyCost", entry.MaxMonthlyCost)
 	pool.UserData, pool.UserDataHash = entry.CloudInit, hashUserData(entry.CloudInit)
+	pool.CloudInitVersion = entry.CloudInitVersion
 	pool.AMD64 = file.image(path, "amd64", entry.ImagesForArch.AMD64, file.ImagesForArch.AMD64)
 	pool.ARM64 = file.image(path, "arm64", entry.ImagesForArch.ARM64, file.ImagesForArch.ARM64)
 

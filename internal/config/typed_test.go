@@ -153,7 +153,7 @@ func TestTheExampleInAnErrorIsValidForItsKeyAndFormat(t *testing.T) {
 		"maxPriceFactor locations":                      `{"autoFallbacks": {%s}}`,
 		"utilizationThreshold unneededTime unreadyTime": `{"scaleDown": {%s}}`,
 		"cpu memory ephemeral-storage":                  `{"reserved": {%s}}`,
-		"maxAge unhealthyTime windows":                  `{"replace": {"when": "unhealthy", %s}}`,
+		"maxAge interval unhealthyTime windows":         `{"replace": {"when": "unhealthy", %s}}`,
 		"when":                                          `{"replace": {%s}}`,
 	}
 	// Those two belong to a definition, where the flag that this test gives would win.

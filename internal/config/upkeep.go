@@ -51,6 +51,8 @@ type Replace struct {
 	MaxSurge int
 	// UnhealthyTime is how long a server is NotReady or off before it counts as unhealthy. It is always set.
 	UnhealthyTime time.Duration
+	// Interval is the pause between one replacement and the next.
+	Interval time.Duration
 	// Windows says when replacements may start.
 	Windows Windows
 	// Paused starts no replacement, and lets those under way finish.
@@ -74,6 +76,8 @@ type ScaleDown struct {
 	UnneededTime, UnreadyTime *time.Duration
 	UtilizationThreshold      *float64
 	KeepPaidHour              bool
+	// Compact marks the pods of the nodes that should go next, so that ReplicaSets remove those first.
+	Compact bool
 }
 
 func (l *loader) replace(path string, given *ReplaceConfig) Replace {
@@ -82,6 +86,7 @@ func (l *loader) replace(path string, given *ReplaceConfig) Replace {
 		When:          l.replaceReasons(path+".when", written.When),
 		MaxSurge:      1,
 		UnhealthyTime: defaultUnhealthyTime,
+		Interval:      *cmp.Or(l.duration(path+".interval", written.Interval), new(time.Duration)),
 		Windows:       l.windows(path, written),
 		Paused:        written.Paused != nil && *written.Paused,
 	}
@@ -160,6 +165,7 @@ func (l *loader) scaleDown(path string, written ScaleDownConfig) ScaleDown {
 		UnreadyTime:          l.duration(path+".unreadyTime", written.UnreadyTime),
 		UtilizationThreshold: (*float64)(written.UtilizationThreshold),
 		KeepPaidHour:         written.KeepPaidHour != nil && *written.KeepPaidHour,
+		Compact:              written.Compact != nil && *written.Compact,
 	}
 	if share := s.UtilizationThreshold; share != nil && (*share < 0 || *share > 1) {
 		l.fatalf(path+".utilizationThreshold", "%v is not from 0 to 1; write half as 0.5, or as \"50%%\"", *share)

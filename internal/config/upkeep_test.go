@@ -27,8 +27,9 @@ func TestReplaceTakesReasonsAndAnAge(t *testing.T) {
 		`{"when": ["unhealthy", "oversized"], "unhealthyTime": "3m", "paused": true}`: {
 			When: []config.ReplaceReason{config.ReplaceUnhealthy, config.ReplaceOversized}, MaxSurge: 1, UnhealthyTime: 3 * time.Minute, Paused: true,
 		},
-		`{"maxAge": "30d"}`: {MaxAge: 720 * time.Hour, MaxSurge: 1},
-		`{"maxAge": "6h"}`:  {MaxAge: 6 * time.Hour, MaxSurge: 1},
+		`{"maxAge": "30d"}`:                   {MaxAge: 720 * time.Hour, MaxSurge: 1},
+		`{"maxAge": "6h"}`:                    {MaxAge: 6 * time.Hour, MaxSurge: 1},
+		`{"maxAge": "6h", "interval": "15m"}`: {MaxAge: 6 * time.Hour, MaxSurge: 1, Interval: 15 * time.Minute},
 	} {
 		want.UnhealthyTime = cmp.Or(want.UnhealthyTime, 10*time.Minute)
 		got := webPool(t, withEntry(`{"replace": `+written+"}")).Replace
@@ -41,8 +42,9 @@ func TestScaleDownHoldsOnlyWhatThePoolSets(t *testing.T) {
 	for written, want := range map[string]config.ScaleDown{
 		`{"unneededTime": 0, "utilizationThreshold": 0}`:        {UnneededTime: new(time.Duration(0)), UtilizationThreshold: new(0.0)},
 		`{"unreadyTime": "1h30m", "utilizationThreshold": 0.7}`: {UnreadyTime: new(90 * time.Minute), UtilizationThreshold: new(0.7)},
-		`{"keepPaidHour": true}`:                                {UnneededTime: new(2 * time.Minute), KeepPaidHour: true},
-		`{"keepPaidHour": true, "unneededTime": "30s"}`:         {UnneededTime: new(30 * time.Second), KeepPaidHour: true},
+		`{"compact": true}`:                             {Compact: true},
+		`{"keepPaidHour": true}`:                        {UnneededTime: new(2 * time.Minute), KeepPaidHour: true},
+		`{"keepPaidHour": true, "unneededTime": "30s"}`: {UnneededTime: new(30 * time.Second), KeepPaidHour: true},
 	} {
 		require.Equal(t, want, webPool(t, withEntry(`{"scaleDown": `+written+"}")).ScaleDown, written)
 	}
