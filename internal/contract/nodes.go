@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,9 +40,31 @@ func DrainStart(taints []corev1.Taint) time.Time {
 	return time.Time{}
 }
 
-// IsStartupTaint reports whether a Node loses a taint once it has started.
+// TransientTaints are the taints that the autoscaler leaves out when it imagines a new Node.
+// The fields are its flags. The zero value knows the taints that need no flag.
+type TransientTaints struct {
+	// Startup is --startup-taint and --ignore-taint, and StartupPrefixes is --startup-taint-prefix.
+	Startup, StartupPrefixes []string
+	// Status is --status-taint.
+	Status []string
+}
+
+// IsStartup reports whether a Node loses a taint once it has started. Until then it is not ready.
+func (t TransientTaints) IsStartup(key string) bool {
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+	return IsStartupTaint(key) || slices.Contains(t.Startup, key) || slices.ContainsFunc(t.StartupPrefixes, hasPrefix)
+}
+
+// Has reports whether a taint is a startup taint, or a status taint, which comes and goes on a ready Node.
+func (t TransientTaints) Has(key string) bool {
+	return t.IsStartup(key) || slices.Contains(t.Status, key) ||
+		strings.HasPrefix(key, "status-taint.cluster-autoscaler.kubernetes.io/")
+}
+
+// IsStartupTaint reports whether a taint is a startup taint whatever the flags are.
 func IsStartupTaint(key string) bool {
 	return strings.HasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
 		strings.HasPrefix(key, "ignore-taint.cluster-autoscaler.kubernetes.io/") ||
-		key == "node.cloudprovider.kubernetes.io/uninitialized"
+		key == "node.cloudprovider.kubernetes.io/uninitialized" ||
+		key == "node.cilium.io/agent-not-ready"
 }

@@ -3,20 +3,24 @@ package kubeview
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // DrainFlags are cluster-autoscaler's flags that keep it from draining a Node.
 // The zero value is for flags that are not known, and blames none.
-//
-// --skip-nodes-with-system-pods is absent: it yields once a pod is an hour old.
 type DrainFlags struct {
 	SkipNodesWithLocalStorage         bool
 	SkipNodesWithCustomControllerPods bool
+	SkipNodesWithSystemPods           bool
 }
+
+// systemPodGrace is the default of --blocking-system-pod-distruption-timeout.
+const systemPodGrace = time.Hour
 
 // builtInControllers are those that cluster-autoscaler does not take for custom.
 var builtInControllers = []string{"ReplicaSet", "StatefulSet", "Job", "ReplicationController"}
@@ -45,32 +49,49 @@ func isOneOf(value *intstr.IntOrString, texts ...string) bool {
 	return value != nil && slices.Contains(texts, value.String())
 }
 
-// DrainBlocker names the pod or the budget for which cluster-autoscaler will
-// certainly not drain the Node as it is now. It returns "" if there is none.
+// DrainBlocker names the pod for which cluster-autoscaler will certainly not
+// drain the Node as it is now, and says why. It returns "" if there is none.
 func (n *Node) DrainBlocker(flags DrainFlags) string {
 	for _, pod := range n.movablePods() {
-		if why := pod.whyNotEvicted(flags); why != "" {
+		budgets := n.budgetsOf(pod)
+		if why := pod.whyNotEvicted(flags, len(budgets) > 0); why != "" {
 			return fmt.Sprintf("pod %s %s", pod, why)
 		}
-		if why := budgetBlocker(pod, n.budgets); why != "" {
+		if why := budgetBlocker(pod, budgets); why != "" {
 			return why
 		}
 	}
 	return ""
 }
 
-// whyNotEvicted follows the order of cluster-autoscaler's drainability rules.
-func (p *Pod) whyNotEvicted(flags DrainFlags) string {
-	controller := p.controller.Value()
+func (n *Node) budgetsOf(pod *Pod) (covering []Budget) {
+	for _, budget := range n.budgets {
+		if budget.namespace == pod.Namespace && budget.selector.Matches(pod.labels) {
+			covering = append(covering, budget)
+		}
+	}
+	return covering
+}
+
+// whyNotEvicted follows the order of cluster-autoscaler's drainability rules. The first that applies decides.
+func (p *Pod) whyNotEvicted(flags DrainFlags, hasBudget bool) string {
+	controller := kindOf(p.Workload())
+	system := flags.SkipNodesWithSystemPods && p.Namespace == metav1.NamespaceSystem && !hasBudget
 	switch safeToEvict := p.safeToEvict.Value(); {
 	case safeToEvict == "true":
 		return ""
-	case safeToEvict == "false", safeToEvict == "on-completion":
-		return fmt.Sprintf("has the annotation %s=%s", safeToEvictAnnotation, safeToEvict)
+	case safeToEvict == "on-completion":
+		return "has the annotation " + safeToEvictAnnotation + "=on-completion"
 	case controller == "":
 		return "has no controller"
 	case flags.SkipNodesWithCustomControllerPods && !slices.Contains(builtInControllers, controller):
 		return fmt.Sprintf("belongs to a %s, and --skip-nodes-with-custom-controller-pods is on", controller)
+	case system && time.Since(time.Unix(p.created, 0)) > systemPodGrace:
+		return "" // Neither its annotation nor its local storage is looked at.
+	case system:
+		return "has no disruption budget and is less than an hour old, and --skip-nodes-with-system-pods is on"
+	case safeToEvict == "false":
+		return "has the annotation " + safeToEvictAnnotation + "=false"
 	case flags.SkipNodesWithLocalStorage && p.localStorage:
 		return "has local storage, and --skip-nodes-with-local-storage is on"
 	}
@@ -79,17 +100,16 @@ func (p *Pod) whyNotEvicted(flags DrainFlags) string {
 
 // budgetBlocker holds also for a pod that is safe to evict: the API server enforces budgets.
 func budgetBlocker(pod *Pod, budgets []Budget) string {
-	first := ""
 	for _, budget := range budgets {
-		switch {
-		case budget.namespace != pod.Namespace || !budget.selector.Matches(pod.labels):
-		case budget.neverAllows:
-			return fmt.Sprintf("the disruption budget %s/%s allows no eviction of pod %s, even when all its pods are healthy", budget.namespace, budget.name, pod)
-		case first != "":
-			return fmt.Sprintf("pod %s has two disruption budgets, %s and %s, and Kubernetes evicts no such pod", pod, first, budget.name)
-		default:
-			first = budget.name
+		if budget.neverAllows {
+			return fmt.Sprintf(
+				"the disruption budget %s/%s allows no eviction of pod %s, even when all its pods are healthy",
+				budget.namespace, budget.name, pod)
 		}
+	}
+	if len(budgets) > 1 {
+		return fmt.Sprintf("pod %s has two disruption budgets, %s and %s, and Kubernetes evicts no such pod",
+			pod, budgets[0].name, budgets[1].name)
 	}
 	return ""
 }

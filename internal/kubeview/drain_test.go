@@ -2,6 +2,7 @@ package kubeview_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
@@ -48,6 +49,36 @@ func TestAPodBlocksADrainOnlyWhenThatIsCertain(t *testing.T) {
 		node := oldNode(pods{newPod("api", "1"), newPod("web", "1", c.changes...)})
 		assertSays(t, c.unknownFlags, node.DrainBlocker(kubeview.DrainFlags{}), name)
 		assertSays(t, c.ifStock, node.DrainBlocker(stock), name)
+	}
+}
+
+func TestASystemPodWithoutABudgetBlocksADrainForAnHour(t *testing.T) {
+	scratch := mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	young := createdAt(time.Now().Add(-55 * time.Minute))
+	budgeted := func(p *corev1.Pod) { p.Labels["app"] = "guarded" }
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: ofApp("guarded")},
+	}
+	for name, c := range map[string]struct {
+		changes     []podChange
+		ifOn, ifOff string
+	}{
+		"young":                {[]podChange{young}, "pod kube-system/dns has no disruption budget and is less", ""},
+		"young, with a budget": {[]podChange{young, budgeted}, "", ""},
+		"young, but safe":      {[]podChange{young, annotated(safeToEvict, "true")}, "", ""},
+		"old":                  {nil, "", ""},
+		"old, with storage":    {[]podChange{scratch}, "", "local storage"},
+		"old and not safe":     {[]podChange{annotated(safeToEvict, "false")}, "", "=false"},
+		"storage and a budget": {[]podChange{scratch, budgeted}, "local storage", "local storage"},
+		"old and bare":         {[]podChange{bare}, "no controller", "no controller"},
+	} {
+		pod := newPod("dns", "1", append([]podChange{createdAt(time.Now().Add(-65 * time.Minute))}, c.changes...)...)
+		pod.Namespace = "kube-system"
+		node, flags := oldNode(pods{pod}, budget), kubeview.DrainFlags{SkipNodesWithLocalStorage: true}
+		assertSays(t, c.ifOff, node.DrainBlocker(flags), name)
+		flags.SkipNodesWithSystemPods = true
+		assertSays(t, c.ifOn, node.DrainBlocker(flags), name)
 	}
 }
 

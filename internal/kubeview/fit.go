@@ -129,7 +129,8 @@ func hostOf(node *Node) *host {
 // configured, so a real Node of the pool supplies the rest: its DaemonSets, the
 // labels and resources that agents add, and the true size of its own type.
 func newHost(template *corev1.Node, sibling *Node) *host {
-	h := &host{name: template.Name, labels: map[string]string{}, taints: template.Spec.Taints, free: Resources{}}
+	taints := slices.DeleteFunc(slices.Clone(template.Spec.Taints), sibling.isTransient)
+	h := &host{name: template.Name, labels: map[string]string{}, taints: taints, free: Resources{}}
 	maps.Copy(h.labels, sibling.Labels)
 	maps.Copy(h.labels, template.Labels)
 

@@ -13,11 +13,12 @@ import (
 
 func minute(n int) time.Time { return time.Date(2026, 1, 1, 0, n, 0, 0, time.UTC) }
 
+func at(n int, kind corev1.NodeConditionType, status corev1.ConditionStatus) corev1.NodeCondition {
+	return corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(minute(n))}
+}
+
 func TestReadyIsTheAutoscalersJudgementOfAnInitialisedNode(t *testing.T) {
 	type conditions = []corev1.NodeCondition
-	at := func(n int, kind corev1.NodeConditionType, status corev1.ConditionStatus) corev1.NodeCondition {
-		return corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(minute(n))}
-	}
 	ready := at(3, corev1.NodeReady, "True")
 	for name, c := range map[string]struct {
 		conditions conditions
@@ -37,11 +38,15 @@ func TestReadyIsTheAutoscalersJudgementOfAnInitialisedNode(t *testing.T) {
 		"the taint outlasts the cause":  {conditions{ready}, corev1.TaintNodeNotReady, false, 3},
 		"uninitialised":                 {conditions{ready}, "node.cloudprovider.kubernetes.io/uninitialized", false, 3},
 		"a start-up taint":              {conditions{ready}, "startup-taint.cluster-autoscaler.kubernetes.io/cni", false, 3},
+		"Cilium's":                      {conditions{ready}, "node.cilium.io/agent-not-ready", false, 3},
+		"one by flag":                   {conditions{ready}, "warming", false, 3},
+		"one by a flag's prefix":        {conditions{ready}, "boot.example.com/gpu", false, 3},
+		"a status taint":                {conditions{ready}, "busy", true, 3},
 	} {
 		node := newNode("a", 2, tainted(c.taint, corev1.TaintEffectNoSchedule))
 		node.CreationTimestamp = metav1.NewTime(minute(1))
 		node.Status.Conditions = c.conditions
-		got := kubeview.NewNode(node)
+		got := trim(node)
 		assert.Equal(t, c.ready, got.Ready, name)
 		assert.Equal(t, minute(c.since), got.Since, name)
 	}
@@ -66,19 +71,107 @@ func TestSinceFollowsWhatWasSeen(t *testing.T) {
 
 func TestANodeShowsWhatWasAskedOfIt(t *testing.T) {
 	flags := func(changes ...nodeChange) []bool {
-		n := kubeview.NewNode(newNode("a", 2, changes...))
+		n := trim(newNode("a", 2, changes...))
 		return []bool{n.Draining, n.Cordoned}
 	}
 	assert.Equal(t, []bool{false, false}, flags(tainted("DeletionCandidateOfClusterAutoscaler", "")))
 	assert.Equal(t, []bool{true, false}, flags(tainted("ToBeDeletedByClusterAutoscaler", "")))
 	assert.Equal(t, []bool{false, true}, flags(func(n *corev1.Node) { n.Spec.Unschedulable = true }))
+	assert.Equal(t, []bool{true, false}, flags(tainted("ToBeDeletedByClusterAutoscaler", ""), func(n *corev1.Node) {
+		n.Spec.Unschedulable = true
+	}), "the autoscaler's own cordon")
+
+	for value, want := range map[string]bool{"true": true, "false": false} {
+		node := newNode("a", 2)
+		node.Annotations = map[string]string{"hcloud/replace": value}
+		assert.Equal(t, want, trim(node).ReplaceRequested)
+		node.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": value}
+		assert.Equal(t, want, trim(node).ScaleDownDisabled)
+	}
+}
+
+func TestAFullDiskAloneIsNotUnhealthy(t *testing.T) {
+	type conditions = []corev1.NodeCondition
+	ready, fullDisk := at(3, corev1.NodeReady, "True"), at(4, corev1.NodeDiskPressure, "True")
+	for name, c := range map[string]struct {
+		conditions conditions
+		since      time.Time
+	}{
+		"ready":                         {conditions{ready}, time.Time{}},
+		"a full disk":                   {conditions{ready, fullDisk}, time.Time{}},
+		"not ready":                     {conditions{at(5, corev1.NodeReady, "False")}, minute(5)},
+		"a full disk, and then silence": {conditions{at(8, corev1.NodeReady, "Unknown"), fullDisk}, minute(8)},
+		"no network":                    {conditions{ready, at(6, corev1.NodeNetworkUnavailable, "True")}, minute(6)},
+	} {
+		node := newNode("a", 2, tainted("warming", corev1.TaintEffectNoSchedule))
+		node.Status.Conditions = c.conditions
+		got := trim(node)
+		assert.Equal(t, !c.since.IsZero(), got.Unhealthy, name)
+		assert.Equal(t, c.since, got.UnhealthySince, name)
+	}
+	unhealthy := func(since int) kubeview.Node { return kubeview.Node{Unhealthy: true, UnhealthySince: minute(since)} }
+	assert.Equal(t, minute(2), unhealthy(8).After(unhealthy(2), minute(9)).UnhealthySince, "NotReady becomes Unknown")
+}
+
+func TestATransientTaintNeitherRepelsPodsFromANewNodeNorIsMissed(t *testing.T) {
+	node := oldNode(pods{newPod("web", "1")})
+	for key, transient := range map[string]bool{
+		"startup-taint.cluster-autoscaler.kubernetes.io/cni": true,
+		"ignore-taint.cluster-autoscaler.kubernetes.io/cni":  true,
+		"status-taint.cluster-autoscaler.kubernetes.io/full": true,
+		"node.cilium.io/agent-not-ready":                     true,
+		"warming":                                            true,
+		"boot.example.com/gpu":                               true,
+		"busy":                                               true,
+		"role":                                               false,
+	} {
+		template := newNode("new", 2, tainted(key, corev1.TaintEffectNoExecute))
+		_, misfit := node.NodesNeeded(template)
+		assert.Equal(t, transient, misfit == "", key)
+		assert.Equal(t, !transient, node.LacksTaint(template.Spec.Taints[0]), key)
+	}
+}
+
+func TestADeadNodeStillNamesItsWorkloads(t *testing.T) {
+	all := append(replicas(2, "web", "1", of("web")), newPod("db", "1", of("db"), terminating),
+		newPod("logs", "1", daemon, terminating), newPod("debug", "1", bare))
+	assert.Equal(t, []string{"shop/ReplicaSet/web"}, oldNode(all).Workloads())
+
+	dead := newNode("old", 8)
+	dead.Status.Conditions[0].Status = corev1.ConditionUnknown
+	assert.Equal(t, []string{"shop/ReplicaSet/db", "shop/ReplicaSet/web"},
+		snapshotOf([]*corev1.Node{dead}, all).Node(1).Workloads())
+}
+
+func TestAnUnreadyPodCountsOnlyIfItIsOfTheWorkloadAndNew(t *testing.T) {
+	ready := func(p *corev1.Pod) { p.Status.Conditions = []corev1.PodCondition{{Type: "Ready", Status: "True"}} }
+	for name, c := range map[string]struct {
+		change podChange
+		found  bool
+	}{
+		"starting":         {on("old"), true},
+		"pending":          {unschedulable, true},
+		"not yet seen":     {on(""), true},
+		"ready":            {ready, false},
+		"terminating":      {terminating, false},
+		"from before":      {createdAt(minute(4)), false},
+		"another workload": {of("db"), false},
+	} {
+		snapshot := snapshotOf([]*corev1.Node{newNode("old", 2)}, pods{
+			newPod("new", "1", of("web"), createdAt(minute(5)), c.change),
+			newPod("crashing", "1", of("web"), createdAt(minute(1))),
+		})
+		pod := snapshot.UnreadyPodOf([]string{"shop/Job/mail", "shop/ReplicaSet/web"}, minute(5).Add(time.Millisecond))
+		assert.Equal(t, c.found, pod != nil && pod.Name == "new", name)
+		assert.Equal(t, c.found, pod != nil, name)
+	}
 }
 
 func TestADrainBeganWhenItsTaintSays(t *testing.T) {
 	for value, since := range map[string]time.Time{"1767225720": minute(2), "": {}, "true": {}} {
 		node := newNode("a", 2)
 		node.Spec.Taints = []corev1.Taint{{Key: "role", Value: "1"}, {Key: "ToBeDeletedByClusterAutoscaler", Value: value}}
-		assert.Equal(t, since, kubeview.NewNode(node).DrainingSince.UTC(), value)
+		assert.Equal(t, since, trim(node).DrainingSince.UTC(), value)
 	}
 }
 

@@ -2,12 +2,14 @@ package kubeview_test
 
 import (
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
@@ -84,6 +86,14 @@ func ownedBy(kind string) podChange {
 	return func(p *corev1.Pod) { p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Controller: new(true)}} }
 }
 
+func of(replicaSet string) podChange {
+	return func(p *corev1.Pod) { p.OwnerReferences[0].Name = replicaSet }
+}
+
+func createdAt(when time.Time) podChange {
+	return func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(when) }
+}
+
 func annotated(key, value string) podChange {
 	return func(p *corev1.Pod) { p.Annotations[key] = value }
 }
@@ -131,12 +141,19 @@ func unschedulable(p *corev1.Pod) {
 	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
 }
 
+// flagged are the taints that the autoscaler's flags name.
+var flagged = contract.TransientTaints{
+	Startup: []string{"warming"}, StartupPrefixes: []string{"boot.example.com/"}, Status: []string{"busy"},
+}
+
+func trim(node *corev1.Node) kubeview.Node { return kubeview.NewNode(node, flagged) }
+
 // snapshotOf numbers the Nodes' servers from 1.
 func snapshotOf(nodes []*corev1.Node, all pods, budgets ...*policyv1.PodDisruptionBudget) *kubeview.Snapshot {
 	var trimmedNodes []kubeview.Node
 	for i, node := range nodes {
 		node.Spec.ProviderID = fmt.Sprint("hcloud://", i+1)
-		trimmedNodes = append(trimmedNodes, kubeview.NewNode(node))
+		trimmedNodes = append(trimmedNodes, trim(node))
 	}
 	var trimmedPods []*kubeview.Pod
 	for _, pod := range all {

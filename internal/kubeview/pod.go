@@ -24,26 +24,28 @@ const (
 type role uint8
 
 const (
-	movable    role = iota // needs room elsewhere
-	perNode                // a DaemonSet's or a mirror pod, which the next Node has too
-	finished               // has succeeded or failed
-	stopping               // is terminating, which never ends on a dead Node
-	expendable             // of so low a priority that cluster-autoscaler ignores it
+	movable  role = iota // needs room elsewhere
+	perNode              // a DaemonSet's or a mirror pod, which the next Node has too
+	stopping             // was movable and is terminating, which never ends on a dead Node
+	ignored              // has ended, or is expendable: cluster-autoscaler makes no room for it
 )
 
 // Pod is what decides where a pod can run and whether it can be evicted.
 // There may be tens of thousands, so all that replicas have in common is interned.
 type Pod struct {
 	Namespace, Name string
+	Ready           bool
 
-	nodeName    string
-	labels      podLabels
-	requests    []request
-	hostPorts   []hostPort
-	constraints constraints
-	claim       string // its first PersistentVolumeClaim
-	controller  unique.Handle[string]
-	safeToEvict unique.Handle[string]
+	nodeName        string
+	labels          podLabels
+	requests        []request
+	hostPorts       []hostPort
+	constraints     constraints
+	claim           string   // its first PersistentVolumeClaim
+	ephemeralClaims []string // the claims that are deleted with it
+	created         int64    // in Unix seconds
+	workload        unique.Handle[string]
+	safeToEvict     unique.Handle[string]
 
 	role          role
 	unschedulable bool
@@ -64,20 +66,23 @@ type hostPort struct {
 // NewPod trims a pod. It keeps nothing of the containers but their requests and host ports.
 func NewPod(pod *corev1.Pod) *Pod {
 	return &Pod{
-		Namespace:     pod.Namespace,
-		Name:          pod.Name,
-		nodeName:      pod.Spec.NodeName,
-		labels:        labelsOf(pod),
-		requests:      requestsOf(pod),
-		hostPorts:     hostPortsOf(pod),
-		constraints:   constraintsOf(pod),
-		claim:         claimOf(pod),
-		controller:    unique.Make(controllerKind(pod)),
-		safeToEvict:   unique.Make(pod.Annotations[safeToEvictAnnotation]),
-		role:          roleOf(pod),
-		unschedulable: isUnschedulable(pod),
-		localStorage:  hasLocalStorage(pod),
-		avoidsPods:    len(antiAffinity(&pod.Spec)) > 0,
+		Namespace:       pod.Namespace,
+		Name:            pod.Name,
+		Ready:           slices.ContainsFunc(pod.Status.Conditions, isReady),
+		nodeName:        pod.Spec.NodeName,
+		labels:          labelsOf(pod),
+		requests:        requestsOf(pod),
+		hostPorts:       hostPortsOf(pod),
+		constraints:     constraintsOf(pod),
+		claim:           claimOf(pod),
+		ephemeralClaims: ephemeralClaimsOf(pod),
+		created:         pod.CreationTimestamp.Unix(),
+		workload:        unique.Make(workloadOf(pod)),
+		safeToEvict:     unique.Make(pod.Annotations[safeToEvictAnnotation]),
+		role:            roleOf(pod),
+		unschedulable:   isUnschedulable(pod),
+		localStorage:    hasLocalStorage(pod),
+		avoidsPods:      len(antiAffinity(&pod.Spec)) > 0,
 	}
 }
 
@@ -87,30 +92,45 @@ func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 // Movable reports whether the pod needs room elsewhere when its Node goes.
 func (p *Pod) Movable() bool { return p.role == movable }
 
+// Workload returns namespace/Kind/name of the pod's controller, or "" if it has none.
+func (p *Pod) Workload() string { return p.workload.Value() }
+
 func comparePods(a, b *Pod) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func roleOf(pod *corev1.Pod) role {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	switch {
-	case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
-		return finished
-	case pod.DeletionTimestamp != nil:
-		return stopping
-	case mirror, controllerKind(pod) == "DaemonSet", pod.Annotations[daemonSetAnnotation] == "true":
+	daemon := mirror || kindOf(workloadOf(pod)) == "DaemonSet" || pod.Annotations[daemonSetAnnotation] == "true"
+	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	switch terminating := pod.DeletionTimestamp != nil; {
+	case ended, daemon && terminating:
+		return ignored
+	case daemon:
 		return perNode
 	case schedulinghelper.PodPriority(pod) < expendableBelowDefault:
-		return expendable
+		return ignored
+	case terminating:
+		return stopping
 	}
 	return movable
 }
 
-func controllerKind(pod *corev1.Pod) string {
+func workloadOf(pod *corev1.Pod) string {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return owner.Kind
+		return pod.Namespace + "/" + owner.Kind + "/" + owner.Name
 	}
 	return ""
+}
+
+func kindOf(workload string) string {
+	_, rest, _ := strings.Cut(workload, "/")
+	kind, _, _ := strings.Cut(rest, "/")
+	return kind
+}
+
+func isReady(c corev1.PodCondition) bool {
+	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
 
 // isUnschedulable is false for a pod that only waits for its victims to be preempted.
@@ -151,6 +171,15 @@ func claimOf(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+func ephemeralClaimsOf(pod *corev1.Pod) (claims []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Ephemeral != nil {
+			claims = append(claims, pod.Namespace+"/"+pod.Name+"-"+volume.Name)
+		}
+	}
+	return claims
 }
 
 func hasLocalStorage(pod *corev1.Pod) bool {

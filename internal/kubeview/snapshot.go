@@ -1,4 +1,4 @@
-// Package kubeview is a read-only view of Nodes, pods and disruption budgets:
+// Package kubeview is a read-only view of Nodes, pods, disruption budgets and volumes:
 // plain values, and the rules that can be decided from them. Its sub-package
 // watch keeps the view current.
 //
@@ -18,7 +18,9 @@ type Snapshot struct {
 	nodes    []*Node
 	byServer map[int64]*Node
 	pending  []*Pod
-	stale    Staleness
+	// unready has the newest movable pod of each workload that is not Ready.
+	unready map[string]*Pod
+	stale   Staleness
 }
 
 // Staleness says since when, and why, a view may differ from the cluster.
@@ -27,14 +29,14 @@ type Staleness struct {
 	Reason string
 }
 
-// NewSnapshot gives each Node its pods and the budgets that may cover them.
-func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget) *Snapshot {
-	s := &Snapshot{byServer: make(map[int64]*Node, len(nodes))}
+// NewSnapshot gives each Node its pods, the budgets that may cover them, and its local claims.
+func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget, volumes ...Volume) *Snapshot {
+	s := &Snapshot{byServer: make(map[int64]*Node, len(nodes)), unready: newestUnready(pods)}
 	budgets = slices.SortedFunc(slices.Values(budgets), func(a, b Budget) int { return cmp.Compare(a.name, b.name) })
 	podsOn, stoppingOn := make(map[string][]*Pod, len(nodes)), map[string][]*Pod{}
 	for _, pod := range pods {
 		switch {
-		case pod.role == finished || pod.role == expendable:
+		case pod.role == ignored:
 		case pod.role == stopping:
 			stoppingOn[pod.nodeName] = append(stoppingOn[pod.nodeName], pod)
 		case pod.nodeName != "":
@@ -62,7 +64,22 @@ func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget) *Snapshot {
 			s.byServer[node.ServerID] = node
 		}
 	}
+	addLocalClaims(s.nodes, volumes, pods)
 	return s
+}
+
+func newestUnready(pods []*Pod) map[string]*Pod {
+	newest := map[string]*Pod{}
+	for _, pod := range pods {
+		if pod.Ready || !pod.Movable() {
+			continue
+		}
+		other := newest[pod.Workload()]
+		if other == nil || cmp.Or(cmp.Compare(pod.created, other.created), comparePods(other, pod)) > 0 {
+			newest[pod.Workload()] = pod
+		}
+	}
+	return newest
 }
 
 // WithStaleness returns a snapshot of the same objects. The zero Staleness makes it current.
@@ -109,4 +126,18 @@ func (s *Snapshot) Pending() []*Pod {
 		return nil
 	}
 	return s.pending
+}
+
+// UnreadyPodOf returns a pod of one of the workloads that was created in the second of since or
+// later, and is pending or not Ready. It returns nil if there is none.
+func (s *Snapshot) UnreadyPodOf(workloads []string, since time.Time) *Pod {
+	if s == nil {
+		return nil
+	}
+	for _, workload := range workloads {
+		if pod := s.unready[workload]; pod != nil && pod.created >= since.Unix() {
+			return pod
+		}
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ func NewAPIServer(nodes, pods int) *APIServer {
 	s.serve("/api/v1/nodes", kind{&corev1.NodeList{}, nodes, func(i int) runtime.Object { return Node(1 + i) }})
 	s.serve("/api/v1/pods", kind{&corev1.PodList{}, pods, func(i int) runtime.Object { return Pod(i, 1+i%nodes) }})
 	s.serve("/apis/policy/v1/poddisruptionbudgets", kind{&policyv1.PodDisruptionBudgetList{}, pods / 25, budget})
+	s.serve("/api/v1/persistentvolumes", kind{&corev1.PersistentVolumeList{}, 0, nil})
 	return s
 }
 

@@ -97,6 +97,7 @@ func (w *Watcher) probe(ctx context.Context) {
 			w.nodes.reconnect()
 			w.pods.reconnect()
 			w.budgets.reconnect()
+			w.volumes.reconnect()
 		}
 		behind, err := w.isBehind(ctx)
 		switch {

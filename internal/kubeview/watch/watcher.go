@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
@@ -23,6 +24,7 @@ type Watcher struct {
 	nodes    *feed[*corev1.Node, kubeview.Node]
 	pods     *feed[*corev1.Pod, *kubeview.Pod]
 	budgets  *feed[*policyv1.PodDisruptionBudget, kubeview.Budget]
+	volumes  *feed[*corev1.PersistentVolume, kubeview.Volume]
 	health   *health
 	recorder record.EventRecorder
 	running  sync.WaitGroup
@@ -42,10 +44,12 @@ func Start(ctx context.Context, client kubernetes.Interface, factory informers.S
 		return nil
 	}
 	h := &health{log: klog.FromContext(ctx), started: time.Now()}
+	trimNode := func(node *corev1.Node) kubeview.Node { return kubeview.NewNode(node, contract.TransientTaints{}) }
 	w := &Watcher{
-		nodes:    newFeed("Nodes", sourceOf(client.CoreV1().Nodes()), kubeview.NewNode, h),
+		nodes:    newFeed("Nodes", sourceOf(client.CoreV1().Nodes()), trimNode, h),
 		pods:     newFeed("pods", sourceOf(client.CoreV1().Pods("")), kubeview.NewPod, h),
 		budgets:  newFeed("disruption budgets", sourceOf(client.PolicyV1().PodDisruptionBudgets("")), kubeview.NewBudget, h),
+		volumes:  newFeed("volumes", sourceOf(client.CoreV1().PersistentVolumes()), kubeview.NewVolume, h),
 		health:   h,
 		recorder: startRecorder(ctx, client),
 	}
@@ -54,7 +58,9 @@ func Start(ctx context.Context, client kubernetes.Interface, factory informers.S
 		w.running.Go(w.nodes.watchAlone(ctx))
 		w.running.Go(w.pods.watchAlone(ctx))
 		w.running.Go(w.budgets.watchAlone(ctx))
+		w.running.Go(w.volumes.watchAlone(ctx))
 	} else {
+		w.running.Go(w.volumes.follow(ctx, factory.Core().V1().PersistentVolumes().Informer()))
 		w.running.Go(w.nodes.follow(ctx, factory.Core().V1().Nodes().Informer()))
 		w.running.Go(w.pods.follow(ctx, factory.Core().V1().Pods().Informer()))
 		w.running.Go(w.budgets.follow(ctx, factory.Policy().V1().PodDisruptionBudgets().Informer()))
@@ -79,10 +85,10 @@ func (w *Watcher) Snapshot() *kubeview.Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Both are read before the objects, so that neither claims more than the snapshot has.
-	stale := w.health.staleness(w.nodes.synced() && w.pods.synced() && w.budgets.synced())
-	changes := w.nodes.changes.Load() + w.pods.changes.Load() + w.budgets.changes.Load()
+	stale := w.health.staleness(w.nodes.synced() && w.pods.synced() && w.budgets.synced() && w.volumes.synced())
+	changes := w.nodes.changes.Load() + w.pods.changes.Load() + w.budgets.changes.Load() + w.volumes.changes.Load()
 	if w.snapshot == nil || changes != w.changes {
-		w.snapshot = kubeview.NewSnapshot(w.nodes.values(), w.pods.values(), w.budgets.values())
+		w.snapshot = kubeview.NewSnapshot(w.nodes.values(), w.pods.values(), w.budgets.values(), w.volumes.values()...)
 		w.changes = changes
 	}
 	w.snapshot = w.snapshot.WithStaleness(stale)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,14 +24,15 @@ import (
 )
 
 var (
-	nodes       = corev1.SchemeGroupVersion.WithResource("nodes")
-	pods        = corev1.SchemeGroupVersion.WithResource("pods")
-	claims      = corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
-	volumes     = corev1.SchemeGroupVersion.WithResource("persistentvolumes")
-	daemonSets  = appsv1.SchemeGroupVersion.WithResource("daemonsets")
-	replicaSets = appsv1.SchemeGroupVersion.WithResource("replicasets")
-	jobs        = batchv1.SchemeGroupVersion.WithResource("jobs")
-	budgets     = policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")
+	nodes          = corev1.SchemeGroupVersion.WithResource("nodes")
+	pods           = corev1.SchemeGroupVersion.WithResource("pods")
+	claims         = corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
+	volumes        = corev1.SchemeGroupVersion.WithResource("persistentvolumes")
+	storageClasses = storagev1.SchemeGroupVersion.WithResource("storageclasses")
+	daemonSets     = appsv1.SchemeGroupVersion.WithResource("daemonsets")
+	replicaSets    = appsv1.SchemeGroupVersion.WithResource("replicasets")
+	jobs           = batchv1.SchemeGroupVersion.WithResource("jobs")
+	budgets        = policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")
 )
 
 // A fake watch panics when it is full, and one step can change thousands of pods.

@@ -64,6 +64,7 @@ func New(cloud *simulator.Cloud) *Cluster {
 		machines: map[int64]*machine{},
 	}
 	c.create(daemonSets, daemonSet())
+	c.create(storageClasses, localStorageClass())
 	c.addNode(controlPlane(), 0)
 	return c
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,10 @@ func (c *Cluster) Deploy(workload Workload) {
 		claim, volume := w.volume()
 		c.create(claims, claim)
 		c.create(volumes, volume)
+	}
+	if w.LocalVolume {
+		w.volumeHost = &atomic.Pointer[string]{}
+		c.create(claims, w.unboundClaim())
 	}
 	c.settle()
 }

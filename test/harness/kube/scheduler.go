@@ -54,6 +54,9 @@ func (c *Cluster) bestNode(p *Pod) (best *Node) {
 
 func (c *Cluster) bind(p *Pod, n *Node) {
 	c.stats.countWait(p)
+	if w := p.Workload; w.LocalVolume && w.volumeHost.Load() == nil {
+		c.provision(w, n)
+	}
 	n.Add(c.changePod(p, func(p *Pod) {
 		p.Spec.NodeName, p.Status = n.Name, runningStatus()
 		if p.Workload.Length > 0 {

@@ -119,6 +119,8 @@ func (n *Node) Fits(p *Pod, all []*Node) bool {
 		return false
 	case w.VolumeIn != "" && n.Labels[volumeLocationLabel] != w.VolumeIn:
 		return false
+	case w.LocalVolume && !w.volumeAllows(n):
+		return false
 	case w.OnePerNode && slices.ContainsFunc(n.Pods, func(other *Pod) bool { return other.Workload.Name == w.Name }):
 		return false
 	}

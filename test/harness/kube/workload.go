@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,8 +41,14 @@ type Workload struct {
 	SpreadOverLocations bool
 	// VolumeIn gives the pods a claim whose volume is in this location.
 	VolumeIn string
+	// LocalVolume gives the pods one claim of the workload's name. Its volume is made on the Node where
+	// the first of them runs, and keeps them there. It stays Bound until DeleteClaim.
+	LocalVolume bool
 	// Edit changes the pods' template. The scheduler honours a selector, a node affinity and tolerations.
 	Edit func(*corev1.Pod)
+
+	// volumeHost names the Node of the local volume, once there is one. Snapshots read it without the lock.
+	volumeHost *atomic.Pointer[string]
 }
 
 func (w *Workload) meta() metav1.ObjectMeta {
@@ -82,7 +89,7 @@ func (w *Workload) template() *corev1.Pod {
 			MaxSkew: 1, TopologyKey: corev1.LabelTopologyRegion, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: w.selector(),
 		}}
 	}
-	if w.VolumeIn != "" {
+	if w.VolumeIn != "" || w.LocalVolume {
 		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: w.Name},
 		}}}
