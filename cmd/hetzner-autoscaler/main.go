@@ -65,7 +65,7 @@ that describes the pools. Pools can also be given with --nodes.`,
 
 	root.AddCommand(
 		newServeCommand(getenv), newValidateCommand(getenv), newPlanCommand(getenv), newStatusCommand(getenv),
-		newSimulateCommand(getenv), newDemoCommand(), newVersionCommand(),
+		newCleanupCommand(getenv), newSimulateCommand(getenv), newDemoCommand(), newVersionCommand(),
 	)
 	return root
 }

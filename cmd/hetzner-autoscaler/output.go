@@ -35,6 +35,14 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
+// prose is where a command that takes time tells what it does. Beside JSON, that is the standard error.
+func (f *format) prose(cmd *cobra.Command) io.Writer {
+	if *f == formatJSON {
+		return cmd.ErrOrStderr()
+	}
+	return cmd.OutOrStdout()
+}
+
 // result is what a command found. Its exported fields are its JSON.
 type result interface {
 	WriteText(io.Writer) error

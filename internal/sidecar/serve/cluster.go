@@ -29,14 +29,14 @@ func (c Cluster) Check() error {
 	if !c.Watch || c.Kubeconfig == "" {
 		return nil
 	}
-	_, err := c.kubeconfigClient()
+	_, err := KubeconfigClient(c.Kubeconfig)
 	return err
 }
 
 // client returns nil, and says why, if there is to be no view.
 func (c Cluster) client(log klog.Logger, getenv func(string) string) (kubernetes.Interface, error) {
 	if c.Watch && c.Kubeconfig != "" {
-		return c.kubeconfigClient()
+		return KubeconfigClient(c.Kubeconfig)
 	}
 	client, err := c.podClient(getenv)
 	if err != nil {
@@ -59,20 +59,21 @@ func (c Cluster) podClient(getenv func(string) string) (kubernetes.Interface, er
 	return newClient(config)
 }
 
-func (c Cluster) kubeconfigClient() (_ kubernetes.Interface, err error) {
+// KubeconfigClient returns a client for the current context of one file. It sends no request.
+func KubeconfigClient(path string) (_ kubernetes.Interface, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("--kubeconfig: %w", err)
 		}
 	}()
 	// clientcmd's shorter ways turn to the Pod's service account if the file is empty.
-	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: c.Kubeconfig}).Load()
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
 	if err != nil {
 		return nil, err
 	}
 	config, err := clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("%s has no current context with a cluster", c.Kubeconfig)
+		return nil, fmt.Errorf("%s has no current context with a cluster", path)
 	}
 	if err != nil {
 		return nil, err

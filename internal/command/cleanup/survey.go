@@ -1,0 +1,151 @@
+// Package cleanup finds the servers that a cluster has left in a project, and deletes them.
+// It needs only Hetzner's API, so it works when the cluster is gone.
+package cleanup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
+)
+
+// Selection says which servers are to go.
+type Selection struct {
+	// Cluster is the identity that they carry. The empty one selects the servers that carry none.
+	Cluster config.Identity `json:"cluster"`
+	// Pools is empty for all pools.
+	Pools []string `json:"pools,omitempty"`
+	// TrialsOnly leaves the pools' members alone.
+	TrialsOnly bool `json:"trialsOnly,omitempty"`
+}
+
+// selects goes by labels alone. A nil Selection selects nothing.
+func (s *Selection) selects(labels map[string]string) bool {
+	pool, trial := poolOf(labels)
+	return s != nil && pool != "" && config.IdentityOf(labels) == s.Cluster &&
+		(len(s.Pools) == 0 || slices.Contains(s.Pools, pool)) && (trial || !s.TrialsOnly)
+}
+
+// poolOf returns the pool that a server is a member of, or else a trial of. It is empty for any other server.
+func poolOf(labels map[string]string) (pool string, trial bool) {
+	member, tried := labels[config.PoolLabel], labels[config.TrialLabel]
+	return cmp.Or(member, tried), member == "" && tried != ""
+}
+
+// Survey is a project's servers of pools and trials, divided by a Selection.
+type Survey struct {
+	// Selection is nil if no cluster was named.
+	Selection *Selection `json:"selection"`
+	Servers   []*Server  `json:"servers"`
+	// Others are the servers that are not selected, by identity.
+	Others []*Cluster `json:"others"`
+	// Currency is empty, and the costs are zero, if prices cannot be read.
+	Currency string `json:"currency,omitempty"`
+}
+
+// Server is a selected server.
+type Server struct {
+	ID          int64   `json:"id"`
+	Name        string  `json:"name"`
+	Pool        string  `json:"pool"`
+	Trial       bool    `json:"trial,omitempty"`
+	ServerType  string  `json:"serverType"`
+	Location    string  `json:"location"`
+	MonthlyCost float64 `json:"monthlyCost"`
+	Protected   bool    `json:"protected,omitempty"`
+	// Outcome is empty unless the server was to be deleted.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Error   string  `json:"error,omitempty"`
+}
+
+// Cluster sums up the servers that carry one identity, or none.
+type Cluster struct {
+	Identity    config.Identity `json:"identity"`
+	Pools       []string        `json:"pools"`
+	Servers     int             `json:"servers"`
+	MonthlyCost float64         `json:"monthlyCost"`
+}
+
+// Read surveys the project. It changes nothing.
+func Read(ctx context.Context, api *hetznerapi.Client, selection *Selection) (*Survey, error) {
+	found, err := list(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	survey, prices := &Survey{Selection: selection, Servers: []*Server{}, Others: []*Cluster{}}, readPrices(ctx, api)
+	if prices != nil {
+		survey.Currency = prices.Currency
+	}
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		switch s := found[id]; {
+		case s.Status == hcloud.ServerStatusDeleting:
+		case selection.selects(s.Labels):
+			survey.Servers = append(survey.Servers, describe(s, prices))
+		default:
+			survey.addOther(config.IdentityOf(s.Labels), describe(s, prices))
+		}
+	}
+	slices.SortFunc(survey.Others, func(a, b *Cluster) int { return cmp.Compare(a.Identity, b.Identity) })
+	return survey, nil
+}
+
+// list returns the servers of all pools and trials, by id. A selector cannot say "or", so that takes two lists.
+func list(ctx context.Context, api *hetznerapi.Client) (map[int64]*hcloud.Server, error) {
+	found := map[int64]*hcloud.Server{}
+	for _, label := range []string{config.PoolLabel, config.TrialLabel} {
+		_, err := api.ListServers(ctx, label, func(page []*hcloud.Server) bool {
+			for _, s := range page {
+				if pool, _ := poolOf(s.Labels); pool != "" {
+					found[s.ID] = s
+				}
+			}
+			return true
+		})
+		if err != nil {
+			return nil, fmt.Errorf("list servers: %w", err)
+		}
+	}
+	return found, nil
+}
+
+// readPrices returns nil if there are none. That is no reason to go on paying for servers.
+func readPrices(ctx context.Context, api *hetznerapi.Client) *pricing.List {
+	answer, err := api.Pricing(ctx)
+	if err != nil {
+		return nil
+	}
+	prices, _ := pricing.NewList(answer)
+	return prices
+}
+
+func describe(s *hcloud.Server, prices *pricing.List) *Server {
+	server := &Server{
+		ID: s.ID, Name: s.Name, ServerType: s.ServerType.Name, Location: s.Location.Name, Protected: s.Protection.Delete,
+	}
+	server.Pool, server.Trial = poolOf(s.Labels)
+	if prices != nil {
+		price, _ := prices.Server(s.ServerType, server.Location, !s.PublicNet.IPv4.IsUnspecified())
+		server.MonthlyCost = price.Monthly
+	}
+	return server
+}
+
+func (s *Survey) addOther(identity config.Identity, server *Server) {
+	i := slices.IndexFunc(s.Others, func(c *Cluster) bool { return c.Identity == identity })
+	if i < 0 {
+		i, s.Others = len(s.Others), append(s.Others, &Cluster{Identity: identity})
+	}
+	cluster := s.Others[i]
+	cluster.Servers++
+	cluster.MonthlyCost += server.MonthlyCost
+	if at, known := slices.BinarySearch(cluster.Pools, server.Pool); !known {
+		cluster.Pools = slices.Insert(cluster.Pools, at, server.Pool)
+	}
+}
