@@ -20,6 +20,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 )
 
 const (
@@ -195,13 +196,15 @@ func (p *CloudProvider) IsHeld(node *corev1.Node) bool {
 	return g.Spec != nil && p.manager.memory.Load().HoldOf(in, g, p.manager.cluster.Load(), f.Timings(), time.Now()) != ""
 }
 
-// StatusHandler serves the provider's view of its pools as JSON, for the status
+// StatusHandler serves the state of the provider's pools as JSON, for the status
 // command. The view holds no secret, sends no request to the API, and does not
 // count as a call from the autoscaler.
 func (p *CloudProvider) StatusHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(p.manager.view().Status()) // It fails only if the caller has gone.
+		m := p.manager
+		now := status.Of(m.worldNow(), new(m.vitals()), m.api.Budget)
+		_ = json.NewEncoder(w).Encode(now) // It fails only if the caller has gone.
 	})
 }
 

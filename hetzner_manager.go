@@ -30,8 +30,9 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/metrics"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
 )
 
@@ -100,7 +101,7 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	m.memory.Store(&policy.Memory{})
 	m.watcher = watch.Start(m.lifetime, m.opts.KubeClient, m.opts.Informers)
-	m.metrics = metrics.New(m.view)
+	m.metrics = metrics.New(metrics.Source{World: m.worldNow, Provider: m.vitals, Budget: m.api.Budget})
 	m.fleet = fleet.New(loaded.Resolved, fleet.Options{
 		Timings: *cmp.Or(m.opts.Timings, new(contract.Stock())), Sidecar: m.opts.Sidecar, Wake: queue.Add, Emit: m.emit,
 	})
@@ -242,10 +243,12 @@ func (m *manager) stop(ctx context.Context) error {
 	}
 }
 
-// view is what the status and the metrics are made of.
-func (m *manager) view() report.View {
+// worldNow and vitals are what the status and the metrics are made of.
+func (m *manager) worldNow() policy.World { return m.world(m.fleet.State(), m.watcher.Snapshot()) }
+
+func (m *manager) vitals() vitals.Provider {
 	list, standing := m.servers.last.Load(), m.fleet.Standing()
-	provider := &report.Provider{
+	provider := vitals.Provider{
 		Version: version.String(), Standby: standing.Silent, LastCall: standing.LastCall,
 		Listed: list.loaded, ListStale: m.servers.isStale(),
 		RejectedFiles: m.reloader.RejectedFiles(), UnknownPoolServers: int(m.servers.unknownCount.Load()),
@@ -253,7 +256,7 @@ func (m *manager) view() report.View {
 	if list.err != nil {
 		provider.ListError = list.err.Error()
 	}
-	return report.View{World: m.world(m.fleet.State(), m.watcher.Snapshot()), Provider: provider, Budget: m.api.Budget}
+	return provider
 }
 
 // checkNode warns, once for each, of the ways in which a real Node is not what its pool promised.
@@ -303,7 +306,7 @@ func (m *manager) checkView(pool *config.Pool) {
 	if m.watcher != nil {
 		return
 	}
-	for _, notice := range report.NoViewNotices(pool) {
+	for _, notice := range validate.NoViewNotices(pool) {
 		if m.isNews(pool.Name, notice.Where) {
 			m.log.Info("Notice: "+notice.Message, "pool", pool.Name)
 		}

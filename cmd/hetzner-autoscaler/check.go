@@ -8,7 +8,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 )
 
@@ -42,7 +42,7 @@ func (c *check) source() config.Source {
 }
 
 // conclude adds what is wrong with serve's flags to a result's verdict, writes the result, and fails unless it is valid.
-func (c *check) conclude(w io.Writer, r result, verdict *report.Verdict) error {
+func (c *check) conclude(w io.Writer, r result, verdict *validate.Verdict) error {
 	var securityErr error
 	if c.Security != (serve.Security{}) {
 		_, securityErr = c.Security.Credentials(klog.Background())

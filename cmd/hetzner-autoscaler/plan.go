@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/preview"
 )
 
 var errChanges = errors.New("the configuration would change, or does not match, the servers that run now")
@@ -29,7 +29,7 @@ would fail or the servers could not be read.`,
 	}
 	check := addCheckFlags(cmd, getenv)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		changes := report.ReadChanges(cmd.Context(), check.source(), nil, check.Expander.Enabled())
+		changes := preview.Read(cmd.Context(), check.source(), nil, check.Expander.Enabled())
 		err := check.conclude(cmd.OutOrStdout(), changes, &changes.Verdict)
 		if err == nil && changes.Changed {
 			return errChanges

@@ -12,7 +12,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/preview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -126,10 +126,10 @@ func TestPlanSpendsWhatOnePoolSavesInAnother(t *testing.T) {
 		"  zoo: {serverType: cx23, location: fsn1, max: 1, replace: {when: serverType}}", "maxMonthlyCost: 30")
 	out, err := run(t, e, "plan", "--output=json")
 	require.ErrorIs(t, err, errChanges)
-	var changes report.Changes
+	var changes preview.Changes
 	require.NoError(t, json.Unmarshal([]byte(out), &changes))
-	require.Equal(t, report.CostChange{Before: 47.97, After: 23.97, Ceiling: 30}, changes.MonthlyCost)
-	require.Equal(t, []report.Replaced{
+	require.Equal(t, preview.CostChange{Before: 47.97, After: 23.97, Ceiling: 30}, changes.MonthlyCost)
+	require.Equal(t, []preview.Replaced{
 		{Name: "web-1", Reason: "serverType", ServerType: "cx33", Location: "fsn1", LosesOlderPrice: true},
 		{Name: "web-2", Reason: "serverType", ServerType: "cx33", Location: "fsn1"},
 	}, changes.Pools[0].Replaced)
@@ -145,7 +145,7 @@ func TestPlanReplacesByALargerSizeOnlyWithinTheMax(t *testing.T) {
 		}
 		configureWeb(t, e, fmt.Sprint("sizes: [cx43], fallbacks: [cpx32], replace: {when: fallback}, max: ", limit))
 		out, _ := run(t, e, "plan", "--output=json")
-		var changes report.Changes
+		var changes preview.Changes
 		require.NoError(t, json.Unmarshal([]byte(out), &changes))
 		require.Len(t, changes.Pools[0].Replaced, replaced, out)
 		require.Zero(t, changes.Pools[0].AboveMax)

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 )
 
 const findTheProvider = "If the provider runs elsewhere, name its metrics port with --provider=URL. " +
@@ -44,19 +44,19 @@ shows servers, cost and drift, but no orders, Nodes or replacements.`,
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 1 if "+errNeedsAttention.Error())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx, source := cmd.Context(), config.Source{Getenv: getenv, Nodes: opts.Provider.NodeGroupSpecs}
-		var status *report.Status
+		var st *status.Status
 		switch {
 		case cmd.Flags().Changed("provider"):
-			status, err = report.Fetch(ctx, *provider)
+			st, err = status.Fetch(ctx, *provider)
 		case len(source.Nodes) > 0:
-			status, err = report.ReadStatus(ctx, source, nil)
+			st, err = status.Read(ctx, source, nil)
 		default:
-			status, err = localStatus(ctx, opts.MetricsAddress, source)
+			st, err = localStatus(ctx, opts.MetricsAddress, source)
 		}
 		if err != nil {
 			return err
 		}
-		if err := output.write(cmd.OutOrStdout(), status); err != nil || !*exitCode || !status.Fails() {
+		if err := output.write(cmd.OutOrStdout(), st); err != nil || !*exitCode || !st.Fails() {
 			return err
 		}
 		return errNeedsAttention
@@ -65,7 +65,7 @@ shows servers, cost and drift, but no orders, Nodes or replacements.`,
 }
 
 // localStatus asks the provider on this host, or else the API about the config file's pools.
-func localStatus(ctx context.Context, metricsAddress string, source config.Source) (*report.Status, error) {
+func localStatus(ctx context.Context, metricsAddress string, source config.Source) (*status.Status, error) {
 	host, port, err := net.SplitHostPort(metricsAddress)
 	if err != nil {
 		return nil, fmt.Errorf("--metrics-address: %w", err)
@@ -73,20 +73,20 @@ func localStatus(ctx context.Context, metricsAddress string, source config.Sourc
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	status, unanswered := report.Fetch(ctx, net.JoinHostPort(host, port))
+	st, unanswered := status.Fetch(ctx, net.JoinHostPort(host, port))
 	if unanswered == nil {
-		return status, nil
+		return st, nil
 	}
-	status, err = report.ReadStatus(ctx, source, nil)
+	st, err = status.Read(ctx, source, nil)
 	if err != nil {
 		return nil, errors.Join(unanswered, errors.New("no provider answered. "+findTheProvider), err)
 	}
-	status.Problems.Addf(config.Notice, "--provider", "read the API, since this failed: %v", unanswered)
-	if len(status.Pools) == 0 { // Nothing was checked, so --exit-code must not pass.
-		status.Problems = status.Problems.Without("--nodes")
-		status.Attention = append(status.Attention, report.Finding{
-			Kind: report.UnknownPools, Fails: true, Message: "No provider answered, and no pools were given. " + findTheProvider + ".",
+	st.Problems.Addf(config.Notice, "--provider", "read the API, since this failed: %v", unanswered)
+	if len(st.Pools) == 0 { // Nothing was checked, so --exit-code must not pass.
+		st.Problems = st.Problems.Without("--nodes")
+		st.Attention = append(st.Attention, status.Finding{
+			Kind: status.UnknownPools, Fails: true, Message: "No provider answered, and no pools were given. " + findTheProvider + ".",
 		})
 	}
-	return status, nil
+	return st, nil
 }

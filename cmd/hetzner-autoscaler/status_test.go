@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -54,9 +54,9 @@ func TestStatusAsksTheRunningProvider(t *testing.T) {
 
 	out, err = run(t, nil, "status", "--exit-code", "--output=json", "--provider="+server.metricsAddress)
 	require.ErrorIs(t, err, errNeedsAttention)
-	var status report.Status
-	require.NoError(t, json.Unmarshal([]byte(out), &status))
-	require.EqualValues(t, "out_of_stock", status.Pools[0].Choices[0].CannotGrow.Cause)
+	var st status.Status
+	require.NoError(t, json.Unmarshal([]byte(out), &st))
+	require.EqualValues(t, "out_of_stock", st.Pools[0].Choices[0].CannotGrow.Cause)
 	_, served := server.get("/status")
 	require.JSONEq(t, `{"failed": 1}`, regexp.MustCompile(`"states":({.*?})`).FindStringSubmatch(served)[1])
 	require.NotRegexp(t, "JOIN-TOKEN|"+e["HCLOUD_TOKEN"], served)
@@ -182,9 +182,9 @@ func TestStatusShowsCostBudgetStraysAndDrift(t *testing.T) {
 
 	out, err = run(t, e, withPools("status", "-o", "json")...)
 	require.NoError(t, err)
-	var status report.Status
-	require.NoError(t, json.Unmarshal([]byte(out), &status))
-	require.Equal(t, []string{"stray", "unclaimed"}, []string{status.UnknownPools[0].Name, status.Unclaimed[0].Name})
+	var st status.Status
+	require.NoError(t, json.Unmarshal([]byte(out), &st))
+	require.Equal(t, []string{"stray", "unclaimed"}, []string{st.UnknownPools[0].Name, st.Unclaimed[0].Name})
 
 	cloud.SetTokens(map[string]simulator.Access{})
 	_, err = run(t, e, withPools("status")...)

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 )
 
 func newValidateCommand(getenv func(string) string) *cobra.Command {
@@ -25,11 +25,11 @@ or the API could not be reached.`,
 	check := addCheckFlags(cmd, getenv)
 	offline := cmd.Flags().Bool("offline", false, "check only what needs no API and no token")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var validation *report.Validation
+		var validation *validate.Validation
 		if *offline {
-			validation = report.ValidateOffline(check.source())
+			validation = validate.Offline(check.source())
 		} else {
-			validation = report.Validate(cmd.Context(), check.source(), nil, check.Expander.Enabled())
+			validation = validate.Online(cmd.Context(), check.source(), nil, check.Expander.Enabled())
 		}
 		if !check.Cluster.Watch {
 			validation.NoteNoView()

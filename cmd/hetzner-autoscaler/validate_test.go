@@ -11,7 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -38,10 +38,10 @@ func TestValidateShowsWhatAPoolWouldBuy(t *testing.T) {
 
 	out, err = run(t, e, withPools("validate", "--output=json")...)
 	require.NoError(t, err)
-	var validation report.Validation
+	var validation validate.Validation
 	require.NoError(t, json.Unmarshal([]byte(out), &validation))
 	require.True(t, validation.Valid)
-	require.Equal(t, report.MonthlyCost{Each: 8.99, AtMin: 8.99, AtMax: 89.9}, *validation.Pools[1].Choices[0].MonthlyCost)
+	require.Equal(t, validate.MonthlyCost{Each: 8.99, AtMin: 8.99, AtMax: 89.9}, *validation.Pools[1].Choices[0].MonthlyCost)
 }
 
 func TestValidateShowsHowItReadTheKeysAboutRunningServers(t *testing.T) {
@@ -159,9 +159,9 @@ func TestValidateEndsWithTotalsThatMindTheCeilings(t *testing.T) {
 			e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t, `{`+tc.overall+`"imagesForArch": {"amd64": 9001}, "nodeConfigs": {"edge": {}, "workers": {`+tc.workers+fallbacks+`}}}`)
 			out, err := run(t, e, withPools("validate", "--output=json")...)
 			require.NoError(t, err, out)
-			var validation report.Validation
+			var validation validate.Validation
 			require.NoError(t, json.Unmarshal([]byte(out), &validation))
-			for i, total := range []report.Total{validation.Totals.AtMin, validation.Totals.AtMax, validation.Totals.AtWorst} {
+			for i, total := range []validate.Total{validation.Totals.AtMin, validation.Totals.AtMax, validation.Totals.AtWorst} {
 				require.Equal(t, []float64{tc.monthly[i], tc.without[i]}, []float64{total.Monthly, total.WithoutCeilings})
 				require.InEpsilon(t, total.Monthly/624, total.Hourly, 0.01, "a month is capped at about 624 hours")
 			}
@@ -213,7 +213,7 @@ func TestValidateTellsAnOutageFromAMistake(t *testing.T) {
 			cloud.Inject(tc.fault)
 			out, err := run(t, e, append(withPools("validate", "--output=json"), tc.flags...)...)
 			require.ErrorIs(t, err, tc.want)
-			var validation report.Validation
+			var validation validate.Validation
 			require.NoError(t, json.Unmarshal([]byte(out), &validation))
 			require.False(t, validation.Valid)
 			require.Equal(t, errors.Is(err, errUnchecked), validation.Unchecked)

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -74,7 +74,7 @@ func TestEverySampleValidates(t *testing.T) {
 				}
 				stdout, err := run(cmd)
 				require.NoError(t, err, command)
-				validation := parse[report.Validation](t, stdout)
+				validation := parse[validate.Validation](t, stdout)
 				assert.Empty(t, withoutNotices(validation.Problems), command)
 				assert.NotEmpty(t, validation.Pools, command)
 			}

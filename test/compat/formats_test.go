@@ -13,7 +13,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/preview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	expanderpb "github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 )
@@ -65,9 +67,9 @@ func schemaKeys(t *testing.T, file string) (lines []string) {
 // TestOutputFieldsAreKept also covers the keys that only a running provider, or a rare state, fills in.
 func TestOutputFieldsAreKept(t *testing.T) {
 	requireKept(t, "output-fields", slices.Concat(
-		jsonFields("status ", reflect.TypeFor[report.Status]()),
-		jsonFields("plan ", reflect.TypeFor[report.Changes]()),
-		jsonFields("validate ", reflect.TypeFor[report.Validation]()),
+		jsonFields("status ", reflect.TypeFor[status.Status]()),
+		jsonFields("plan ", reflect.TypeFor[preview.Changes]()),
+		jsonFields("validate ", reflect.TypeFor[validate.Validation]()),
 	))
 }
 

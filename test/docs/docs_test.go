@@ -22,7 +22,7 @@ import (
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -147,7 +147,7 @@ func TestEverySampleConfigIsValid(t *testing.T) {
 				nodes = append(nodes, fmt.Sprint("0:5:cx33:fsn1:", name))
 			}
 		}
-		validation := report.Validate(t.Context(), source(map[string]string{"HCLOUD_NETWORK": "k8s", "HCLOUD_FIREWALL": "cluster"}, writeConfig(t, sample), nodes...), newProject(), true)
+		validation := validate.Online(t.Context(), source(map[string]string{"HCLOUD_NETWORK": "k8s", "HCLOUD_FIREWALL": "cluster"}, writeConfig(t, sample), nodes...), newProject(), true)
 		for _, problem := range validation.Problems {
 			require.Regexp(t, "has no user data|sell out together", problem.Message, "a sample may leave out only user data and fallbacks: %s", sample)
 		}
@@ -168,7 +168,7 @@ func TestExampleDeploymentsAreValidWithTheExampleConfig(t *testing.T) {
 			env[variable.Name] = variable.Value
 		}
 		nodes := matches(`--nodes=(\S+)`, strings.Join(provider.Args, " "))
-		for _, problem := range report.Validate(t.Context(), source(env, root+"examples/cluster-config.json", nodes...), newProject(), true).Problems {
+		for _, problem := range validate.Online(t.Context(), source(env, root+"examples/cluster-config.json", nodes...), newProject(), true).Problems {
 			require.ErrorContains(t, problem, "sell out together", "an example may leave out only fallbacks: %s", path)
 		}
 	}

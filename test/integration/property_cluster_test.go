@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -118,8 +118,8 @@ func (w *world) keepsPredecessorOf(s simulator.Server) bool {
 	id, _ := strconv.ParseInt(s.Labels[replacesLabel], 10, 64)
 	g := w.NodeGroupForNode(madeUpNodes(id)[0])
 	if g == nil { // A first choice whose type has just changed is left out of one loop, and keeps its servers.
-		return w.NodeGroup("web") == nil && slices.ContainsFunc(w.view().Pools, func(pool report.PoolStatus) bool {
-			return slices.ContainsFunc(pool.Servers, func(kept report.Server) bool { return kept.ID == id })
+		return w.NodeGroup("web") == nil && slices.ContainsFunc(w.view().Pools, func(pool status.PoolStatus) bool {
+			return slices.ContainsFunc(pool.Servers, func(kept status.Server) bool { return kept.ID == id })
 		})
 	}
 	return g.ID() != retiring || slices.ContainsFunc(w.cloud.Servers(), func(old simulator.Server) bool {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -19,14 +19,14 @@ const allWell = "Nothing needs attention.\n"
 
 // view is the provider's status as it was sent, as it was read, and as text without its padding.
 type view struct {
-	*report.Status
+	*status.Status
 	json, text string
 }
 
 func (r *rig) view() (v view) {
 	r.t.Helper()
 	answer := httptest.NewRecorder()
-	r.StatusHandler().ServeHTTP(answer, httptest.NewRequestWithContext(r.ctx, http.MethodGet, report.Path, nil))
+	r.StatusHandler().ServeHTTP(answer, httptest.NewRequestWithContext(r.ctx, http.MethodGet, status.Path, nil))
 	require.NoError(r.t, json.Unmarshal(answer.Body.Bytes(), &v.Status))
 	var text strings.Builder
 	require.NoError(r.t, v.WriteText(&text))
@@ -35,10 +35,10 @@ func (r *rig) view() (v view) {
 }
 
 // requireAttention requires exactly these findings, in order.
-func (r *rig) requireAttention(kinds ...report.Kind) view {
+func (r *rig) requireAttention(kinds ...status.Kind) view {
 	r.t.Helper()
 	v := r.view()
-	var found []report.Kind
+	var found []status.Kind
 	for _, finding := range v.Attention {
 		found = append(found, finding.Kind)
 	}
@@ -62,7 +62,7 @@ func TestStatusNamesEveryTypeOfASoldOutPoolUntilOneDelivers(t *testing.T) {
 		r.takeFailures("web", 2, "out_of_stock")
 		r.grow(fallback, 2)
 		r.takeFailures(fallback, 2, "out_of_stock")
-		v = r.requireAttention(report.Stuck)
+		v = r.requireAttention(status.Stuck)
 		require.Contains(t, v.text, "Needs attention:\n- Pool web cannot grow. Sold out for 119s: cx23 in fsn1, cx33 in fsn1. Add other types")
 		require.Contains(t, v.text, "Last failure of cx33 in fsn1, 59s ago (out_of_stock): ")
 		require.True(t, v.Fails())
@@ -109,7 +109,7 @@ func TestAdviceOnDriftNamesOnlySettingsThatWouldHelp(t *testing.T) {
 			r.cloud.Inject(simulator.Fault{Route: routeApply, Status: http.StatusServiceUnavailable})
 			file.swap(clusterConfig(`"web": {` + tc.pool + `}`))
 			r.scan(time.Minute)
-			require.Contains(t, r.requireAttention(report.Drifted).text, tc.want)
+			require.Contains(t, r.requireAttention(status.Drifted).text, tc.want)
 		})
 	}
 }
@@ -120,7 +120,7 @@ func TestStatusPinsNoHopeOnAFallbackThatStaysClosed(t *testing.T) {
 		r.start("0:9:cx23:fsn1:web")
 		r.cloud.SetTokens(map[string]simulator.Access{token: simulator.ReadOnly})
 		r.grow("web", 1)
-		v := r.requireAttention(report.Stuck)
+		v := r.requireAttention(status.Stuck)
 		require.Regexp(t, `Token is refused for \w+: cx23 in fsn1 \(.*Replace the token`, v.text)
 		require.Contains(t, v.text, "fallback 1 cx33 in fsn1 none 0.00 EUR closed until it is needed\n")
 	})
@@ -136,7 +136,7 @@ func TestStatusShowsAnExtraFirewallWhereTheProviderReadsThem(t *testing.T) {
 		r.configure(`"web": {"firewalls": ["edge"], "firewallSync": "exact"}`)
 		r.start("0:9:cx23:fsn1:web")
 		r.run(3 * time.Minute)
-		require.Contains(t, r.requireAttention(report.Drifted).text, "Drift of web-1: has extra firewall db\n")
+		require.Contains(t, r.requireAttention(status.Drifted).text, "Drift of web-1: has extra firewall db\n")
 	})
 }
 
@@ -146,7 +146,7 @@ func TestStatusKeepsAHalfFilledOrderSoldOutAndForgetsOneThatNobodyRepeats(t *tes
 		r.start("0:9:cx23:fsn1:web")
 		r.grow("web", 3)
 		r.takeFailures("web", 2, "out_of_stock")
-		r.requireAttention(report.Stuck)
+		r.requireAttention(status.Stuck)
 		r.flags.ScaleDownEnabled = false
 		r.run(40 * time.Minute)
 		require.Contains(t, r.requireAttention().text, "Last failure of cx23 in fsn1, 40m ago")
@@ -162,7 +162,7 @@ func TestStatusNamesAPoolWhoseServersNeverJoin(t *testing.T) {
 			r.order("web", 5)
 			c.run(16 * time.Minute)
 		}
-		v := r.requireAttention(report.NeverJoined)
+		v := r.requireAttention(status.NeverJoined)
 		require.Regexp(t, "Pool web has servers that never joined.* removed 10 such servers .* one server at a time .* Check the join token", v.text)
 		require.True(t, v.Fails())
 
@@ -176,18 +176,18 @@ func TestStatusNamesAPoolWhoseServersNeverJoin(t *testing.T) {
 		r.grow("web", 1)
 		r.requireAttention()
 		r.scan(15 * time.Minute)
-		require.Contains(t, r.requireAttention(report.NeverJoined).text, "Still no Node after 15m: "+r.members("web")[0].Name)
+		require.Contains(t, r.requireAttention(status.NeverJoined).text, "Still no Node after 15m: "+r.members("web")[0].Name)
 	})
 }
 
 func TestStatusTellsACeilingAndABlockedChoiceFromAFullPool(t *testing.T) {
 	for name, tc := range map[string]struct {
 		entry, pool, says string
-		kinds             []report.Kind
+		kinds             []status.Kind
 	}{
 		"full":      {`{}`, "0:2", "cannot grow: pool is at its max\n", nil},
-		"a ceiling": {`{"maxMonthlyCost": 15}`, "0:9", "(nodeConfigs.web.maxMonthlyCost is 15.00 EUR, of which 11.98 is spent). Raise", []report.Kind{report.Stuck}},
-		"blocked":   {`{"fallbacks": [{"serverType": "cx99"}]}`, "0:9", "Unusable as configured for 60s: cx99 in fsn1 (", []report.Kind{report.BlockedChoice}},
+		"a ceiling": {`{"maxMonthlyCost": 15}`, "0:9", "(nodeConfigs.web.maxMonthlyCost is 15.00 EUR, of which 11.98 is spent). Raise", []status.Kind{status.Stuck}},
+		"blocked":   {`{"fallbacks": [{"serverType": "cx99"}]}`, "0:9", "Unusable as configured for 60s: cx99 in fsn1 (", []status.Kind{status.BlockedChoice}},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			r.configure(`"web": ` + tc.entry)
@@ -205,18 +205,18 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 		c := startRoll(r, 1, 1)
 		c.drains(false)
 		c.run(10 * time.Minute)
-		v, replacement := r.requireAttention(report.Drifted), r.members("web")[1].Name
+		v, replacement := r.requireAttention(status.Drifted), r.members("web")[1].Name
 		require.Contains(t, v.text, "Replacing web-cx230 with "+replacement+": retiring; the autoscaler is to drain the old Node\n")
 		require.Contains(t, v.text, "Holding "+replacement+" while a replacement is under way\n")
 		require.Contains(t, v.text, "Drift of web-cx230: image is snapshot (9001), not snapshot (9010)\n")
 		c.run(40 * time.Minute)
-		require.Contains(t, r.requireAttention(report.ReplacementGivenUp, report.Drifted).text, "given up replacing web-cx230")
+		require.Contains(t, r.requireAttention(status.ReplacementGivenUp, status.Drifted).text, "given up replacing web-cx230")
 	})
 	simulateCase(t, "that never joins", func(t *testing.T, r *rig) {
 		c := startRoll(r, 25, 1)
 		c.joins = func(s simulator.Server) bool { return s.Image != 9010 }
 		c.run(25 * time.Minute)
-		v := r.requireAttention(report.ReplacingStopped, report.Drifted)
+		v := r.requireAttention(status.ReplacingStopped, status.Drifted)
 		require.Contains(t, v.text, "Drift of web-cx230, web-cx231, web-cx232 and 22 more: image is")
 		require.Contains(t, v.text, "\n5 more, which --output=json lists\n")
 		require.Contains(t, v.text, "Keep them until new servers join again")
@@ -231,12 +231,12 @@ func TestStatusTellsOfARejectedFileAStaleListAndUnknownPools(t *testing.T) {
 		r.start("0:9:cx23:fsn1:web")
 		file.swap("{")
 		r.scan(2 * time.Minute)
-		require.Contains(t, r.requireAttention(report.RejectedFile, report.UnknownPools).text, "The changed config file was rejected")
+		require.Contains(t, r.requireAttention(status.RejectedFile, status.UnknownPools).text, "The changed config file was rejected")
 
 		file.swap(clusterConfig(`"web": {}`))
 		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 503})
 		r.scan(10 * time.Minute)
-		require.True(t, r.requireAttention(report.StaleList, report.UnknownPools).Fails())
+		require.True(t, r.requireAttention(status.StaleList, status.UnknownPools).Fails())
 	})
 }
 
@@ -250,7 +250,7 @@ func TestAskingAStandbyForItsStatusNeitherWakesItNorSendsARequest(t *testing.T) 
 				require.True(t, r.view().Provider.Standby)
 			}
 		}))
-		require.Regexp(t, "^Needs attention:\n- This provider is on standby, so its view is 30m old: no autoscaler has called it", r.view().text)
+		require.Regexp(t, "^Needs attention:\n- This provider is on standby, so its list of servers is 30m old: no autoscaler has called it", r.view().text)
 
 		r.scan(scanInterval)
 		require.False(t, r.view().Provider.Standby)
@@ -269,7 +269,7 @@ func TestStatusHoldsNoSecretEvenIfTheAPIEchoesIt(t *testing.T) {
 		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 401, Code: "unauthorized", Message: "who is " + token})
 		r.grow("web", 1)
 		r.scan(10 * time.Minute)
-		v := r.requireAttention(report.StaleList, report.Stuck)
+		v := r.requireAttention(status.StaleList, status.Stuck)
 		require.Contains(t, v.json, "cannot use [redacted]")
 		require.Contains(t, v.json, "who is [redacted]")
 		r.requireUnquoted(userData, v.json)

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/preview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -67,14 +67,14 @@ func (w *World) keepEachNodeBusy() {
 	}
 }
 
-func (w *World) plan() *report.Changes {
+func (w *World) plan() *preview.Changes {
 	env := w.env()
-	changes := report.ReadChanges(w.Context(), config.Source{Getenv: func(name string) string { return env[name] }}, w.Cloud, w.Mode.Expander)
+	changes := preview.Read(w.Context(), config.Source{Getenv: func(name string) string { return env[name] }}, w.Cloud, w.Mode.Expander)
 	require.True(w, changes.Valid, changes.Problems)
 	return changes
 }
 
-func (w *World) requireReplacedAsPlanned(planned *report.Changes, before []simulator.Server) {
+func (w *World) requireReplacedAsPlanned(planned *preview.Changes, before []simulator.Server) {
 	var toGo, toCome, gone, come []string
 	for _, pool := range planned.Pools {
 		for _, r := range pool.Replaced {
@@ -94,7 +94,7 @@ func (w *World) requireReplacedAsPlanned(planned *report.Changes, before []simul
 	require.ElementsMatch(w, toCome, come)
 }
 
-func (w *World) requireFirewallsAsPlanned(planned *report.Changes, before []simulator.Server) {
+func (w *World) requireFirewallsAsPlanned(planned *preview.Changes, before []simulator.Server) {
 	ids := map[string]int64{"cluster": simulator.FirewallCluster, "edge": simulator.FirewallEdge, "db": simulator.FirewallDB}
 	want := map[string][]int64{}
 	for _, s := range before {
@@ -118,17 +118,17 @@ func (w *World) requireFirewallsAsPlanned(planned *report.Changes, before []simu
 	}
 }
 
-func (w *World) requireStatusAsPlanned(planned *report.Changes) {
+func (w *World) requireStatusAsPlanned(planned *preview.Changes) {
 	want, got := map[string][]string{}, map[string][]string{}
-	status := w.Status()
+	st := w.Status()
 	for i, pool := range planned.Pools {
 		for _, s := range pool.Staying {
 			want[s.Name] = s.Drift
 		}
-		require.InDelta(w, pool.MonthlyCost.After, status.Pools[i].MonthlyCost, 0.001, pool.Name)
-		require.Equal(w, pool.AboveMax, len(status.Pools[i].Servers)-pool.Max, pool.Name)
+		require.InDelta(w, pool.MonthlyCost.After, st.Pools[i].MonthlyCost, 0.001, pool.Name)
+		require.Equal(w, pool.AboveMax, len(st.Pools[i].Servers)-pool.Max, pool.Name)
 	}
-	for _, pool := range status.Pools {
+	for _, pool := range st.Pools {
 		for _, s := range pool.Servers {
 			if len(s.Drift) > 0 {
 				got[s.Name] = s.Drift
@@ -136,9 +136,9 @@ func (w *World) requireStatusAsPlanned(planned *report.Changes) {
 		}
 	}
 	require.Equal(w, want, got)
-	require.InDelta(w, planned.MonthlyCost.After, status.MonthlyCost, 0.001)
+	require.InDelta(w, planned.MonthlyCost.After, st.MonthlyCost, 0.001)
 
-	dropped := status.Pools[len(planned.Pools)]
+	dropped := st.Pools[len(planned.Pools)]
 	require.Len(w, planned.WithoutPool, 1)
 	require.Equal(w, planned.WithoutPool[0].Name, dropped.Servers[0].Name)
 	require.Zero(w, dropped.Min, "a removed pool has no min")

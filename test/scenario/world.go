@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2/textlogger"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -169,10 +169,10 @@ func (w *World) advance() {
 }
 
 // Status is what the status command gets from the provider.
-func (w *World) Status() *report.Status {
-	var status report.Status
-	require.NoError(w, json.Unmarshal([]byte(w.statusJSON()), &status))
-	return &status
+func (w *World) Status() *status.Status {
+	var st status.Status
+	require.NoError(w, json.Unmarshal([]byte(w.statusJSON()), &st))
+	return &st
 }
 
 func (w *World) statusJSON() string {

@@ -11,7 +11,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
 // gauges are all that gauge has described.
@@ -51,8 +51,10 @@ var (
 
 // scrape is one reading of the gauges.
 type scrape struct {
-	report.View
-	out chan<- prometheus.Metric
+	policy.World
+	Provider vitals.Provider
+	Budget   func() (remaining, limit int)
+	out      chan<- prometheus.Metric
 }
 
 func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {

@@ -1,6 +1,6 @@
 // Package metrics is the provider's one Prometheus collector. Counters follow the
-// fleet's events. Gauges are read at each scrape from the view that the status
-// has too, so they cannot drift from it. Every label's values are bounded by
+// fleet's events. Gauges are read at each scrape from the world that the status
+// describes too, so they cannot drift from it. Every label's values are bounded by
 // the configuration or by a list in the code.
 package metrics
 
@@ -11,14 +11,22 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
 const prefix = "hetzner_autoscaler_"
 
+// Source is what the gauges are read from.
+type Source struct {
+	World    func() policy.World
+	Provider func() vitals.Provider
+	Budget   func() (remaining, limit int)
+}
+
 // Collector implements prometheus.Collector.
 type Collector struct {
-	view func() report.View
+	source Source
 
 	creationTime   *prometheus.HistogramVec
 	failures       *prometheus.CounterVec
@@ -27,13 +35,13 @@ type Collector struct {
 	reloadFailures *prometheus.CounterVec
 }
 
-// New returns a Collector that calls view at each scrape.
-func New(view func() report.View) *Collector {
+// New returns a Collector that reads its source at each scrape.
+func New(source Source) *Collector {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
 	}
 	c := &Collector{
-		view: view,
+		source: source,
 		creationTime: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    prefix + "server_creation_seconds",
 			Help:    "Time from an order until its server was seen running.",
@@ -109,5 +117,5 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	for _, counter := range c.counters() {
 		counter.Collect(ch)
 	}
-	scrape{c.view(), ch}.all()
+	scrape{c.source.World(), c.source.Provider(), c.source.Budget, ch}.all()
 }

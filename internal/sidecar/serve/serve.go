@@ -21,7 +21,7 @@ import (
 	"k8s.io/klog/v2"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc"
 )
@@ -141,7 +141,7 @@ func (s *Server) handler(registry *prometheus.Registry) http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.HandleFunc("GET "+report.Path, func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET "+status.Path, func(w http.ResponseWriter, r *http.Request) {
 		if provider := s.running.Load(); provider != nil {
 			provider.StatusHandler().ServeHTTP(w, r)
 			return

@@ -1,4 +1,5 @@
-package report
+// Package status is the result of the status command, and what a provider serves at /status.
+package status
 
 import (
 	"slices"
@@ -7,6 +8,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
 // Status is the pools as a running provider sees them, or else as the API shows
@@ -14,9 +16,9 @@ import (
 type Status struct {
 	Time time.Time `json:"time"`
 	// Provider is missing if the status was read from the API.
-	Provider  *Provider    `json:"provider,omitempty"`
-	Attention []Finding    `json:"attention"`
-	Pools     []PoolStatus `json:"pools"`
+	Provider  *vitals.Provider `json:"provider,omitempty"`
+	Attention []Finding        `json:"attention"`
+	Pools     []PoolStatus     `json:"pools"`
 	// UnknownPools are servers of pools that were not given. A provider only counts them.
 	UnknownPools []Server `json:"unknownPools"`
 	// Unclaimed are servers of configured pools that lack the cluster label. A provider does not list them.
@@ -29,24 +31,9 @@ type Status struct {
 	Problems config.Problems `json:"problems"`
 }
 
-// Fails reports whether a server has drifted or is unhealthy, a pool is stuck, or the view is too old to tell.
+// Fails reports whether a server has drifted or is unhealthy, a pool is stuck, or the provider knows too little to tell.
 func (st *Status) Fails() bool {
 	return slices.ContainsFunc(st.Attention, func(f Finding) bool { return f.Fails })
-}
-
-// Provider is the state of the running provider itself.
-type Provider struct {
-	Version string `json:"version"`
-	// Standby is set while no autoscaler calls it. It then reads nothing, so its view grows old.
-	Standby  bool      `json:"standby"`
-	LastCall time.Time `json:"lastCall,omitzero"`
-	// Listed is the last good list of servers. ListError is set if one has failed since.
-	Listed    time.Time `json:"listed"`
-	ListStale bool      `json:"listStale"`
-	ListError string    `json:"listError,omitempty"`
-	// RejectedFiles have changed, and are not in effect: token or config.
-	RejectedFiles      []string `json:"rejectedFiles,omitempty"`
-	UnknownPoolServers int      `json:"unknownPoolServers"`
 }
 
 // Cost is net, and for a month.

@@ -1,10 +1,11 @@
-package report
+package validate
 
 import (
 	"math"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Totals are what all pools cost together, net.
@@ -65,9 +66,9 @@ func sum(purchases []purchase, ceiling float64) Total {
 		all.Hourly, all.Monthly, uncut = all.Hourly+allowed.Hourly, all.Monthly+allowed.Monthly, uncut+whole.Monthly
 	}
 	all = cut(all, ceiling)
-	total := Total{Hourly: math.Round(all.Hourly*1e4) / 1e4, Monthly: cents(all.Monthly)}
-	if cents(uncut) > total.Monthly {
-		total.WithoutCeilings = cents(uncut)
+	total := Total{Hourly: math.Round(all.Hourly*1e4) / 1e4, Monthly: wording.Cents(all.Monthly)}
+	if wording.Cents(uncut) > total.Monthly {
+		total.WithoutCeilings = wording.Cents(uncut)
 	}
 	return total
 }
@@ -78,13 +79,4 @@ func cut(price pricing.Price, ceiling float64) pricing.Price {
 		return price
 	}
 	return pricing.Price{Hourly: price.Hourly * ceiling / price.Monthly, Monthly: ceiling}
-}
-
-func cents(amount float64) float64 { return math.Round(amount*100) / 100 }
-
-func currency(p *resolve.Config) string {
-	if p.Prices == nil {
-		return ""
-	}
-	return p.Prices.Currency
 }

@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"slices"
@@ -13,11 +13,12 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
 // drifting is a running provider's pool with one server whose image has changed.
-func drifting(change func(*poolView, *policy.Member)) string {
-	p := poolView{View: View{Provider: &Provider{}}}
+func drifting(change func(*poolFacts, *policy.Member)) string {
+	p := poolFacts{facts: facts{Provider: &vitals.Provider{}}}
 	p.Pool = fleet.Pool{Pool: &config.Pool{Name: "web"}, Groups: []fleet.Group{{Choice: availability.Choice{Phase: availability.Open}}}}
 	p.Replace.When = []config.ReplaceReason{config.ReplaceImage}
 	old := policy.Member{Instance: instance.Instance{Phase: instance.Running}, Health: policy.Working, Drift: []drift.Difference{{Reason: drift.Image}}}
@@ -27,16 +28,16 @@ func drifting(change func(*poolView, *policy.Member)) string {
 }
 
 func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
-	for want, change := range map[string]func(*poolView, *policy.Member){
-		"has yet to decide":    func(*poolView, *policy.Member) {},
-		"has begun to replace": func(_ *poolView, old *policy.Member) { old.Replacement.Phase = replacement.Joining },
-		"waits: replace.paused": func(_ *poolView, old *policy.Member) {
+	for want, change := range map[string]func(*poolFacts, *policy.Member){
+		"has yet to decide":    func(*poolFacts, *policy.Member) {},
+		"has begun to replace": func(_ *poolFacts, old *policy.Member) { old.Replacement.Phase = replacement.Joining },
+		"waits: replace.paused": func(_ *poolFacts, old *policy.Member) {
 			old.Replacement = replacement.Replacement{Phase: replacement.Waiting, Detail: "replace.paused"}
 		},
-		"bought to replace others":  func(_ *poolView, withdrawn *policy.Member) { withdrawn.Role = instance.Retiring },
-		"only the running provider": func(p *poolView, _ *policy.Member) { p.Provider = nil },
-		"add image to replace.when": func(p *poolView, _ *policy.Member) { p.Replace.When = nil },
-		"1 of them will not be replaced": func(p *poolView, old *policy.Member) {
+		"bought to replace others":  func(_ *poolFacts, withdrawn *policy.Member) { withdrawn.Role = instance.Retiring },
+		"only the running provider": func(p *poolFacts, _ *policy.Member) { p.Provider = nil },
+		"add image to replace.when": func(p *poolFacts, _ *policy.Member) { p.Replace.When = nil },
+		"1 of them will not be replaced": func(p *poolFacts, old *policy.Member) {
 			p.members = append(p.members, *old)
 			old.Drift = []drift.Difference{{Reason: drift.Network}}
 		},
@@ -46,12 +47,12 @@ func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
 }
 
 func TestNobodyIsAdvisedToGiveUpAWorkingServerWhileNewOnesFail(t *testing.T) {
-	for name, change := range map[string]func(*poolView){
-		"replacing has stopped":  func(p *poolView) { p.stopped = true },
-		"a new Node is NotReady": func(p *poolView) { p.members = append(p.members, policy.Member{Health: policy.NotReady}) },
-		"servers never join":     func(p *poolView) { p.Unjoined.Servers = 1 },
+	for name, change := range map[string]func(*poolFacts){
+		"replacing has stopped":  func(p *poolFacts) { p.stopped = true },
+		"a new Node is NotReady": func(p *poolFacts) { p.members = append(p.members, policy.Member{Health: policy.NotReady}) },
+		"servers never join":     func(p *poolFacts) { p.Unjoined.Servers = 1 },
 	} {
-		advice := drifting(func(p *poolView, _ *policy.Member) {
+		advice := drifting(func(p *poolFacts, _ *policy.Member) {
 			p.Replace.When = nil
 			change(p)
 		})
@@ -65,7 +66,7 @@ func TestAdviceNamesTheValueOfWhenThatUpkeepReplacesFor(t *testing.T) {
 		if when, ok := replacedFor(reason); ok {
 			advised = []string{string(when)}
 		}
-		drifting(func(p *poolView, old *policy.Member) {
+		drifting(func(p *poolFacts, old *policy.Member) {
 			// oversized goes by pods and prices, which this pool lacks.
 			p.Replace.When = slices.DeleteFunc(slices.Clone(config.ReplaceReasons), func(r config.ReplaceReason) bool { return r == config.ReplaceOversized })
 			old.Drift = []drift.Difference{{Reason: reason}}

@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Finding is something that needs attention. Its message ends with the way out.
@@ -69,26 +70,26 @@ func mostUrgentFirst(findings []Finding) []Finding {
 	return findings
 }
 
-func (v View) providerFindings() []Finding {
-	findings, p := []Finding{}, v.Provider
+func (f facts) providerFindings() []Finding {
+	findings, p := []Finding{}, f.Provider
 	if p == nil {
 		return findings
 	}
 	if p.Standby {
 		called := "no autoscaler has called it"
 		if !p.LastCall.IsZero() {
-			called = "the autoscaler last called it " + age(v.Now, p.LastCall) + " ago"
+			called = "the autoscaler last called it " + wording.Age(f.Now, p.LastCall) + " ago"
 		}
 		findings = append(findings, newFinding(Standby, "",
-			"This provider is on standby, so its view is %s old: %s. Ask the replica that leads; if there is no other, see the autoscaler's log.", age(v.Now, p.Listed), called))
+			"This provider is on standby, so its list of servers is %s old: %s. Ask the replica that leads; if there is no other, see the autoscaler's log.", wording.Age(f.Now, p.Listed), called))
 	} else if p.ListStale {
 		findings = append(findings, newFinding(StaleList, "",
-			"The list of servers is %s old (%s). Check the token, the request budget and Hetzner's status page.", age(v.Now, p.Listed), cmp.Or(p.ListError, "a newer one is still waiting")))
+			"The list of servers is %s old (%s). Check the token, the request budget and Hetzner's status page.", wording.Age(f.Now, p.Listed), cmp.Or(p.ListError, "a newer one is still waiting")))
 	}
-	if stale, isStale := v.Cluster.Stale(); isStale {
+	if stale, isStale := f.Cluster.Stale(); isStale {
 		findings = append(findings, newFinding(StaleView, "",
 			"The view of the cluster has been stale%s (%s), so no replacement starts and no node is retired. Scaling goes on. Check the API server, and the provider's rights.",
-			lasting(v.Now, stale.Since), oneLine(stale.Reason)))
+			wording.Lasting(f.Now, stale.Since), wording.OneLine(stale.Reason)))
 	}
 	for _, file := range p.RejectedFiles {
 		findings = append(findings, newFinding(RejectedFile, "",
@@ -96,18 +97,18 @@ func (v View) providerFindings() []Finding {
 	}
 	if n := p.UnknownPoolServers; n > 0 {
 		findings = append(findings, newFinding(UnknownPools, "",
-			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. The provider's log names them; configure those pools, or delete the servers.", count(n, "server")))
+			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. The provider's log names them; configure those pools, or delete the servers.", wording.Count(n, "server")))
 	}
 	return findings
 }
 
-func (p poolView) findings(status PoolStatus) []Finding {
+func (p poolFacts) findings(status PoolStatus) []Finding {
 	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings())
 }
 
 // growthFindings reports a pool that no choice can grow, or else its misconfigured choices.
 // A choice that has only failed is not reported while another one can grow.
-func (p poolView) growthFindings(choices []ChoiceStatus) []Finding {
+func (p poolFacts) growthFindings(choices []ChoiceStatus) []Finding {
 	var hindered, blocked []ChoiceStatus
 	canGrow := false
 	for i, c := range choices {
@@ -132,28 +133,28 @@ func (p poolView) growthFindings(choices []ChoiceStatus) []Finding {
 }
 
 // explain names every choice, and says each cause once.
-func (p poolView) explain(choices []ChoiceStatus) string {
+func (p poolFacts) explain(choices []ChoiceStatus) string {
 	var sentences []string
-	for _, same := range groupBy(choices, func(c ChoiceStatus) instance.Cause { return c.CannotGrow.Cause }) {
+	for _, same := range wording.GroupBy(choices, func(c ChoiceStatus) instance.Cause { return c.CannotGrow.Cause }) {
 		o := same[0].CannotGrow
-		cause, offers := causes[o.Cause], strings.Join(each(same, ChoiceStatus.offer), ", ")
-		sentence := fmt.Sprintf("%s%s%s: %s", strings.ToUpper(cause.words[:1]), cause.words[1:], lasting(p.Now, o.Since), offers)
+		cause, offers := causes[o.Cause], strings.Join(wording.Each(same, ChoiceStatus.offer), ", ")
+		sentence := fmt.Sprintf("%s%s%s: %s", strings.ToUpper(cause.words[:1]), cause.words[1:], wording.Lasting(p.Now, o.Since), offers)
 		if o.Cause != instance.CauseStock { // Hetzner's message adds nothing to "sold out".
-			sentence += " (" + oneLine(o.Message) + ")"
+			sentence += " (" + wording.OneLine(o.Message) + ")"
 		}
 		sentences = append(sentences, sentence+". "+cause.wayOut+".")
 	}
 	return strings.Join(sentences, " ")
 }
 
-func (p poolView) joinFindings() []Finding {
+func (p poolFacts) joinFindings() []Finding {
 	var facts []string
 	if u := p.Unjoined; u.Servers > 0 {
-		facts = append(facts, fmt.Sprintf("The autoscaler has removed %s in the last %s.", count(u.Servers, "such server"), age(p.Now, u.Since)))
+		facts = append(facts, fmt.Sprintf("The autoscaler has removed %s in the last %s.", wording.Count(u.Servers, "such server"), wording.Age(p.Now, u.Since)))
 	}
 	// The autoscaler never removes those that the pool's min needs.
 	if overdue := p.withProblem(policy.Problem(policy.NeverJoined)); len(overdue) > 0 {
-		facts = append(facts, fmt.Sprintf("Still no Node after %s: %s.", span(p.Timings.JoinTime(p.Pool.Pool)), namesOf(overdue)))
+		facts = append(facts, fmt.Sprintf("Still no Node after %s: %s.", wording.Span(p.Timings.JoinTime(p.Pool.Pool)), namesOf(overdue)))
 	}
 	if len(facts) == 0 {
 		return nil

@@ -1,4 +1,4 @@
-package report
+package validate
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // PlannedUpkeep is how the keys about running servers were read, with their defaults.
@@ -41,7 +42,7 @@ func plannedUpkeep(pool *config.Pool) PlannedUpkeep {
 	replace, scaleDown := pool.Replace, pool.ScaleDown
 	planned := PlannedUpkeep{
 		Replace: PlannedReplace{
-			When:          each(replace.When, func(r config.ReplaceReason) string { return string(r) }),
+			When:          wording.Each(replace.When, func(r config.ReplaceReason) string { return string(r) }),
 			MaxSurge:      replace.MaxSurge,
 			UnhealthyTime: asWritten(&replace.UnhealthyTime),
 			Windows:       replace.Windows.List(),

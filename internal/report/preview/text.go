@@ -1,24 +1,28 @@
-package report
+package preview
 
 import (
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // WriteText writes the changes for a person to read.
 func (c *Changes) WriteText(out io.Writer) error {
-	w := newTable(out)
+	w := wording.NewTable(out)
 	for _, pool := range c.Pools {
 		pool.write(w, c.Currency)
 		fmt.Fprintln(w)
 	}
-	for _, same := range groupBy(c.WithoutPool, func(s Server) string { return s.Pool }) {
+	for _, same := range wording.GroupBy(c.WithoutPool, func(s status.Server) string { return s.Pool }) {
 		writeWithoutPool(w, same, c.Currency)
 		fmt.Fprintln(w)
 	}
-	writeProblems(w, c.Problems, c.strict)
+	c.WriteProblems(w)
 	if len(c.Pools)+len(c.WithoutPool) > 0 {
 		fmt.Fprintf(w, "All servers, a month, net: %s\n", c.MonthlyCost.text(c.Currency))
 	}
@@ -35,32 +39,32 @@ func (c *Changes) WriteText(out io.Writer) error {
 }
 
 func (p PoolChanges) write(w io.Writer, currency string) {
-	fmt.Fprintf(w, "Pool %s: %s, min %d, max %d\n", p.Name, count(p.Servers, "server"), p.Min, p.Max)
+	fmt.Fprintf(w, "Pool %s: %s, min %d, max %d\n", p.Name, wording.Count(p.Servers, "server"), p.Min, p.Max)
 	p.writeReplaced(w)
-	for _, same := range groupBy(p.Staying, Staying.why) {
-		fmt.Fprintf(w, "  stay as they are\t%s: %s\n", counted(each(same, func(s Staying) string { return s.Name })), same[0].why())
+	for _, same := range wording.GroupBy(p.Staying, Staying.why) {
+		fmt.Fprintf(w, "  stay as they are\t%s: %s\n", wording.Counted(wording.Each(same, func(s Staying) string { return s.Name })), same[0].why())
 	}
 	for _, change := range p.Firewalls {
 		verb, preposition := "add", "to"
 		if change.Remove {
 			verb, preposition = "remove", "from"
 		}
-		fmt.Fprintf(w, "  %s firewall\t%s %s %s\n", verb, change.Firewall, preposition, counted(change.Servers))
+		fmt.Fprintf(w, "  %s firewall\t%s %s %s\n", verb, change.Firewall, preposition, wording.Counted(change.Servers))
 	}
-	writeFirst(w, mostRowsPerPool, "  firewalls not synced\t", p.FirewallObstacles)
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  firewalls not synced\t", p.FirewallObstacles)
 	p.writeLimits(w, currency)
 	fmt.Fprintf(w, "  a month, net\t%s\n", p.MonthlyCost.text(currency))
 }
 
 func (p PoolChanges) writeReplaced(w io.Writer) {
 	name := func(r Replaced) string { return r.Name }
-	for _, same := range groupBy(p.Replaced, Replaced.how) {
-		fmt.Fprintf(w, "  replace\t%s %s\n", counted(each(same, name)), same[0].how())
+	for _, same := range wording.GroupBy(p.Replaced, Replaced.how) {
+		fmt.Fprintf(w, "  replace\t%s %s\n", wording.Counted(wording.Each(same, name)), same[0].how())
 	}
 	older := slices.DeleteFunc(slices.Clone(p.Replaced), func(r Replaced) bool { return !r.LosesOlderPrice })
 	if len(older) > 0 {
 		fmt.Fprintf(w, "  lose an older price\t%s, made before %s. The cost before is at today's prices, so the bill rises by more than is shown\n",
-			counted(each(older, name)), priceRiseDate)
+			wording.Counted(wording.Each(older, name)), validate.PriceRiseDate)
 	}
 }
 
@@ -79,14 +83,14 @@ func (p PoolChanges) writeLimits(w io.Writer, currency string) {
 	}
 }
 
-func writeWithoutPool(w io.Writer, servers []Server, currency string) {
+func writeWithoutPool(w io.Writer, servers []status.Server, currency string) {
 	var cost float64
 	for _, s := range servers {
 		cost += s.MonthlyCost
 	}
 	fmt.Fprintf(w, "Pool %s is not in the configuration\n", servers[0].Pool)
 	fmt.Fprintf(w, "  left without a pool\t%s. They are billed until you delete them; keep the pool with a max of 0 until it is empty\n",
-		counted(each(servers, func(s Server) string { return s.Name })))
+		wording.Counted(wording.Each(servers, func(s status.Server) string { return s.Name })))
 	fmt.Fprintf(w, "  a month, net\t%s\n", CostChange{Before: cost, After: cost}.text(currency))
 }
 
@@ -104,11 +108,11 @@ func (s Staying) why() string {
 
 func (c CostChange) text(currency string) string {
 	if c.Before == c.After {
-		return money(c.Before, currency) + ", unchanged"
+		return wording.Money(c.Before, currency) + ", unchanged"
 	}
-	return fmt.Sprintf("%s before, %s after", money(c.Before, currency), money(c.After, currency))
+	return fmt.Sprintf("%s before, %s after", wording.Money(c.Before, currency), wording.Money(c.After, currency))
 }
 
 func (c CostChange) excess(currency, consequence string) string {
-	return fmt.Sprintf("%s over the maxMonthlyCost of %.2f. The servers stay until they are unneeded, and %s", money(c.AboveCeiling, currency), c.Ceiling, consequence)
+	return fmt.Sprintf("%s over the maxMonthlyCost of %.2f. The servers stay until they are unneeded, and %s", wording.Money(c.AboveCeiling, currency), c.Ceiling, consequence)
 }

@@ -1,7 +1,7 @@
-package report
+package wording
 
-// each maps items to a slice that is never nil, so that JSON shows [] and not null.
-func each[From, To any](items []From, convert func(From) To) []To {
+// Each maps items to a slice that is never nil, so that JSON shows [] and not null.
+func Each[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))
 	for i, item := range items {
 		converted[i] = convert(item)
@@ -9,8 +9,8 @@ func each[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-// groupBy keeps the order in which the keys first appear.
-func groupBy[T any, Key comparable](items []T, keyOf func(T) Key) (groups [][]T) {
+// GroupBy keeps the order in which the keys first appear.
+func GroupBy[T any, Key comparable](items []T, keyOf func(T) Key) (groups [][]T) {
 	index := map[Key]int{}
 	for _, item := range items {
 		i, seen := index[keyOf(item)]

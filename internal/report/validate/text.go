@@ -1,18 +1,20 @@
-package report
+package validate
 
 import (
 	"fmt"
 	"io"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // WriteText writes the validation for a person to read.
 func (v *Validation) WriteText(out io.Writer) error {
-	w := newTable(out)
+	w := wording.NewTable(out)
 	for _, pool := range v.Pools {
 		pool.write(w, v.Currency)
 		fmt.Fprintln(w)
 	}
-	writeProblems(w, v.Problems, v.strict)
+	v.WriteProblems(w)
 	switch {
 	case v.Valid && v.Offline:
 		fmt.Fprintln(w, "The configuration is valid offline. Names, types, images and prices were not checked.")
@@ -28,9 +30,9 @@ func (v *Validation) WriteText(out io.Writer) error {
 func (t *Totals) write(w io.Writer, currency string) {
 	fmt.Fprintln(w, "\nALL POOLS, NET\tAN HOUR\tA MONTH")
 	row := func(label string, total Total) {
-		fmt.Fprintf(w, "%s\t%.4f %s\t%s", label, total.Hourly, currency, money(total.Monthly, currency))
+		fmt.Fprintf(w, "%s\t%.4f %s\t%s", label, total.Hourly, currency, wording.Money(total.Monthly, currency))
 		if total.WithoutCeilings > 0 {
-			fmt.Fprintf(w, " at most, by maxMonthlyCost; %s without it", money(total.WithoutCeilings, currency))
+			fmt.Fprintf(w, " at most, by maxMonthlyCost; %s without it", wording.Money(total.WithoutCeilings, currency))
 		}
 		fmt.Fprintln(w)
 	}
@@ -41,7 +43,7 @@ func (t *Totals) write(w io.Writer, currency string) {
 
 func (p PlannedPool) write(w io.Writer, currency string) {
 	fmt.Fprintf(w, "Pool %s, %d to %d servers\n", p.Name, p.Min, p.Max)
-	network := listOrNone(p.Network)
+	network := wording.ListOrNone(p.Network)
 	if p.Subnet != "" {
 		network += ", subnet " + p.Subnet
 	}
@@ -53,20 +55,20 @@ func (p PlannedPool) write(w io.Writer, currency string) {
 		addresses = append(addresses, "IPv6")
 	}
 	fmt.Fprintf(w, "  firewalls\t%s\n  network\t%s\n  public\t%s\n  SSH keys\t%s\n  placement\t%s\n",
-		listOrNone(p.Firewalls...), network, listOrNone(addresses...), listOrNone(p.SSHKeys...), listOrNone(p.PlacementGroups...))
+		wording.ListOrNone(p.Firewalls...), network, wording.ListOrNone(addresses...), wording.ListOrNone(p.SSHKeys...), wording.ListOrNone(p.PlacementGroups...))
 	p.PrimaryIPs.write(w)
 	p.PlannedUpkeep.write(w)
 
-	p.Choices[0].write(w, FirstChoice.label(0), currency)
+	p.Choices[0].write(w, "first choice", currency)
 	for _, size := range p.Sizes {
-		size.write(w, Size.label(0), currency)
+		size.write(w, "size", currency)
 	}
 	for i, fallback := range p.Choices[1:] {
-		role := Fallback
+		label := fmt.Sprint("fallback ", i+1)
 		if fallback.Auto {
-			role = AutoFallback
+			label += ", automatic"
 		}
-		fallback.write(w, role.label(i+1), currency)
+		fallback.write(w, label, currency)
 	}
 }
 
@@ -80,9 +82,9 @@ func (c PlannedChoice) write(w io.Writer, label, currency string) {
 			a.Cpu(), a.Memory().Value()>>20, float64(a.StorageEphemeral().Value())/1e9, a.Pods())
 	}
 	if cost := c.MonthlyCost; cost != nil {
-		fmt.Fprintf(w, "    a month, net\t%s each, %s at min, %s at max", money(cost.Each, currency), money(cost.AtMin, currency), money(cost.AtMax, currency))
+		fmt.Fprintf(w, "    a month, net\t%s each, %s at min, %s at max", wording.Money(cost.Each, currency), wording.Money(cost.AtMin, currency), wording.Money(cost.AtMax, currency))
 		if cost.PerCore > 0 {
-			fmt.Fprintf(w, ", %s per allocatable core", money(cost.PerCore, currency))
+			fmt.Fprintf(w, ", %s per allocatable core", wording.Money(cost.PerCore, currency))
 		}
 		fmt.Fprintln(w)
 	}

@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 var (
@@ -23,7 +24,7 @@ var (
 
 // WriteText writes the status for a person to read.
 func (st *Status) WriteText(out io.Writer) error {
-	w := newTable(out)
+	w := wording.NewTable(out)
 	st.writeAttention(w)
 	var members []Server
 	for _, p := range st.Pools {
@@ -41,9 +42,9 @@ func (st *Status) WriteText(out io.Writer) error {
 		fmt.Fprintln(w, "Request budget: not reported by the endpoint")
 	}
 	if p := st.Provider; p != nil {
-		fmt.Fprintf(w, "From the running provider, version %s, which listed the servers %s ago\n", p.Version, age(st.Time, p.Listed))
+		fmt.Fprintf(w, "From the running provider, version %s, which listed the servers %s ago\n", p.Version, wording.Age(st.Time, p.Listed))
 	}
-	writeProblems(w, st.Problems, false)
+	wording.WriteProblems(w, st.Problems, false)
 	return w.Flush()
 }
 
@@ -53,7 +54,7 @@ func (st *Status) writeAttention(w io.Writer) {
 	} else {
 		fmt.Fprintln(w, "Needs attention:")
 	}
-	writeFirst(w, mostRows, "- ", each(st.Attention, func(f Finding) string { return f.Message }))
+	wording.WriteFirst(w, wording.MostRows, "- ", wording.Each(st.Attention, func(f Finding) string { return f.Message }))
 	if st.Provider == nil {
 		fmt.Fprintln(w, "This is from Hetzner's API. Only a running provider knows what is sold out or never joins; ask it with --provider.")
 	}
@@ -64,38 +65,38 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 	for _, c := range p.Choices {
 		size += c.States[instance.StateRunning] + c.States[instance.StateCreating]
 	}
-	fmt.Fprintf(w, "\nPool %s: %s, min %d, max %d. A month: %s\n", p.Name, count(size, "server"), p.Min, p.Max, p.text(st.Currency))
+	fmt.Fprintf(w, "\nPool %s: %s, min %d, max %d. A month: %s\n", p.Name, wording.Count(size, "server"), p.Min, p.Max, p.text(st.Currency))
 	var failures []string
 	rank := 0
 	for _, c := range p.Choices {
 		if c.Role == Fallback || c.Role == AutoFallback {
 			rank++
 		}
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\n", c.Role.label(rank), c.offer(), c.states(), money(c.MonthlyCost, st.Currency), st.growth(c))
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\n", c.Role.label(rank), c.offer(), c.states(), wording.Money(c.MonthlyCost, st.Currency), st.growth(c))
 		if f := c.LastFailure; f != nil {
-			failures = append(failures, fmt.Sprintf("%s, %s ago (%s): %s", c.offer(), age(st.Time, f.At), f.Cause, oneLine(f.Message)))
+			failures = append(failures, fmt.Sprintf("%s, %s ago (%s): %s", c.offer(), wording.Age(st.Time, f.At), f.Cause, wording.OneLine(f.Message)))
 		}
 	}
 	p.PrimaryIPs.write(w)
-	writeFirst(w, mostRowsPerPool, "  Last failure of ", failures)
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Last failure of ", failures)
 	if r := p.RollOut; r != nil {
 		fmt.Fprintf(w, "  Roll-out for %s: %d of %d\n", strings.Join(r.Reasons, ", "), r.Done, r.Total)
 	}
-	writeFirst(w, mostRowsPerPool, "  Replacing ", p.summarize(func(s Server) string {
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Replacing ", p.summarize(func(s Server) string {
 		if s.Replacement == nil {
 			return ""
 		}
-		return fmt.Sprintf(" with %s: %s%s", s.Replacement.Name, stepWords[s.Replacement.Step], prefixed("; ", oneLine(s.Replacement.Detail)))
+		return fmt.Sprintf(" with %s: %s%s", s.Replacement.Name, stepWords[s.Replacement.Step], wording.Prefixed("; ", wording.OneLine(s.Replacement.Detail)))
 	}))
-	writeFirst(w, mostRowsPerPool, "  Waiting to replace ", p.summarize(func(s Server) string { return prefixed(": ", oneLine(s.WaitsFor)) }))
-	writeFirst(w, mostRowsPerPool, "  Drift of ", p.summarize(func(s Server) string { return prefixed(": ", strings.Join(s.Drift, "; ")) }))
-	writeFirst(w, mostRowsPerPool, "  User data of ", p.summarize(func(s Server) string {
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Waiting to replace ", p.summarize(func(s Server) string { return wording.Prefixed(": ", wording.OneLine(s.WaitsFor)) }))
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Drift of ", p.summarize(func(s Server) string { return wording.Prefixed(": ", strings.Join(s.Drift, "; ")) }))
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  User data of ", p.summarize(func(s Server) string {
 		if !s.UserDataUnknown {
 			return ""
 		}
 		return " cannot be compared, for lack of the label " + config.UserDataLabel
 	}))
-	writeFirst(w, mostRowsPerPool, "  Holding ", p.summarize(func(s Server) string { return prefixed(" ", holdWords[s.Held]) }))
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Holding ", p.summarize(func(s Server) string { return wording.Prefixed(" ", holdWords[s.Held]) }))
 }
 
 func (st *Status) growth(c ChoiceStatus) string {
@@ -103,7 +104,7 @@ func (st *Status) growth(c ChoiceStatus) string {
 	case c.Role == NoChoice:
 		return "is no longer ordered"
 	case o != nil:
-		return "cannot grow: " + cmp.Or(causes[o.Cause].words, string(o.Cause)) + lasting(st.Time, o.Since)
+		return "cannot grow: " + cmp.Or(causes[o.Cause].words, string(o.Cause)) + wording.Lasting(st.Time, o.Since)
 	case c.Closed:
 		return "closed until it is needed"
 	case st.Provider == nil:
@@ -114,9 +115,9 @@ func (st *Status) growth(c ChoiceStatus) string {
 
 // summarize groups the servers by what say returns. Each line has their names, and then that text.
 func (p PoolStatus) summarize(say func(Server) string) (lines []string) {
-	for _, same := range groupBy(p.Servers, say) {
+	for _, same := range wording.GroupBy(p.Servers, say) {
 		if said := say(same[0]); said != "" {
-			lines = append(lines, some(each(same, func(s Server) string { return s.Name }))+said)
+			lines = append(lines, wording.Some(wording.Each(same, func(s Server) string { return s.Name }))+said)
 		}
 	}
 	return lines
@@ -126,16 +127,16 @@ func (c ChoiceStatus) offer() string { return c.ServerType + " in " + c.Location
 
 func (c ChoiceStatus) states() string {
 	present := slices.DeleteFunc(slices.Clone(instance.States), func(s instance.State) bool { return c.States[s] == 0 })
-	return listOrNone(each(present, func(s instance.State) string { return fmt.Sprint(c.States[s], " ", s) })...)
+	return wording.ListOrNone(wording.Each(present, func(s instance.State) string { return fmt.Sprint(c.States[s], " ", s) })...)
 }
 
 func (c Cost) text(currency string) string {
-	text := money(c.MonthlyCost, currency)
+	text := wording.Money(c.MonthlyCost, currency)
 	if c.MaxMonthlyCost > 0 {
 		text += fmt.Sprintf(" of at most %.2f", c.MaxMonthlyCost)
 	}
 	if c.FallbackCost > 0 {
-		text += ", with " + money(c.FallbackCost, currency) + " due to fallbacks"
+		text += ", with " + wording.Money(c.FallbackCost, currency) + " due to fallbacks"
 	}
 	return text
 }
@@ -145,8 +146,24 @@ func (st *Status) writeServers(w io.Writer, heading string, servers []Server) {
 		return
 	}
 	fmt.Fprintf(w, "\n%sSERVER\tID\tPOOL\tSTATUS\tTYPE\tLOCATION\tAGE\tA MONTH, NET\n", heading)
-	writeFirst(w, mostRows, "", each(servers, func(s Server) string {
+	wording.WriteFirst(w, wording.MostRows, "", wording.Each(servers, func(s Server) string {
 		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s", s.Name, s.ID, s.Pool, s.Status, s.ServerType, s.Location,
-			age(st.Time, s.Created), money(s.MonthlyCost, st.Currency))
+			wording.Age(st.Time, s.Created), wording.Money(s.MonthlyCost, st.Currency))
 	}))
+}
+
+// label names a pool's choice by its rank, which leaves the sizes out.
+func (r Role) label(rank int) string {
+	switch r {
+	case FirstChoice:
+		return "first choice"
+	case Size:
+		return "size"
+	case Fallback:
+		return fmt.Sprint("fallback ", rank)
+	case AutoFallback:
+		return fmt.Sprint("fallback ", rank, ", automatic")
+	default:
+		return "left over"
+	}
 }

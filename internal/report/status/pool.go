@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"slices"
@@ -11,66 +11,69 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-// View is what a Status is made of, whether a provider or the API supplied it.
-type View struct {
+// facts are what a Status is made of, whether a provider or the API supplied them.
+type facts struct {
 	policy.World
 	// Provider is nil for the API.
-	Provider *Provider
-	Budget   func() (remaining, limit int)
+	Provider *vitals.Provider
 }
 
-// poolView is a pool with all that is known of its members.
-type poolView struct {
-	View
+// poolFacts is a pool with all that is known of its members.
+type poolFacts struct {
+	facts
 	fleet.Pool
 	members []policy.Member
 	// stopped is set if a replacement of its present image and user data never worked.
 	stopped bool
 }
 
-// Status describes the view. It sends no request.
-func (v View) Status() *Status {
+// Of describes a world, and sends no request. The provider is nil if the world was read from the API.
+func Of(world policy.World, provider *vitals.Provider, budget func() (remaining, limit int)) *Status {
+	f := facts{world, provider}
 	st := &Status{
-		Time: v.Now, Provider: v.Provider, Attention: v.providerFindings(), Currency: currency(v.Config), Cost: Cost{MaxMonthlyCost: v.Config.MaxMonthlyCost},
+		Time: f.Now, Provider: f.Provider, Attention: f.providerFindings(), Currency: wording.Currency(f.Config), Cost: Cost{MaxMonthlyCost: f.Config.MaxMonthlyCost},
 		Pools: []PoolStatus{}, UnknownPools: []Server{}, Unclaimed: []Server{}, Problems: config.Problems{},
 	}
-	if remaining, limit := v.Budget(); limit > 0 {
+	if remaining, limit := budget(); limit > 0 {
 		st.Budget = &Budget{remaining, limit}
 	}
-	members := v.AllMembers()
-	stopped, addresses := v.Stopped(members), v.Addresses()
+	members := f.AllMembers()
+	stopped, addresses := f.Stopped(members), f.Addresses()
 	var findings []Finding
-	for _, pool := range v.Pools {
-		p := poolView{v, pool, members[pool.Name], stopped[pool.Name]}
+	for _, pool := range f.Pools {
+		p := poolFacts{f, pool, members[pool.Name], stopped[pool.Name]}
 		status := p.status()
 		status.PrimaryIPs = addressStatus(pool.Pool, addresses[pool.Name])
 		st.Pools = append(st.Pools, status)
 		findings = append(findings, p.findings(status)...)
-		st.MonthlyCost = cents(st.MonthlyCost + status.MonthlyCost)
-		st.FallbackCost = cents(st.FallbackCost + status.FallbackCost)
-		if v.Provider != nil && v.Cluster == nil {
-			st.Problems = append(st.Problems, NoViewNotices(pool.Pool)...)
+		st.MonthlyCost = wording.Cents(st.MonthlyCost + status.MonthlyCost)
+		st.FallbackCost = wording.Cents(st.FallbackCost + status.FallbackCost)
+		if f.Provider != nil && f.Cluster == nil {
+			st.Problems = append(st.Problems, validate.NoViewNotices(pool.Pool)...)
 		}
 	}
 	st.Attention = append(st.Attention, mostUrgentFirst(findings)...)
-	st.Problems = append(st.Problems, slices.Concat(v.Config.Advice, olderPriceNotices(v.World, members))...)
+	st.Problems = append(st.Problems, slices.Concat(f.Config.Advice, validate.OlderPriceNotices(f.World, members))...)
 	return st
 }
 
-func (p poolView) status() PoolStatus {
+func (p poolFacts) status() PoolStatus {
 	extraCost := 0.0
 	for _, m := range p.members {
 		extraCost += p.ExtraCost(p.Pool, m)
 	}
 	return PoolStatus{
 		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max, Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(),
-		Cost: Cost{cents(p.MonthlyCost), cents(extraCost), p.MaxMonthlyCost},
+		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(extraCost), p.MaxMonthlyCost},
 	}
 }
 
-func (p poolView) choices() (choices []ChoiceStatus) {
+func (p poolFacts) choices() (choices []ChoiceStatus) {
 	var offers []config.Offer
 	add := func(offer config.Offer, role Role) *ChoiceStatus {
 		offers = append(offers, offer)
@@ -91,7 +94,7 @@ func (p poolView) choices() (choices []ChoiceStatus) {
 		}
 		choice := &choices[slices.Index(offers, offer)]
 		choice.States[in.Phase.State()]++
-		choice.MonthlyCost = cents(choice.MonthlyCost + costOf(in, p.Config))
+		choice.MonthlyCost = wording.Cents(choice.MonthlyCost + costOf(in, p.Config))
 	}
 	return choices
 }
@@ -109,7 +112,7 @@ func roleOf(g *resolve.Group) Role {
 }
 
 // offerOf returns the type and location of an instance's server, or of its group while it has no server.
-func (p poolView) offerOf(in instance.Instance) config.Offer {
+func (p poolFacts) offerOf(in instance.Instance) config.Offer {
 	if i := slices.IndexFunc(p.Groups, func(g fleet.Group) bool { return g.Spec.ID == in.Group }); i >= 0 && !in.Server.Exists() {
 		return p.Groups[i].Spec.Offer
 	}
@@ -117,7 +120,7 @@ func (p poolView) offerOf(in instance.Instance) config.Offer {
 }
 
 // obstacleOf returns the first thing that keeps a choice from growing. A choice that only leaves an order to another one can still grow.
-func (p poolView) obstacleOf(g fleet.Group) *Obstacle {
+func (p poolFacts) obstacleOf(g fleet.Group) *Obstacle {
 	for _, o := range g.Obstacles {
 		if p.Provider == nil {
 			o.Since = time.Time{} // The API does not say.
@@ -129,7 +132,7 @@ func (p poolView) obstacleOf(g fleet.Group) *Obstacle {
 	return p.lackOfAddresses(g.Spec.Location)
 }
 
-func (p poolView) servers() []Server {
+func (p poolFacts) servers() []Server {
 	members := map[instance.Key]policy.Member{}
 	for _, m := range p.members {
 		members[m.Key] = m
@@ -142,7 +145,7 @@ func (p poolView) servers() []Server {
 		server := describe(in, p.Config)
 		if m, isMember := members[in.Key]; isMember {
 			server.Held, server.Problems = p.HoldOf(p.Pool, m), p.ProblemsOf(m)
-			server.Drift = each(m.Drift, func(d drift.Difference) string { return d.Detail })
+			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
 			server.UserDataUnknown = !config.IsUserDataHash(m.Server.Labels[config.UserDataLabel])
 			server.Replacement, server.WaitsFor = p.replacementOf(m), waitsFor(m)
 		}
@@ -151,11 +154,16 @@ func (p poolView) servers() []Server {
 	return servers
 }
 
+// DescribeAll describes servers that are no pool's members.
+func DescribeAll(servers []instance.Instance, current *resolve.Config) []Server {
+	return wording.Each(servers, func(in instance.Instance) Server { return describe(in, current) })
+}
+
 func describe(in instance.Instance, current *resolve.Config) Server {
 	s := in.Server
 	server := Server{
 		ID: s.ID, Name: s.Name, Pool: s.Pool, Status: string(s.Status),
-		ServerType: s.Offer.ServerType, Location: s.Offer.Location, Created: s.Created, MonthlyCost: cents(costOf(in, current)),
+		ServerType: s.Offer.ServerType, Location: s.Offer.Location, Created: s.Created, MonthlyCost: wording.Cents(costOf(in, current)),
 	}
 	if in.Phase == instance.Deleting { // No list may have shown it yet.
 		server.Status = string(instance.StateDeleting)

@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // AddressStatus counts a pool's Primary IPs.
@@ -32,13 +33,13 @@ func addressStatus(pool *config.Pool, locations []policy.AddressesAt) *AddressSt
 	if len(locations) == 0 {
 		return nil
 	}
-	return &AddressStatus{Selector: pool.PrimaryIPs.Value, Locations: each(locations, func(at policy.AddressesAt) AddressCount {
+	return &AddressStatus{Selector: pool.PrimaryIPs.Value, Locations: wording.Each(locations, func(at policy.AddressesAt) AddressCount {
 		return AddressCount{at.Location, at.Tally[address.Free], at.InUse(), at.Tally[address.Booked], at.Tally[address.Skipped]}
 	})}
 }
 
 // lackOfAddresses reports a location that has no usable address at all, even before an order has failed there.
-func (p poolView) lackOfAddresses(location string) *Obstacle {
+func (p poolFacts) lackOfAddresses(location string) *Obstacle {
 	listing := p.Project(p.Pool.Pool).Addresses
 	tally := listing.Count(location, nil, p.Now)
 	if listing.At.IsZero() || tally[address.Free]+tally.InUse() > 0 {

@@ -1,4 +1,4 @@
-package report
+package preview
 
 import (
 	"slices"
@@ -9,6 +9,9 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // forecast is a project with the outlook of each of its servers.
@@ -17,7 +20,7 @@ type forecast struct {
 	outlooks map[string][]policy.Outlook
 }
 
-func (c *Changes) compare(w policy.World, withoutPool []Server) {
+func (c *Changes) compare(w policy.World, withoutPool []status.Server) {
 	f := forecast{w, policy.Forecast(w)}
 	var before, after float64
 	for _, pool := range w.Pools {
@@ -28,17 +31,17 @@ func (c *Changes) compare(w policy.World, withoutPool []Server) {
 	}
 	c.MonthlyCost = costChange(before, after, w.Config.MaxMonthlyCost)
 	for _, s := range withoutPool {
-		c.MonthlyCost.Before = cents(c.MonthlyCost.Before + s.MonthlyCost)
-		c.MonthlyCost.After = cents(c.MonthlyCost.After + s.MonthlyCost)
+		c.MonthlyCost.Before = wording.Cents(c.MonthlyCost.Before + s.MonthlyCost)
+		c.MonthlyCost.After = wording.Cents(c.MonthlyCost.After + s.MonthlyCost)
 	}
 	c.WithoutPool = append(c.WithoutPool, withoutPool...)
-	c.Currency, c.Changed = currency(w.Config), c.changed()
+	c.Currency, c.Changed = wording.Currency(w.Config), c.changed()
 }
 
 func costChange(before, after, ceiling float64) CostChange {
-	change := CostChange{Before: cents(before), After: cents(after), Ceiling: ceiling}
+	change := CostChange{Before: wording.Cents(before), After: wording.Cents(after), Ceiling: ceiling}
 	if ceiling > 0 && (capacity.Ceiling{Limit: ceiling, Spent: after}).IsPassed() {
-		change.AboveCeiling = cents(after - ceiling)
+		change.AboveCeiling = wording.Cents(after - ceiling)
 	}
 	return change
 }
@@ -52,7 +55,7 @@ func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
 	for _, o := range outlooks {
 		switch {
 		case o.Target != nil:
-			p.Replaced = append(p.Replaced, Replaced{o.Name, o.Reason, o.Target.ServerType, o.Target.Location, hasOlderPrice(o.Server)})
+			p.Replaced = append(p.Replaced, Replaced{o.Name, o.Reason, o.Target.ServerType, o.Target.Location, validate.HasOlderPrice(o.Server)})
 		case o.Phase == instance.Running:
 			p.addStaying(o, drift.Of(synced[o.Server.ID], pool.Specs(), project))
 		}
@@ -71,7 +74,7 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 	note := func(reason config.ReplaceReason, applies func(policy.Outlook) bool, format string) {
 		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name]), func(o policy.Outlook) bool { return o.Target != nil || !applies(o) })
 		if len(staying) > 0 && slices.Contains(pool.Replace.When, reason) {
-			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, counted(each(staying, func(o policy.Outlook) string { return o.Name })))
+			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, wording.Counted(wording.Each(staying, func(o policy.Outlook) string { return o.Name })))
 		}
 	}
 	lacksHash := func(o policy.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
@@ -84,7 +87,7 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 func (p *PoolChanges) addStaying(o policy.Outlook, differences []drift.Difference) {
 	if len(differences) > 0 || o.Reason != "" {
 		p.Staying = append(p.Staying, Staying{
-			Name: o.Name, Drift: each(differences, func(d drift.Difference) string { return d.Detail }), Reason: o.Reason, Obstacle: o.Obstacle,
+			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }), Reason: o.Reason, Obstacle: o.Obstacle,
 		})
 	}
 }
@@ -108,7 +111,7 @@ func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[
 	}
 	var all []drift.FirewallChange
 	for {
-		members := each(pool.Instances, func(in instance.Instance) instance.Instance {
+		members := wording.Each(pool.Instances, func(in instance.Instance) instance.Instance {
 			in.Server = servers[in.Server.ID]
 			in.Server.FirewallsInEffect = in.Server.Firewalls
 			return in
@@ -116,7 +119,7 @@ func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[
 		changes, obstacles := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
-			p.FirewallObstacles = each(obstacles, func(o drift.Obstacle) string { return suffixed(o.Server, ": ") + o.Reason })
+			p.FirewallObstacles = wording.Each(obstacles, func(o drift.Obstacle) string { return wording.Suffixed(o.Server, ": ") + o.Reason })
 			return servers
 		}
 		for _, change := range changes {
@@ -135,8 +138,8 @@ func afterStep(s instance.Server, step drift.FirewallStep) instance.Server {
 }
 
 func byFirewall(changes []drift.FirewallChange) []FirewallChange {
-	steps := groupBy(changes, func(c drift.FirewallChange) drift.FirewallStep { return c.FirewallStep })
-	return each(steps, func(same []drift.FirewallChange) FirewallChange {
-		return FirewallChange{same[0].Name, same[0].Remove, each(same, func(c drift.FirewallChange) string { return c.ServerName })}
+	steps := wording.GroupBy(changes, func(c drift.FirewallChange) drift.FirewallStep { return c.FirewallStep })
+	return wording.Each(steps, func(same []drift.FirewallChange) FirewallChange {
+		return FirewallChange{same[0].Name, same[0].Remove, wording.Each(same, func(c drift.FirewallChange) string { return c.ServerName })}
 	})
 }

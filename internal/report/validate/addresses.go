@@ -1,4 +1,4 @@
-package report
+package validate
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // PlannedAddresses are the Primary IPs that a pool's servers get.
@@ -38,7 +39,7 @@ func (v *Validation) resolveAddresses(resolved *resolve.Config, addresses *resol
 	for _, pool := range v.Pools {
 		if pool.PrimaryIPs != nil {
 			listing := addresses.Of(resolved.Groups[pool.Name][0].Pool)
-			pool.PrimaryIPs.Addresses = each(listing.Addresses, func(a address.Address) PlannedAddress {
+			pool.PrimaryIPs.Addresses = wording.Each(listing.Addresses, func(a address.Address) PlannedAddress {
 				return PlannedAddress{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
 			})
 		}
@@ -51,8 +52,8 @@ func (p *PlannedAddresses) write(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "  Primary IPs\t%s\n", p.Selector)
-	for _, same := range groupBy(p.Addresses, func(a PlannedAddress) string { return a.Location }) {
-		fmt.Fprintf(w, "    %s\t%s\n", same[0].Location, strings.Join(each(same, PlannedAddress.text), ", "))
+	for _, same := range wording.GroupBy(p.Addresses, func(a PlannedAddress) string { return a.Location }) {
+		fmt.Fprintf(w, "    %s\t%s\n", same[0].Location, strings.Join(wording.Each(same, PlannedAddress.text), ", "))
 	}
 }
 

@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 var steps = map[replacement.Phase]Step{
@@ -16,7 +17,7 @@ var steps = map[replacement.Phase]Step{
 	replacement.GivenUp:  GivenUp,
 }
 
-func (p poolView) rollOut() *RollOut {
+func (p poolFacts) rollOut() *RollOut {
 	var r RollOut
 	for _, m := range p.members {
 		if m.IsNew() {
@@ -38,7 +39,7 @@ func (p poolView) rollOut() *RollOut {
 }
 
 // replacementOf returns nil without a running provider, since labels do not tell how far a replacement has come.
-func (p poolView) replacementOf(old policy.Member) *Replacement {
+func (p poolFacts) replacementOf(old policy.Member) *Replacement {
 	record := old.Replacement
 	i := slices.IndexFunc(p.Instances, func(in instance.Instance) bool { return slices.Contains(record.New, in.Key) })
 	if i < 0 || p.Provider == nil {
@@ -54,7 +55,7 @@ func waitsFor(old policy.Member) string {
 	return old.Replacement.Detail
 }
 
-func (p poolView) replacementFindings() (findings []Finding) {
+func (p poolFacts) replacementFindings() (findings []Finding) {
 	if p.stopped {
 		findings = append(findings, newFinding(ReplacingStopped, p.Name,
 			"Pool %s has stopped replacing servers, because a replacement never joined the cluster as a Ready Node. "+
@@ -65,7 +66,7 @@ func (p poolView) replacementFindings() (findings []Finding) {
 		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 || m.Replacement.Phase.UnderWay() || len(p.ReasonsToReplace(p.Pool, m)) == 0
 	})
 	causeOf := func(m policy.Member) string { return p.Backoffs.NotDrained[m.Server.ID].Cause }
-	for _, same := range groupBy(givenUp, causeOf) {
+	for _, same := range wording.GroupBy(givenUp, causeOf) {
 		findings = append(findings, newFinding(ReplacementGivenUp, p.Name, "Pool %s has given up replacing %s for now: %s. To try again at once, remove the server label %s.",
 			p.Name, namesOf(same), causeOf(same[0]), config.NotDrainedLabel))
 	}

@@ -1,4 +1,4 @@
-package report
+package status
 
 import (
 	"fmt"
@@ -9,15 +9,16 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-func (p poolView) driftFindings() []Finding {
+func (p poolFacts) driftFindings() []Finding {
 	drifted := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool { return len(m.Drift) == 0 })
 	if len(drifted) == 0 {
 		return nil
 	}
-	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.", p.Name, count(len(drifted), "server"),
-		strings.Join(each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) }), ", "), p.driftWayOut(drifted))}
+	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.", p.Name, wording.Count(len(drifted), "server"),
+		strings.Join(wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) }), ", "), p.driftWayOut(drifted))}
 }
 
 func reasonsOf(drifted []policy.Member) []drift.Reason {
@@ -27,7 +28,7 @@ func reasonsOf(drifted []policy.Member) []drift.Reason {
 }
 
 // driftWayOut never advises giving up a working server while new ones fail.
-func (p poolView) driftWayOut(drifted []policy.Member) string {
+func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 	newOnesFail := slices.ContainsFunc(p.members, func(m policy.Member) bool { return len(m.Drift) == 0 && m.Health.IsBroken() && m.Health != policy.Off })
 	if p.stopped || newOnesFail || p.Unjoined.Servers > 0 {
 		return "Keep them until new servers join again"
@@ -50,7 +51,7 @@ func (p poolView) driftWayOut(drifted []policy.Member) string {
 }
 
 // replacingWords promises nothing that is not under way.
-func (p poolView) replacingWords(replaced []policy.Member) string {
+func (p poolFacts) replacingWords(replaced []policy.Member) string {
 	waiting := slices.IndexFunc(replaced, func(m policy.Member) bool { return m.Replacement.Detail != "" })
 	switch {
 	case p.Provider == nil:
@@ -58,7 +59,7 @@ func (p poolView) replacingWords(replaced []policy.Member) string {
 	case slices.ContainsFunc(replaced, func(m policy.Member) bool { return m.Replacement.Phase.UnderWay() }):
 		return "The provider has begun to replace them; the pool's lines say what each waits for"
 	case waiting >= 0:
-		return "Replacing them waits: " + oneLine(replaced[waiting].Replacement.Detail)
+		return "Replacing them waits: " + wording.OneLine(replaced[waiting].Replacement.Detail)
 	case !slices.ContainsFunc(replaced, func(m policy.Member) bool { return !m.IsNew() }):
 		return "They were bought to replace others; the pool's lines say how that stands"
 	}
@@ -66,7 +67,7 @@ func (p poolView) replacingWords(replaced []policy.Member) string {
 }
 
 // adviceFor suggests only settings that the pool lacks, and that would help.
-func (p poolView) adviceFor(reasons []drift.Reason) string {
+func (p poolFacts) adviceFor(reasons []drift.Reason) string {
 	const annotate = "Replace each with kubectl annotate node NAME " + kubeview.ReplaceAnnotation + "=true"
 	var when, settings []string
 	byHand := false
@@ -109,7 +110,7 @@ func replacedFor(reason drift.Reason) (config.ReplaceReason, bool) {
 	return when, slices.Contains(config.ReplaceReasons, when)
 }
 
-func (p poolView) hasExtraFirewall(member policy.Member) bool {
+func (p poolFacts) hasExtraFirewall(member policy.Member) bool {
 	_, extra := drift.FirewallDrift(member.Server, p.Specs()[0], p.Project(p.Pool.Pool).Firewalls)
 	return len(extra) > 0
 }

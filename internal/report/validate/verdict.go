@@ -1,10 +1,12 @@
-package report
+package validate
 
 import (
+	"io"
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Verdict says whether a configuration may be deployed.
@@ -29,8 +31,12 @@ func (v *Verdict) AddError(where string, err error) {
 	v.Problems.Addf(config.Fatal, where, "%v", err)
 }
 
-func (v *Verdict) addAPIError(err error) {
+// AddAPIError records that the API could not be read.
+func (v *Verdict) AddAPIError(err error) {
 	onlyOutage := v.Valid && hetznerapi.ClassOf(err) != hetznerapi.Denied // A refused token is a mistake.
 	v.AddError("Hetzner API", err)
 	v.Unchecked = onlyOutage
 }
+
+// WriteProblems writes one line for each.
+func (v *Verdict) WriteProblems(w io.Writer) { wording.WriteProblems(w, v.Problems, v.strict) }

@@ -1,4 +1,5 @@
-package report
+// Package preview is the result of the plan command. It only reads, so a read-only token will do.
+package preview
 
 import (
 	"context"
@@ -7,18 +8,23 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Changes is what a configuration would do to the servers that run now. It is the result of the plan command.
 type Changes struct {
-	Verdict
+	validate.Verdict
 	// Changed is set if a server would be touched, or would not be as the configuration says.
 	Changed bool `json:"changed"`
 	// Pools is empty if the provider would not start, or the project could not be read.
 	Pools []PoolChanges `json:"pools"`
 	// WithoutPool are servers whose pool the configuration lacks. They stay, and are billed.
-	WithoutPool []Server `json:"withoutPool"`
+	WithoutPool []status.Server `json:"withoutPool"`
 	// Currency is empty, and the costs are zero, if prices cannot be read.
 	Currency string `json:"currency,omitempty"`
 	// MonthlyCost includes the servers without a pool, which no ceiling counts.
@@ -82,23 +88,23 @@ type CostChange struct {
 	AboveCeiling float64 `json:"aboveCeiling,omitempty"`
 }
 
-// ReadChanges checks a configuration as Validate does, and compares the project with it.
-func ReadChanges(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Changes {
+// Read checks a configuration as validate does, and compares the project with it.
+func Read(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Changes {
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
-	changes := &Changes{Verdict: validationOf(resolver, loaded).Verdict, Pools: []PoolChanges{}, WithoutPool: []Server{}}
+	changes := &Changes{Verdict: validate.Of(resolver, loaded).Verdict, Pools: []PoolChanges{}, WithoutPool: []status.Server{}}
 	if loaded.Err() != nil {
 		return changes
 	}
-	project, err := readProject(ctx, resolver, loaded.Resolved)
+	reading, err := project.Read(ctx, resolver, loaded.Resolved)
 	if err != nil {
-		changes.addAPIError(err)
+		changes.AddAPIError(err)
 		return changes
 	}
-	found := project.outsiders()
-	changes.compare(project.claimed().world(), found.others)
-	if len(found.unclaimed) > 0 {
+	found := reading.Outsiders()
+	changes.compare(reading.Claimed().World(), status.DescribeAll(found.Others, loaded.Resolved))
+	if len(found.Unclaimed) > 0 {
 		changes.Problems.Addf(config.Notice, config.EnvClusterName, "counted %s without the %s label; the provider takes over only those that are Nodes of its cluster",
-			counted(each(found.unclaimed, func(s Server) string { return s.Name })), config.ClusterLabel)
+			wording.Counted(wording.Each(found.Unclaimed, func(in instance.Instance) string { return in.Server.Name })), config.ClusterLabel)
 	}
 	return changes
 }

@@ -1,6 +1,5 @@
-// Package report holds the results of the validate, plan and status commands. It
-// only reads, from the API or from a provider, so a read-only token will do.
-package report
+// Package validate is the result of the validate command. It only reads, so a read-only token will do.
+package validate
 
 import (
 	"context"
@@ -14,6 +13,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Validation is what a configuration would do, and all that is wrong with it.
@@ -68,8 +68,8 @@ type MonthlyCost struct {
 	PerCore float64 `json:"perAllocatableCore,omitempty"`
 }
 
-// ValidateOffline checks what needs neither the API nor a token.
-func ValidateOffline(source config.Source) *Validation {
+// Offline checks what needs neither the API nor a token.
+func Offline(source config.Source) *Validation {
 	cfg, problems := config.Load(source)
 	v := writtenPools(cfg)
 	v.Offline = true
@@ -77,25 +77,26 @@ func ValidateOffline(source config.Source) *Validation {
 	return v
 }
 
-// Validate resolves the configuration as start-up would. withExpander says that the provider's expander is in use.
-func Validate(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Validation {
+// Online resolves the configuration as start-up would. withExpander says that the provider's expander is in use.
+func Online(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Validation {
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
-	v := validationOf(resolver, loaded)
+	v := Of(resolver, loaded)
 	if loaded.Err() == nil {
 		v.Problems = append(v.Problems, readOlderPrices(ctx, resolver, loaded.Resolved)...)
 	}
 	return v
 }
 
-func validationOf(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
+// Of describes a configuration that has been loaded.
+func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 	v, problems := writtenPools(loaded.Config), loaded.Problems
 	if loaded.APIErr != nil {
 		v.Verdict = verdictOf(loaded.Config, problems[:len(problems)-1])
-		v.addAPIError(loaded.APIErr)
+		v.AddAPIError(loaded.APIErr)
 		return v
 	}
 	if resolved := loaded.Resolved; resolved != nil {
-		v.Currency, v.Totals = currency(resolved), totalsOf(resolved)
+		v.Currency, v.Totals = wording.Currency(resolved), totalsOf(resolved)
 		for i, pool := range v.Pools {
 			v.Pools[i].resolve(resolved, resolved.Groups[pool.Name])
 		}
@@ -107,12 +108,12 @@ func validationOf(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation
 
 func writtenPools(cfg *config.Config) *Validation {
 	value := func(ref config.Ref) string { return ref.Value }
-	return &Validation{Pools: each(cfg.Pools, func(pool *config.Pool) PlannedPool {
+	return &Validation{Pools: wording.Each(cfg.Pools, func(pool *config.Pool) PlannedPool {
 		planned := PlannedPool{
 			Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
-			Firewalls: each(pool.Firewalls, value), SSHKeys: each(pool.SSHKeys, value), PlacementGroups: each(pool.PlacementGroups, value),
+			Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value), PlacementGroups: wording.Each(pool.PlacementGroups, value),
 			Network: pool.Network.Value, PrimaryIPs: writtenAddresses(pool), PlannedUpkeep: plannedUpkeep(pool),
-			Choices: each(pool.Choices, writtenChoice), Sizes: each(pool.Sizes, writtenChoice), config: pool,
+			Choices: wording.Each(pool.Choices, writtenChoice), Sizes: wording.Each(pool.Sizes, writtenChoice), config: pool,
 		}
 		if pool.Subnet.Range.IsValid() {
 			planned.Subnet = pool.Subnet.Range.String()
@@ -123,9 +124,9 @@ func writtenPools(cfg *config.Config) *Validation {
 
 func (p *PlannedPool) resolve(resolved *resolve.Config, groups []*resolve.Group) {
 	res := groups[0].Resources
-	p.Firewalls = each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
-	p.SSHKeys = each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
-	p.PlacementGroups = each(res.PlacementGroups, func(g *hcloud.PlacementGroup) string { return g.Name })
+	p.Firewalls = wording.Each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
+	p.SSHKeys = wording.Each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
+	p.PlacementGroups = wording.Each(res.PlacementGroups, func(g *hcloud.PlacementGroup) string { return g.Name })
 	p.Network = ""
 	if res.Network != nil {
 		p.Network = res.Network.Name
@@ -158,10 +159,10 @@ func resolvedChoice(resolved *resolve.Config, g *resolve.Group) PlannedChoice {
 		return choice
 	}
 	atMax := capacity.RoomOf(capacity.Bounds{Max: g.Pool.Max}, nil).For(g.Weight)
-	costOf := func(servers int) float64 { return cents(price.Monthly * float64(servers)) }
+	costOf := func(servers int) float64 { return wording.Cents(price.Monthly * float64(servers)) }
 	choice.MonthlyCost = &MonthlyCost{Each: costOf(1), AtMin: costOf(min(g.Pool.Min, atMax)), AtMax: costOf(atMax)}
 	if cores := choice.Allocatable.Cpu().AsApproximateFloat64(); len(g.Pool.Sizes) > 0 && cores > 0 {
-		choice.MonthlyCost.PerCore = cents(price.Monthly / cores)
+		choice.MonthlyCost.PerCore = wording.Cents(price.Monthly / cores)
 	}
 	return choice
 }
@@ -175,7 +176,7 @@ func hints(resolved *resolve.Config, known config.Problems) (hints config.Proble
 		}
 	}
 	ceilingIsNamed := slices.ContainsFunc(known, func(p config.Problem) bool { return p.Where == "maxMonthlyCost" })
-	if ceiling := resolved.MaxMonthlyCost; ceiling > 0 && cents(atMin) > ceiling && !ceilingIsNamed {
+	if ceiling := resolved.MaxMonthlyCost; ceiling > 0 && wording.Cents(atMin) > ceiling && !ceilingIsNamed {
 		hints.Addf(config.Notice, "maxMonthlyCost", "%.2f is less than the pools cost at their min, %.2f; raise it or lower a min", ceiling, atMin)
 	}
 	for _, g := range resolved.All() {

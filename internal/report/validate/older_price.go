@@ -1,4 +1,4 @@
-package report
+package validate
 
 import (
 	"context"
@@ -9,42 +9,46 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-const priceRiseDate = "15 June 2026"
+// PriceRiseDate is when Hetzner last raised its prices.
+const PriceRiseDate = "15 June 2026"
 
 // priceRise applied to new servers only. The API is not known to show a server's own price, so its creation time decides.
 var priceRise = time.Date(2026, time.June, 15, 0, 0, 0, 0, time.UTC)
 
-func hasOlderPrice(s instance.Server) bool { return s.Created.Before(priceRise) }
+// HasOlderPrice reports whether a server is from before that rise.
+func HasOlderPrice(s instance.Server) bool { return s.Created.Before(priceRise) }
 
 // readOlderPrices lists the servers only if some pool replaces any.
 func readOlderPrices(ctx context.Context, resolver *resolve.Resolver, resolved *resolve.Config) (notices config.Problems) {
 	if !slices.ContainsFunc(resolved.Pools, func(pool *config.Pool) bool { return pool.Replace.Enabled() }) {
 		return nil
 	}
-	project, err := readProject(ctx, resolver, resolved)
+	reading, err := project.Read(ctx, resolver, resolved)
 	if err != nil {
 		notices.Addf(config.Notice, "Hetzner API", "it is not known whether replace would cost servers an older price: %v", err)
 		return notices
 	}
-	world := project.claimed().world()
-	return olderPriceNotices(world, world.AllMembers())
+	world := reading.Claimed().World()
+	return OlderPriceNotices(world, world.AllMembers())
 }
 
-// olderPriceNotices names the servers that their pool wants replaced now, or will once it rolls out a change.
-func olderPriceNotices(w policy.World, members map[string][]policy.Member) (notices config.Problems) {
+// OlderPriceNotices names the servers that their pool wants replaced now, or will once it rolls out a change.
+func OlderPriceNotices(w policy.World, members map[string][]policy.Member) (notices config.Problems) {
 	for _, pool := range w.Pools {
 		var names []string
 		for _, m := range members[pool.Name] {
-			if hasOlderPrice(m.Server) && !m.Server.Protected && (replacesEveryServer(pool.Replace) || len(w.ReasonsToReplace(pool, m)) > 0) {
+			if HasOlderPrice(m.Server) && !m.Server.Protected && (replacesEveryServer(pool.Replace) || len(w.ReasonsToReplace(pool, m)) > 0) {
 				names = append(names, m.Name)
 			}
 		}
 		if len(names) > 0 && len(pool.Choices()) > 0 {
 			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace",
 				"would replace %s made before %s (%s). Those keep an older price, often under half of today's, and a replacement loses it; "+
-					"to keep one, protect it from deletion", count(len(names), "server"), priceRiseDate, some(names))
+					"to keep one, protect it from deletion", wording.Count(len(names), "server"), PriceRiseDate, wording.Some(names))
 		}
 	}
 	return notices

@@ -1,0 +1,36 @@
+package status
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
+)
+
+// Read reads the project from the API. It fails for a configuration that would not start.
+func Read(ctx context.Context, source config.Source, transport http.RoundTripper) (*Status, error) {
+	// UsesOurExpander leaves out the notices about the expander. Only validate gives those.
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: true})
+	if err := loaded.Problems.Err(false); err != nil {
+		return nil, err
+	}
+	reading, err := project.Read(ctx, resolver, loaded.Resolved)
+	if err != nil {
+		return nil, err
+	}
+	status, found := Of(reading.World(), nil, resolver.API.Budget), reading.Outsiders()
+	others := DescribeAll(found.Others, loaded.Resolved)
+	status.Problems = append(status.Problems, loaded.Problems...)
+	status.Unclaimed = DescribeAll(found.Unclaimed, loaded.Resolved)
+	if len(source.Nodes) > 0 || len(loaded.Resolved.Pools) == 0 {
+		status.UnknownPools = append(status.UnknownPools, others...)
+	} else if len(others) > 0 { // The provider may well have their pools in its flags.
+		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the config file does not define (%s); give the provider's --nodes flags to see them",
+			wording.Count(len(others), "server"), config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
+	}
+	return status, nil
+}
