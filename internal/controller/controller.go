@@ -11,6 +11,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
@@ -101,6 +102,7 @@ func (c *Controller) Run(ctx context.Context) {
 	running.Go(func() { c.poller.Run(ctx) })
 	running.Go(func() { c.firewalls.run(ctx) })
 	running.Go(func() { c.watchAddresses(ctx) })
+	running.Go(func() { wait.Until(c.Fleet.Dispatch, time.Minute, ctx.Done()) }) // Nothing else wakes a standby.
 	for range workers {
 		running.Go(func() {
 			for key, closed := c.Queue.Get(); !closed; key, closed = c.Queue.Get() {
@@ -145,13 +147,26 @@ func (c *Controller) mayTake(kind Kind) bool {
 	return phase.MayWrite()
 }
 
+func actionsOf(actions ...*hcloud.Action) (plain []instance.Action) {
+	for _, a := range actions {
+		plain = append(plain, instance.Action{
+			ID: a.ID, Attaches: a.Command == hetznerapi.CommandAttach, Starts: a.Command == hetznerapi.CommandStart,
+		})
+	}
+	return plain
+}
+
 // follow keeps the poller on the actions that an instance waits for.
 func (c *Controller) follow(in instance.Instance, spec *resolve.Group) {
 	if len(in.Actions) == 0 {
 		c.poller.Forget(uint64(in.Key))
 		return
 	}
-	c.poller.Follow(uint64(in.Key), in.Actions, paceOf(in), func(err error) {
+	ids := make([]int64, len(in.Actions))
+	for i, action := range in.Actions {
+		ids[i] = action.ID
+	}
+	c.poller.Follow(uint64(in.Key), ids, paceOf(in), func(err error) {
 		ended := instance.ActionsEnded{First: in.Actions[0].ID, Lost: errors.Is(err, hetznerapi.ErrLost)}
 		if err != nil && !ended.Lost {
 			ended.Failure = failureOf(hetznerapi.Redact(err, spec.Pool.UserData, c.api.Token()))

@@ -49,7 +49,7 @@ func (c *Controller) create(ctx context.Context, in instance.Instance, spec *res
 	server, actions, err := c.CreateServer(hetznerapi.OnlyIf(ctx, maySend), spec, request)
 	switch {
 	case err == nil:
-		c.Fleet.Created(in.Key, server, actions, spec.Network != nil)
+		c.Fleet.Created(in.Key, server, actionsOf(actions...), spec.Network != nil)
 	case ctx.Err() != nil:
 	case hetznerapi.ClassOf(err) == hetznerapi.PlacementGroupFull && otherGroups:
 		c.placer.sawFull(request.PlacementGroup.ID)

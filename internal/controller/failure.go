@@ -17,6 +17,11 @@ var causeByClass = map[hetznerapi.Class]instance.Cause{
 	hetznerapi.Denied:             instance.CauseDenied,
 }
 
+var symptomByClass = map[hetznerapi.Class]instance.Symptom{
+	hetznerapi.NotFound:  instance.NotFound,
+	hetznerapi.NameTaken: instance.NameInUse,
+}
+
 // failureOf gives an error of the API its cause.
 func failureOf(err error) *instance.Failure {
 	cause, known := causeByClass[hetznerapi.ClassOf(err)]
@@ -26,7 +31,11 @@ func failureOf(err error) *instance.Failure {
 	case !known:
 		cause = instance.CauseAPI
 	}
-	return &instance.Failure{Cause: cause, Err: err}
+	symptom := symptomByClass[hetznerapi.ClassOf(err)]
+	if errors.Is(err, hetznerapi.ErrCanceled) {
+		symptom = instance.StartCanceled
+	}
+	return &instance.Failure{Cause: cause, Symptom: symptom, Err: err}
 }
 
 // blamesConfig takes only Hetzner's word for it; a proxy's plain 400 or 404 says nothing of the configuration.

@@ -109,7 +109,7 @@ func (s *firewallSync) followAction(c drift.FirewallChange, actions []*hcloud.Ac
 	a.enter(followed)
 	a.watch = firewallWatch | uint64(actions[i].ID)
 	a.outcome.Store(nil)
-	s.poller.Follow(a.watch, actions[i:i+1], hetznerapi.Eager, func(err error) { a.outcome.Store(&err) })
+	s.poller.Follow(a.watch, []int64{actions[i].ID}, hetznerapi.Eager, func(err error) { a.outcome.Store(&err) })
 }
 
 func (s *firewallSync) collectOutcomes() {

@@ -30,8 +30,10 @@ func (c *Controller) finish(ctx context.Context, kind Kind, in instance.Instance
 		action, err = c.api.AttachServer(ctx, in.Server.ID, spec.Network, spec.Subnet)
 	}
 	switch {
+	case err == nil && action == nil:
+		c.Fleet.Report(in.Key, instance.Started{})
 	case err == nil:
-		c.Fleet.Report(in.Key, instance.Started{Action: action})
+		c.Fleet.Report(in.Key, instance.Started{Action: &actionsOf(action)[0]})
 	case errors.Is(err, hetznerapi.ErrWithdrawn), ctx.Err() != nil:
 	case kind == Attach && blamesConfig(err) && !c.refusals.stands(in, spec):
 		// Either the server is gone, or its network has been made again with another id.

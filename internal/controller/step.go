@@ -81,7 +81,7 @@ func nextForRunning(in instance.Instance, spec *resolve.Group, now time.Time) St
 // paceOf spends polls where a step or an order waits for the answer. A large
 // order is followed to the end too, as one poll serves many of its servers.
 func paceOf(in instance.Instance) hetznerapi.Pace {
-	starts := in.Actions[len(in.Actions)-1].Command == hetznerapi.CommandStart
+	starts := in.Actions[len(in.Actions)-1].Starts
 	// A server that was to start by itself, and is off, has probably failed.
 	stalled := in.Steps == 0 && in.Server.Status == hcloud.ServerStatusOff
 	switch {

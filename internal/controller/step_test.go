@@ -19,7 +19,7 @@ func TestNextStep(t *testing.T) {
 		now      = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 		soon     = now.Add(time.Minute)
 		backoff  = instance.Retry{At: soon}
-		underWay = []*hcloud.Action{{ID: 1}}
+		underWay = []instance.Action{{ID: 1}}
 
 		initializing = instance.Server{Status: hcloud.ServerStatusInitializing}
 		starting     = instance.Server{Status: hcloud.ServerStatusStarting}
@@ -79,8 +79,8 @@ func TestNextStep(t *testing.T) {
 
 func TestActionsArePolledCloselyOnlyWhereSomethingWaits(t *testing.T) {
 	type in = instance.Instance
-	create := []*hcloud.Action{{Command: "create_server"}}
-	start := []*hcloud.Action{create[0], {Command: hetznerapi.CommandStart}}
+	create := []instance.Action{{}}
+	start := []instance.Action{create[0], {Starts: true}}
 	off := instance.Server{Status: hcloud.ServerStatusOff}
 	for name, tc := range map[string]struct {
 		in   in

@@ -10,7 +10,6 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 // noteOutcome takes in how a try has gone, and writes what must outlast a restart to the old server.
@@ -82,7 +81,7 @@ func (f *Fleet) replacementFailed(g *group, in instance.Instance) {
 		if in.Server.Gone() {
 			p.backoffs.Worked(in.Server)
 		}
-	case hetznerapi.ClassOf(failure) == hetznerapi.NameTaken && old != nil: // That must not hold up the other servers.
+	case failure.Symptom == instance.NameInUse && old != nil: // That must not hold up the other servers.
 		f.label(old, p.backoffs.GaveUp(old.Server.ID, "someone has taken its replacement "+in.Name+" out of the pool; delete or rename that server", now))
 	case in.Role.IsAwaited():
 		p.backoffs.Failed(g.spec.Offer, now)

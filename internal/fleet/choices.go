@@ -127,7 +127,7 @@ func (f *Fleet) optionFor(demand capacity.Demand) capacity.Option {
 	if g == nil {
 		return capacity.Option{Pool: demand.Group, Unusable: true}
 	}
-	price, _ := f.plan.PriceOf(g.spec)
+	price, _ := f.config.PriceOf(g.spec)
 	return capacity.Option{
 		Pool: g.pool.name, Rank: g.rank(), Auto: g.spec.Auto,
 		Unusable: g.choice.Refusal(g.id) != nil || g.isClosed() || !f.fitsPoolCeiling(g.pool, price.Monthly),

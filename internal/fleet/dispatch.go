@@ -10,11 +10,13 @@ import (
 // MaxSending bounds the creates of all groups together.
 const MaxSending = 10
 
-// Dispatch starts the creates whose time has come.
+// Dispatch starts the creates whose time has come, and drops the orders that have expired.
 func (f *Fleet) Dispatch() { f.change()() }
 
 // dispatch starts as many queued creates as may run now, a group at a time in turn.
 func (f *Fleet) dispatch() {
+	f.settle()
+	f.expireOrders()
 	if !f.phase().MayWrite() {
 		return
 	}
@@ -24,6 +26,7 @@ func (f *Fleet) dispatch() {
 			f.cancel(g, g.inQueue(g.isOutdated), "they were ordered as another type or location")
 		}
 		started := len(g.queue) > 0 && f.startCreate(g, time.Now())
+		f.settle()
 		f.waiting = f.waiting[1:]
 		if len(g.queue) == 0 {
 			continue
@@ -34,6 +37,20 @@ func (f *Fleet) dispatch() {
 			idle = 0
 		}
 	}
+}
+
+// expireOrders drops the orders that a long pause has held up. Their pods
+// have a node by now, or else the autoscaler asks for one again.
+func (f *Fleet) expireOrders() {
+	for _, g := range f.waiting {
+		if len(g.queue) > 0 && f.hasExpired(g.rows[g.queue[0]]) {
+			f.cancel(g, g.inQueue(f.hasExpired), "the autoscaler stopped calling this replica for too long")
+		}
+	}
+}
+
+func (f *Fleet) hasExpired(r *row) bool {
+	return f.gate.StoodBySince(r.Order.Term, f.timings, time.Now())
 }
 
 func (f *Fleet) startCreate(g *group, now time.Time) (started bool) {
@@ -57,7 +74,7 @@ func (f *Fleet) startCreate(g *group, now time.Time) (started bool) {
 // admit judges one more create. A list or a reload may have changed what its order was checked against.
 func (f *Fleet) admit(g *group, r instance.Instance) (capacity.Verdict, *instance.Failure) {
 	p := g.pool
-	if !p.listed || f.plan.MaxMonthlyCost > 0 && !f.allListed() {
+	if !p.listed || f.config.MaxMonthlyCost > 0 && !f.allListed() {
 		return capacity.Hold, nil
 	}
 	if failure := g.choice.Refusal(g.id); failure != nil {
@@ -68,13 +85,13 @@ func (f *Fleet) admit(g *group, r instance.Instance) (capacity.Verdict, *instanc
 		if !r.Role.IsAwaited() || p.surgeRoom() <= 0 || r.Role == instance.Additional && verdict == capacity.Refuse {
 			return capacity.Refuse, instance.Failf(instance.CauseMaxSize, "the replacement is no longer wanted, or has no room")
 		}
-		oldCost, newCost := f.sidesOf(p, old, instance.Sending)
+		oldCost, newCost := f.sidesOf(p, old, withoutQueue)
 		verdict, saved = capacity.Send, max(oldCost-newCost, 0)
 	}
 	if verdict == capacity.Refuse {
 		return verdict, instance.Failf(instance.CauseMaxSize, "pool %q has reached its max of %d since these servers were ordered", p.name, p.config.Max)
 	}
-	if _, failure := f.affordable(g, 1, instance.Sending, saved); failure != nil {
+	if _, failure := f.affordable(g, 1, withoutQueue, saved); failure != nil {
 		return capacity.Refuse, failure
 	}
 	return verdict, nil
@@ -85,7 +102,8 @@ func (f *Fleet) MaySend(key instance.Key) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r := f.rows[key]
-	if r == nil || r.Phase != instance.Sending || f.groups[r.Group].isOutdated(r) || !f.phase().MayWrite() {
+	if r == nil || r.Phase != instance.Sending || f.groups[r.Group].isOutdated(r) || f.hasExpired(r) ||
+		!f.phase().MayWrite() {
 		return false
 	}
 	// admit asks about one more create, so this one is taken out of the counts meanwhile.

@@ -37,13 +37,15 @@ type Fleet struct {
 	emit    func(event.Event)
 
 	mu sync.Mutex
+	// changes wait for settle to draw their consequences, oldest first.
+	changes []transition
 	// events wait for the lock to be released.
 	events  []event.Event
 	timings contract.Timings
 	gate    leader.Gate
 	moves   contract.Moves
 	stock   replacement.Stock
-	plan    *resolve.Config
+	config  *resolve.Config
 	// staged waits for Refresh, the only time at which groups may change.
 	staged   *resolve.Config
 	stagedIn leader.Term
@@ -51,7 +53,7 @@ type Fleet struct {
 	abandoned bool
 
 	pools map[string]*pool
-	// inOrder are the plan's pools, then removed ones that still have servers.
+	// inOrder are the config's pools, then removed ones that still have servers.
 	inOrder []*pool
 	groups  map[string]*group
 	// waiting are the groups with queued orders, in the order of their turns.
@@ -100,8 +102,9 @@ func (f *Fleet) change() (done func()) {
 	}
 }
 
-// unlock emits what has happened under the lock.
+// unlock settles and emits what has happened under the lock.
 func (f *Fleet) unlock() {
+	f.settle()
 	events := f.events
 	f.events = nil
 	f.mu.Unlock()
@@ -153,10 +156,14 @@ func (f *Fleet) freshName(pool string) string {
 
 func (f *Fleet) newRow(g *group, name string) *row {
 	f.lastKey++
-	return &row{Instance: instance.Instance{Key: f.lastKey, Name: name, Pool: g.pool.name, Group: g.id, Timeout: f.plan.CreationTimeout}}
+	return &row{Instance: instance.Instance{Key: f.lastKey, Name: name, Pool: g.pool.name, Group: g.id, Timeout: f.config.CreationTimeout}}
 }
 
-// apply is the one way in which a row changes its phase.
+// transition is one step of one instance.
+type transition struct{ before, after instance.Instance }
+
+// apply is the one way in which a row changes its phase. The row changes at once. What
+// follows for other rows waits for settle, so nothing else moves under the caller.
 func (f *Fleet) apply(r *row, e instance.Event) {
 	now, before := time.Now(), r.Instance
 	f.store(r, instance.Next(before, e, now))
@@ -167,7 +174,15 @@ func (f *Fleet) apply(r *row, e instance.Event) {
 		f.wake(r.Key)
 	}
 	f.events = append(f.events, event.OfChange(before, r.Instance, now)...)
-	f.react(before, r.Instance)
+	f.changes = append(f.changes, transition{before, r.Instance})
+}
+
+// settle draws the consequences of each change in turn. They may be further changes, which join the queue.
+func (f *Fleet) settle() {
+	for i := 0; i < len(f.changes); i++ {
+		f.react(f.changes[i].before, f.changes[i].after)
+	}
+	f.changes = nil
 }
 
 // store keeps the indexes and counts true.

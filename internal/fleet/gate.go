@@ -48,14 +48,15 @@ func (f *Fleet) unfinished() (keys []instance.Key) {
 // Nothing is written then until the servers and the files have been read again.
 func (f *Fleet) Called() (resumed bool) {
 	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.unlock()
 	term := f.gate.Term
 	f.stepGate(leader.Called{Idle: f.phase() == leader.Paused && len(f.unfinished()) == 0})
+	f.expireOrders()
 	return f.gate.Term != term
 }
 
 // ReadingFiles is called before the files are read, and done afterwards. If that
-// has staged a plan, the reading counts once the plan is in effect. It also
+// has staged a config, the reading counts once the config is in effect. It also
 // reports whether the servers have been listed since the last pause.
 func (f *Fleet) ReadingFiles() (listed bool, done func()) {
 	f.mu.Lock()

@@ -147,7 +147,7 @@ func (g *group) rank() int { return slices.Index(g.pool.groups, g) }
 
 func (g *group) limits() capacity.Limits { return g.pool.limits()[g.rank()] }
 
-// isRemoved reports whether the plan no longer has the pool, which stays while it has servers.
+// isRemoved reports whether the config no longer has the pool, which stays while it has servers.
 func (p *pool) isRemoved() bool { return !p.groups[0].isChoice() }
 
 func (p *pool) bounds() capacity.Bounds {

@@ -43,12 +43,13 @@ func (f *Fleet) BeginList() *List {
 func (f *Fleet) SawPage(l *List, page []*hcloud.Server) {
 	defer f.change()()
 	for _, each := range page {
-		s := instance.Summarize(each, f.plan.ClusterName)
+		s := instance.Summarize(each, f.config.ClusterName)
 		l.seen[s.ID] = true
 		if s.Owner == config.Unclaimed && !s.Gone() {
 			l.unclaimed[s.ID] = s
 		}
 		f.observe(s, l.pageSent)
+		f.settle() // The next server may be the replacement of this one.
 	}
 	l.pageSent = f.clock
 }
@@ -142,7 +143,7 @@ func (f *Fleet) SawServer(key instance.Key, server *hcloud.Server, sent Tick) {
 	case server == nil:
 		f.observeGone(r)
 	default:
-		f.observe(instance.Summarize(server, f.plan.ClusterName), sent)
+		f.observe(instance.Summarize(server, f.config.ClusterName), sent)
 		f.markChanged(r) // A page that is still on its way is older than this.
 	}
 }
@@ -176,7 +177,7 @@ func (f *Fleet) observe(s instance.Server, sent Tick) {
 // discover enters a server that is new to the fleet, if it is a member.
 func (f *Fleet) discover(s instance.Server) {
 	p := f.pools[s.Pool]
-	if r := f.named(s.Name); r != nil && r.Phase < instance.Booting {
+	if r := f.named(s.Name); r != nil && r.Phase.IsOrder() {
 		// The list has overtaken the answer to the create. If the labels are wrong, that answer deals with it.
 		if s.Pool == r.Pool && s.Owner == config.Ours {
 			f.apply(r, instance.Created{Server: s, NeedsNetwork: f.groups[r.Group].spec.Network != nil})

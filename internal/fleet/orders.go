@@ -38,7 +38,7 @@ func (f *Fleet) Order(groupID string, count int) error {
 		return failure
 	}
 	f.tell(event.ScaledUp{Group: g.id, Delta: count, Size: size + count, Trimmed: asked - count})
-	affordable, tooExpensive := f.affordable(g, count, instance.Queued, 0)
+	affordable, tooExpensive := f.affordable(g, count, withQueue, 0)
 	order := instance.Order{Placed: time.Now(), Size: count, Failures: g.choice.Failures, Term: f.gate.Term, Offer: g.spec.Offer}
 	if g.tally.Failed > 0 {
 		order.Failures = -1
@@ -107,7 +107,7 @@ type Removal struct {
 }
 
 // Release notes that the autoscaler wants instances gone, which is all that a failed order needs.
-// It refuses them all if one may have changed groups in its drain; autoscaler.Moves says why.
+// It refuses them all if one may have changed groups in its drain; contract.Moves says why.
 func (f *Fleet) Release(removals []Removal) error {
 	defer f.change()()
 	var refusal error

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -13,17 +12,16 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 // Created gives an order the server that its create made, with the actions that are under way on it.
-func (f *Fleet) Created(key instance.Key, server *hcloud.Server, actions []*hcloud.Action, needsNetwork bool) {
+func (f *Fleet) Created(key instance.Key, server *hcloud.Server, actions []instance.Action, needsNetwork bool) {
 	defer f.change()()
 	r := f.rows[key]
 	if r == nil {
 		return // Lists will find it.
 	}
-	s, p := instance.Summarize(server, f.plan.ClusterName), f.pools[r.Pool]
+	s, p := instance.Summarize(server, f.config.ClusterName), f.pools[r.Pool]
 	if twin := f.byServer[s.ID]; twin != nil && twin != r {
 		f.apply(twin, instance.Dropped{}) // A list found it under another name.
 	}
@@ -86,7 +84,7 @@ func (f *Fleet) changedPhase(g *group, before, in instance.Instance) {
 func (f *Fleet) beganToRun(g *group, from instance.Phase, in instance.Instance) {
 	switch {
 	case from == instance.Deleting:
-		if _, paired := g.pool.replacements[in.Replaces()]; !paired {
+		if _, paired := g.pool.replacements[in.Replaces()]; !paired && f.rows[in.Key] != nil {
 			f.setRole(f.rows[in.Key], instance.Member) // Its replacement ended when it seemed to be gone.
 		}
 	case from != instance.Discarding && !in.Order.Placed.IsZero():
@@ -108,7 +106,7 @@ func (f *Fleet) giveUp(g *group, in instance.Instance) {
 	offer := in.Server.Offer
 	failure := instance.Failf(in.Failure.Cause, "bring up %s, a %s in %s: %w", in.Name, offer.ServerType, offer.Location, in.Failure.Err)
 	orders := []*row{f.newRow(g, f.freshName(g.pool.name))}
-	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel || errors.Is(failure, hetznerapi.ErrCanceled) {
+	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel || in.Failure.Symptom == instance.StartCanceled {
 		orders = append(orders, g.queued()...)
 	}
 	f.failOrders(g, orders, 0, failure)

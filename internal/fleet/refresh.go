@@ -14,14 +14,14 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
-// Config returns the plan in effect.
+// Config returns the config in effect.
 func (f *Fleet) Config() *resolve.Config {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.plan
+	return f.config
 }
 
-// Stage hands a plan to the next Refresh.
+// Stage hands a config to the next Refresh.
 func (f *Fleet) Stage(next *resolve.Config) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -44,6 +44,7 @@ func (f *Fleet) Refresh(abandoned bool, policy Policy) {
 	}
 	if !abandoned && f.nodesShown() {
 		f.maintain(policy)
+		f.settle()
 	}
 	for _, r := range f.byServer {
 		f.regroup(r)
@@ -79,10 +80,10 @@ func (f *Fleet) prune(p *pool) (gone bool) {
 	return gone
 }
 
-// adopt puts a plan into effect. It deletes nothing: what the plan lacks stays while it has servers.
+// adopt puts a config into effect. It deletes nothing: what the config lacks stays while it has servers.
 func (f *Fleet) adopt(next *resolve.Config) {
 	previous := f.inOrder
-	f.plan, f.inOrder = next, nil
+	f.config, f.inOrder = next, nil
 	for _, cfg := range next.Pools {
 		p := f.pools[cfg.Name]
 		if p == nil {
@@ -116,7 +117,7 @@ func (f *Fleet) adoptPool(p *pool, specs []*resolve.Group) {
 		}
 		retyped = first.Offer != specs[0].Offer
 	}
-	p.config, p.usesOurExpander, p.groups = specs[0].Pool, f.plan.UsesOurExpander, nil
+	p.config, p.usesOurExpander, p.groups = specs[0].Pool, f.config.UsesOurExpander, nil
 	p.retyped = p.retyped || retyped
 	for rank, spec := range specs {
 		f.configure(f.addGroup(p, spec), retyped && rank == 0)
@@ -126,7 +127,7 @@ func (f *Fleet) adoptPool(p *pool, specs []*resolve.Group) {
 		case g.isRetiring():
 			f.addGroup(p, resolve.Retiring(specs[0]))
 		case !slices.Contains(p.groups, g):
-			f.stepChoice(f.addGroup(p, f.plan.Leftover(specs[0], g.spec.Offer)), availability.Unconfigured{})
+			f.stepChoice(f.addGroup(p, f.config.Leftover(specs[0], g.spec.Offer)), availability.Unconfigured{})
 		}
 	}
 }
@@ -158,7 +159,7 @@ func (f *Fleet) groupFor(p *pool, offer config.Offer) *group {
 	if i := slices.IndexFunc(p.groups, func(g *group) bool { return g.spec.Offer == offer && !g.isRetiring() }); i >= 0 {
 		return p.groups[i]
 	}
-	return f.addGroup(p, f.plan.Leftover(p.groups[0].spec, offer))
+	return f.addGroup(p, f.config.Leftover(p.groups[0].spec, offer))
 }
 
 // regroup moves a server that is retiring, was rescaled, or whose pool's choices have changed.
@@ -167,7 +168,7 @@ func (f *Fleet) regroup(r *row) {
 	switch {
 	case r.Role != instance.Retiring && (g.isRetiring() || g.spec.Offer != r.Server.Offer || !g.isChoice()):
 		g = f.groupFor(p, r.Server.Offer)
-	case r.Role == instance.Retiring && r.Phase <= instance.Running:
+	case r.Role == instance.Retiring && r.Phase.IsActive():
 		g = f.groups[resolve.RetiringID(p.name)]
 		if g == nil {
 			g = f.addGroup(p, resolve.Retiring(p.groups[0].spec))

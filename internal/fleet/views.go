@@ -97,7 +97,7 @@ func (f *Fleet) State() State {
 }
 
 func (f *Fleet) state() State {
-	state := State{Config: f.plan, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
+	state := State{Config: f.config, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
 	for _, p := range f.inOrder {
 		state.Pools = append(state.Pools, f.poolView(p))
 	}
@@ -109,13 +109,13 @@ func (f *Fleet) poolView(p *pool) Pool {
 	view := Pool{
 		Pool: p.config, Bounds: bounds, Instances: p.instances(),
 		Room: capacity.RoomOf(bounds, states).For(1), SurgeRoom: capacity.SurgeRoom(bounds, states),
-		MonthlyCost: f.monthlyCost(p, instance.Queued), Ceilings: f.ceilings(p, instance.Queued),
+		MonthlyCost: f.monthlyCost(p, withQueue), Ceilings: f.ceilings(p, withQueue),
 		Unjoined: p.unjoined, Replacements: maps.Clone(p.replacements), Backoffs: p.backoffs.Clone(),
 	}
 	room := capacity.LastingRoom(bounds, states)
 	for i, limits := range capacity.Share(bounds, states) {
 		g := p.groups[i]
-		price, _ := f.plan.PriceOf(g.spec)
+		price, _ := f.config.PriceOf(g.spec)
 		view.Groups = append(view.Groups, f.groupView(g, limits))
 		view.Groups[i].Obstacles = f.obstacles(g, 1, room.For(g.spec.Weight), cmp.Or(f.unpriced(g), view.Ceilings.Reached(price.Monthly)))
 	}

@@ -45,13 +45,16 @@ func NewPoller(client *Client) *Poller {
 // Follow watches a server's actions, which run one after the other. done gets
 // nil once the last has succeeded, the cause of their failure, or ErrLost.
 // Following the same actions again changes only the pace.
-func (p *Poller) Follow(key uint64, actions []*hcloud.Action, pace Pace, done func(error)) {
+func (p *Poller) Follow(key uint64, ids []int64, pace Pace, done func(error)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	entry := p.byKey[key]
-	if entry == nil || entry.actions[0].ID != actions[0].ID {
+	if entry == nil || entry.actions[0].ID != ids[0] {
 		p.forget(key)
-		entry = &watch{key: key, actions: slices.Clone(actions), started: time.Now(), asked: time.Now(), done: done}
+		entry = &watch{key: key, started: time.Now(), asked: time.Now(), done: done}
+		for _, id := range ids {
+			entry.actions = append(entry.actions, &hcloud.Action{ID: id, Status: hcloud.ActionStatusRunning})
+		}
 		p.watches, p.byKey[key] = append(p.watches, entry), entry
 	}
 	entry.pace = pace

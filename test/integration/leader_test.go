@@ -98,9 +98,19 @@ func TestLeaderThatReturnsChecksItsQueueAgainstAFreshList(t *testing.T) {
 
 func TestLeaderThatReturnsFinishesItsOrder(t *testing.T) {
 	withSlowQueueAndCap(t, func(_ *testing.T, old, _ *rig, _ *writeLog) {
-		time.Sleep(30 * time.Minute)
+		time.Sleep(9 * time.Minute)
 		old.scan(20 * time.Minute)
 		old.requireHealthy(100)
+	})
+}
+
+func TestOrdersExpireOnAStandby(t *testing.T) {
+	withSlowQueueAndCap(t, func(t *testing.T, old, _ *rig, _ *writeLog) {
+		time.Sleep(30 * time.Minute)
+		bought := len(old.members("web"))
+		require.Equal(t, bought, old.size("web"))
+		old.scan(20 * time.Minute)
+		old.requireHealthy(bought)
 	})
 }
 

@@ -124,7 +124,7 @@ func TestOrderHoldsItsAddressUntilItEnds(t *testing.T) {
 		instance.Booting: {2: {Holder: Server}}, instance.Running: {2: {Holder: Server}},
 		instance.Discarding: {2: {GoingServer, now}}, instance.Deleting: {2: {GoingServer, now}},
 	}
-	for phase := range instance.Phases {
+	for _, phase := range instance.Phases {
 		uses := Uses{}
 		uses.Add(instance.Instance{Phase: phase, Order: instance.Order{PrimaryIP: 1}, Server: instance.Server{PrimaryIP: 2}, StatusSince: now})
 		require.Equal(t, want[phase], uses, phase)

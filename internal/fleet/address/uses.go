@@ -7,7 +7,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
-// Holder is who the provider knows to have an address. If two claim it, the later in this list counts.
+// Holder is who the provider knows to have an address.
 type Holder int
 
 // The holders.
@@ -30,8 +30,11 @@ type Use struct {
 	Since time.Time
 }
 
+// claims weighs the holders, for an address that two of them seem to have.
+var claims = map[Holder]int{GoingServer: 1, Other: 2, Order: 3, Server: 4}
+
 func stronger(a, b Use) Use {
-	if cmp.Or(cmp.Compare(a.Holder, b.Holder), a.Since.Compare(b.Since)) > 0 {
+	if cmp.Or(cmp.Compare(claims[a.Holder], claims[b.Holder]), a.Since.Compare(b.Since)) > 0 {
 		return a
 	}
 	return b

@@ -69,7 +69,7 @@ type (
 		Blocker *instance.Failure
 		Retyped bool
 	}
-	// Unconfigured is a plan that lacks it.
+	// Unconfigured is a config that lacks it.
 	Unconfigured struct{}
 	// Failed is a server that was asked for and not delivered.
 	Failed struct {

@@ -108,7 +108,7 @@ func TestObstaclesComeMostLastingFirst(t *testing.T) {
 	}
 }
 
-// The diagram leaves out the plans, which lead from every phase to Blocked and Removed, and back.
+// The diagram leaves out the configs, which lead from every phase to Blocked and Removed, and back.
 func TestDiagramHasExactlyTheTransitions(t *testing.T) {
 	made := diagram.Edges{}
 	var explore func(h history, depth int)

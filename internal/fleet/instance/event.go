@@ -1,10 +1,6 @@
 package instance
 
-import (
-	"time"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-)
+import "time"
 
 // Event is something that has happened to an instance.
 type Event interface{ event() }
@@ -34,7 +30,7 @@ type (
 	// Refused is an order that will get no server.
 	Refused struct{ Failure *Failure }
 	// Started is an attach or a power-on that the API has accepted. The action is nil if the server was attached already.
-	Started struct{ Action *hcloud.Action }
+	Started struct{ Action *Action }
 	// ActionsEnded is the outcome of the actions that began with First.
 	ActionsEnded struct {
 		First   int64
@@ -70,7 +66,7 @@ type (
 	// Created gives an order its server.
 	Created struct {
 		Server       Server
-		Actions      []*hcloud.Action
+		Actions      []Action
 		NeedsNetwork bool
 	}
 	// Discovered is a member that no order of ours accounts for.

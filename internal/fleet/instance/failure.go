@@ -45,10 +45,24 @@ func (c Cause) BlamesOffer() bool {
 // IsLimit reports whether the pool met a limit that a replacement is checked against before it is ordered.
 func (c Cause) IsLimit() bool { return c == CauseCost || c == CauseMaxSize || c == CauseAddress }
 
+// Symptom singles out the few errors that call for more than their cause does. It is zero for all others.
+type Symptom int
+
+// The symptoms.
+const (
+	// NotFound is a request for something that the API does not have.
+	NotFound Symptom = iota + 1
+	// NameInUse is a create whose name another server has.
+	NameInUse
+	// StartCanceled is a start that Hetzner has called off.
+	StartCanceled
+)
+
 // Failure is an error with its cause. It is never modified.
 type Failure struct {
-	Cause Cause
-	Err   error
+	Cause   Cause
+	Symptom Symptom
+	Err     error
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
@@ -56,7 +70,7 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 // Failf returns a failure with a formatted error.
 func Failf(cause Cause, format string, args ...any) *Failure {
-	return &Failure{cause, fmt.Errorf(format, args...)}
+	return &Failure{Cause: cause, Err: fmt.Errorf(format, args...)}
 }
 
 // NeverJoinedFailure explains a server that ran and did not become a Node.

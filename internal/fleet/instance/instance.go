@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
@@ -17,7 +15,7 @@ import (
 // Phase is where an instance stands. Only Next assigns one.
 type Phase int
 
-// The phases. Those from Queued to Failed count toward the target size.
+// The phases.
 const (
 	// Absent is an instance that is not in the fleet, yet or any more.
 	Absent Phase = iota
@@ -37,14 +35,29 @@ const (
 	Discarding
 	// Deleting is a server that is gone, or going. The next list forgets it.
 	Deleting
-
-	// Phases is how many there are.
-	Phases
 )
 
+// Phases lists them all.
+var Phases = []Phase{Absent, Queued, Sending, Unconfirmed, Booting, Running, Failed, Discarding, Deleting}
+
 func (p Phase) String() string {
-	return [Phases]string{"Absent", "Queued", "Sending", "Unconfirmed", "Booting", "Running", "Failed", "Discarding", "Deleting"}[p]
+	return [...]string{
+		Absent: "Absent", Queued: "Queued", Sending: "Sending", Unconfirmed: "Unconfirmed", Booting: "Booting",
+		Running: "Running", Failed: "Failed", Discarding: "Discarding", Deleting: "Deleting",
+	}[p]
 }
+
+// IsOrder reports whether the instance has no server yet, and may still get one.
+func (p Phase) IsOrder() bool { return p == Queued || p == Sending || p == Unconfirmed }
+
+// IsPending reports whether the instance is on its way to running.
+func (p Phase) IsPending() bool { return p.IsOrder() || p == Booting }
+
+// IsActive reports whether the instance runs, or is on its way to that.
+func (p Phase) IsActive() bool { return p.IsPending() || p == Running }
+
+// IsBilled reports whether the instance has a server that costs money, or may have one.
+func (p Phase) IsBilled() bool { return p != Queued && p.IsActive() || p == Discarding }
 
 // State is a phase as people are shown it, and a metric label.
 type State string
@@ -63,7 +76,10 @@ var States = []State{StateRunning, StateCreating, StateQueued, StateFailed, Stat
 
 // State returns how the phase is shown.
 func (p Phase) State() State {
-	return [Phases]State{"", StateQueued, StateCreating, StateCreating, StateCreating, StateRunning, StateFailed, StateDeleting, StateDeleting}[p]
+	return [...]State{
+		Queued: StateQueued, Sending: StateCreating, Unconfirmed: StateCreating, Booting: StateCreating,
+		Running: StateRunning, Failed: StateFailed, Discarding: StateDeleting, Deleting: StateDeleting,
+	}[p]
 }
 
 // Key identifies an instance for as long as the provider runs.
@@ -88,7 +104,7 @@ type Instance struct {
 	Stale bool
 
 	// Actions are under way on the server, in the order in which they run, and get until Deadline.
-	Actions  []*hcloud.Action
+	Actions  []Action
 	Deadline time.Time
 	// Steps counts the attaches and power-ons that the API has accepted.
 	Steps int
@@ -142,6 +158,13 @@ type Order struct {
 	Offer config.Offer
 }
 
+// Action is something that Hetzner is doing to a server.
+type Action struct {
+	ID int64
+	// At most one of these is set. A creation has neither.
+	Attaches, Starts bool
+}
+
 // Retry is how an instance's present step has fared.
 type Retry struct {
 	Attempts int
@@ -154,7 +177,7 @@ func (in Instance) HasJoined() bool { return !in.Joined.IsZero() }
 
 // IsDouble reports whether a replacement has put the instance beside a member. It then takes no share of the pool's min.
 func (in Instance) IsDouble() bool {
-	if in.Phase > Running {
+	if !in.Phase.IsActive() {
 		return false
 	}
 	return in.Role.IsAwaited() || in.Role == Retiring || in.Order.Replaces != 0 && !in.Server.Exists()

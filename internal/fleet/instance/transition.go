@@ -8,7 +8,6 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
 const (
@@ -35,7 +34,7 @@ func Next(in Instance, e Event, now time.Time) Instance {
 		in.note(e, now)
 		next = in.asServer(now)
 	}
-	if in.Phase >= Booting && next != in.Phase {
+	if in.Phase != Absent && !in.Phase.IsOrder() && next != in.Phase {
 		in.Actions, in.Retry, in.Stale = nil, Retry{}, false // Whatever was under way served the old phase.
 	}
 	in.Phase = next
@@ -224,7 +223,7 @@ func (in *Instance) observe(s Server, now time.Time) {
 
 func (in *Instance) vanish() {
 	// A step's 404 was about the server, then, and not the configuration.
-	if in.Failure == nil || hetznerapi.ClassOf(in.Failure) == hetznerapi.NotFound {
+	if in.Failure == nil || in.Failure.Symptom == NotFound {
 		in.Failure = Failf(CauseAPI, "it disappeared before it ran")
 	}
 }
@@ -241,7 +240,7 @@ func (in *Instance) suspect(failure *Failure) {
 	}
 }
 
-func (in *Instance) start(action *hcloud.Action, now time.Time) {
+func (in *Instance) start(action *Action, now time.Time) {
 	in.Steps++
 	in.Retry, in.Deadline = Retry{}, now.Add(in.Timeout)
 	switch {
@@ -250,13 +249,13 @@ func (in *Instance) start(action *hcloud.Action, now time.Time) {
 	case action == nil:
 		in.Server.Attached = true
 	case in.Phase == Booting || in.Phase == Running:
-		in.Actions = []*hcloud.Action{action}
+		in.Actions = []Action{*action}
 	}
 }
 
 // endActions records what the actions have done to the server, which saves reading it back.
 func (in *Instance) endActions(e ActionsEnded, now time.Time) {
-	last := in.Actions[len(in.Actions)-1].Command
+	last := in.Actions[len(in.Actions)-1]
 	in.Actions = nil
 	switch {
 	case in.Server.Gone():
@@ -267,9 +266,9 @@ func (in *Instance) endActions(e ActionsEnded, now time.Time) {
 		in.suspect(e.Failure)
 	case e.Lost:
 		in.Stale = !in.Server.InMotion()
-	case last == hetznerapi.CommandAttach:
+	case last.Attaches:
 		in.Server.Attached = true
-	case last == hetznerapi.CommandStart:
+	case last.Starts:
 		in.assumeStarted(now)
 	default:
 		in.Server.Status, in.StatusSince = hcloud.ServerStatusOff, now

@@ -12,7 +12,6 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/diagram"
 )
 
@@ -20,9 +19,9 @@ const stepTimeout = 15 * time.Minute
 
 var (
 	epoch   = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	broken  = &Failure{CauseAPI, errors.New("broken")}
-	booting = []*hcloud.Action{{ID: 1, Command: "create_server"}, {ID: 2, Command: hetznerapi.CommandStart}}
-	attach  = &hcloud.Action{ID: 1, Command: hetznerapi.CommandAttach}
+	broken  = &Failure{Cause: CauseAPI, Err: errors.New("broken")}
+	booting = []Action{{ID: 1}, {ID: 2, Starts: true}}
+	attach  = &Action{ID: 1, Attaches: true}
 
 	initializing = serverThatIs(hcloud.ServerStatusInitializing)
 	off          = serverThatIs(hcloud.ServerStatusOff)
@@ -131,7 +130,7 @@ var everyEvent = []struct {
 
 func TestEveryEventInEveryPhase(t *testing.T) {
 	covered := map[string]bool{}
-	for from := range Phases {
+	for _, from := range Phases {
 		require.Equal(t, from, typical(from).Phase)
 		for _, row := range everyEvent {
 			want, moved := row.moves[from]

@@ -34,7 +34,7 @@ func (p Phase) String() string {
 }
 
 // MayWrite reports whether servers may be bought, changed or cleaned up.
-func (p Phase) MayWrite() bool { return p >= AwaitingNodes }
+func (p Phase) MayWrite() bool { return p == AwaitingNodes || p == Leading }
 
 // Term numbers the unbroken spells of calls from the autoscaler.
 type Term int
@@ -50,6 +50,8 @@ type Gate struct {
 	firstScan         time.Time
 	pace              pace
 	listed, filesRead Term
+	// awoke is the last term that began on a standby.
+	awoke Term
 }
 
 // Event is something that the gate goes by.
@@ -79,6 +81,9 @@ func Next(g Gate, e Event, t contract.Timings, now time.Time) Gate {
 		if g.endsPause(e, t, now) {
 			g.Term++
 			g.firstScan = time.Time{}
+			if g.Phase(t, now) == Standby {
+				g.awoke = g.Term
+			}
 		}
 		g.LastCall = now
 	case Scanned:
@@ -122,6 +127,11 @@ func (g Gate) Phase(t contract.Timings, now time.Time) Phase {
 		return AwaitingNodes
 	}
 	return Leading
+}
+
+// StoodBySince reports whether the replica has been a standby at any time since a term.
+func (g Gate) StoodBySince(term Term, t contract.Timings, now time.Time) bool {
+	return term < g.awoke || g.Phase(t, now) == Standby
 }
 
 // HasListed reports whether the servers have been listed since the last pause.
