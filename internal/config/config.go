@@ -123,7 +123,7 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Load reads src. Whatever the problems, the Config holds all that could be
 // read, so that the caller can look for further mistakes before it reports them.
 func Load(src Source) (*Config, Problems) {
-	l := &loader{getenv: src.Getenv, misspelt: map[string]string{}, cloudConfigs: cloudConfigs{results: map[Secret]error{}}}
+	l := &loader{getenv: src.Getenv, lines: map[string]int{}, cloudConfigs: map[Secret]error{}}
 	cfg := &Config{
 		Strict:          l.boolean(EnvStrict, false),
 		ClusterName:     l.clusterName(),
@@ -144,18 +144,19 @@ func Load(src Source) (*Config, Problems) {
 	if file.wrong != "" {
 		l.blameFile(cfg, file, beforeFile)
 	}
-	if file.yaml.Node != nil {
-		addLines(l.problems, file.yaml)
-	}
+	l.addLines()
 	return cfg, l.problems
 }
 
 type loader struct {
-	getenv       func(string) string
-	problems     Problems
-	cloudConfigs cloudConfigs
-	// misspelt maps the path of a key to that of the unknown key that probably stands for it.
-	misspelt map[string]string
+	getenv   func(string) string
+	problems Problems
+	// lines holds the line of each path of a YAML file.
+	lines map[string]int
+	// cloudConfigs remembers what was parsed, since pools often share their user data.
+	cloudConfigs map[Secret]error
+	// misspelt holds the paths of the keys for which an unknown key probably stands.
+	misspelt []string
 }
 
 func (l *loader) fatalf(where, format string, args ...any) {

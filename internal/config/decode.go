@@ -3,210 +3,144 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/go-viper/mapstructure/v2"
+	"go.yaml.in/yaml/v3"
 )
 
-// decoder fills a ClusterConfig from a syntax tree. It walks the tree itself
-// because the libraries stop at the first mistake, omit map keys from their
-// paths and quote values, which may be user data.
+const nullTag = "!!null"
+
+// written is a value of the file, with its place.
+type written struct {
+	path string
+	node *yaml.Node
+}
+
+// decoder is mapstructure's hook. It reports each mistake itself and lets decoding go on, so that one
+// run finds them all, and no library's error quotes a value, which may be user data.
 type decoder struct {
 	*loader
-	yaml              bool
-	textBytes, labels int
+	values, bytes int
+	// refusal is why the file cannot be read at all.
+	refusal error
 }
 
-// decode reports mistakes as problems, and fails if the config is past a limit.
-func (l *loader) decode(root node, into *ClusterConfig) error {
-	_, isYAML := root.(yamlNode)
-	d := decoder{loader: l, yaml: isYAML}
-	if err := d.object("", root, reflect.ValueOf(into).Elem()); err != nil {
-		return err
+func (l *loader) decode(root *yaml.Node, into *ClusterConfig) error {
+	d := &decoder{loader: l}
+	m, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{Result: into, TagName: "json", DecodeHook: d.convert})
+	if err == nil {
+		err = m.Decode(written{node: root})
 	}
-	return into.checkPlacementGroups()
+	return cmp.Or(d.refusal, err, into.checkPlacementGroups())
 }
 
-func (d *decoder) value(path string, n node, into reflect.Value) error {
-	switch kind := n.kind(); {
-	case kind == kindNull && n.text() == "":
-		d.bareKey(path, into)
-	case kind.scalar() && into.Kind() == reflect.Slice:
-		return d.listOfOne(path, n, into)
-	case kind.scalar():
-		return d.scalar(path, n, into)
-	case kind == kindObject && (into.Kind() == reflect.Struct || into.Kind() == reflect.Map):
-		return d.object(path, n, into)
-	case kind == kindObject && into.Kind() == reflect.Pointer && into.Type().Elem().Kind() == reflect.Struct:
-		// Such a key turns something on, even with an empty object.
-		into.Set(reflect.New(into.Type().Elem()))
-		return d.object(path, n, into.Elem())
-	case n.size() == 0: // Like null, an empty list or object says "unset".
-	case kind == kindList && into.Kind() == reflect.Slice:
-		return d.list(path, n, into)
-	default:
-		d.wrongShape(path, n, into.Type())
+// convert opens one level of a value, for a field of the given type. It returns nil for one that is unset or wrong.
+func (d *decoder) convert(_, to reflect.Type, data any) (any, error) {
+	w, unopened := data.(written)
+	if !unopened {
+		return data, nil
 	}
-	return nil
-}
-
-// bareKey handles a YAML key with nothing after it. Like null it is unset, but some look as if they turned something on.
-func (d *decoder) bareKey(path string, into reflect.Value) {
-	switch into.Type() {
-	case reflect.TypeFor[*AutoFallbacksConfig]():
-		d.noticef(path, "has no value, so it is off; write true or false")
-	case reflect.TypeFor[*ReplaceConfig]():
-		into.Set(reflect.ValueOf(&ReplaceConfig{}))
+	if to.Kind() == reflect.Pointer {
+		to = to.Elem()
 	}
-}
-
-// listOfOne reads a single value as a list of that value.
-func (d *decoder) listOfOne(path string, n node, into reflect.Value) error {
-	switch text := strings.TrimSpace(n.text()); {
-	case text == "":
-	case strings.Contains(text, ",") && !strings.HasSuffix(path, ".windows"): // Only a window may have a comma. Elsewhere, several items were meant.
-		d.wrongShape(path, n, into.Type())
-	default:
-		into.Set(reflect.MakeSlice(into.Type(), 1, 1))
-		return d.scalar(path+"[0]", n, into.Index(0))
-	}
-	return nil
-}
-
-func (d *decoder) scalar(path string, n node, into reflect.Value) error {
-	if into.Type() == reflect.TypeFor[Secret]() && n.kind() != kindLiteral {
-		into.SetString(n.text())
-		return nil
-	}
-	text := strings.TrimSpace(n.text())
-	if text == "" {
-		return nil
-	}
-	if into.Kind() == reflect.String || into.Type() == reflect.TypeFor[Taint]() || into.Type() == reflect.TypeFor[Fallback]() {
-		if err := d.spend(path, "the value", text); err != nil {
-			return err
-		}
-	}
-	if len(text) > maxTextBytes || !decodeScalar(text, n.kind(), into) {
-		d.wrongShape(path, n, into.Type())
-	}
-	if into.Type() == reflect.TypeFor[*Amount]() && groupedThousands.MatchString(text) {
-		d.noticef(path, "%s has a decimal point, so it is less than a thousand; did you mean %s?", text, strings.Replace(text, ".", "", 1))
-	}
-	return nil
-}
-
-func (d *decoder) list(path string, n node, into reflect.Value) error {
-	if n.size() > maxItems {
-		return fmt.Errorf("%s: %d items are more than the limit of %d; use fewer", path, n.size(), maxItems)
-	}
-	into.Set(reflect.MakeSlice(into.Type(), n.size(), n.size()))
-	for i, item := range n.items() {
-		if err := d.value(fmt.Sprintf("%s[%d]", path, i), item, into.Index(i)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *decoder) object(path string, n node, into reflect.Value) error {
-	if n.size() > maxEntries {
-		return fmt.Errorf("%s: %d entries are more than the limit of %d; use fewer", cmp.Or(path, "the top level"), n.size(), maxEntries)
-	}
-	var fields []string
-	if into.Kind() == reflect.Struct {
-		fields = keysOf(into.Type())
-	}
-	seen := map[string]bool{}
-	for e := range n.entries() {
-		key := strings.TrimSpace(e.key)
-		field := slices.IndexFunc(fields, func(known string) bool { return strings.EqualFold(known, key) })
-		if field >= 0 {
-			key = fields[field]
-		}
-		var err error
-		switch {
-		case seen[key] && e.inherited:
-			continue
-		case field >= 0:
-			err = d.value(join(path, key), e.value, into.Field(field))
-		case into.Kind() == reflect.Map:
-			err = d.mapEntry(path, key, e.value, into)
-		default:
-			if path != "" || !holdsAnchors(e, fields) {
-				d.unknownKey(path, key, fields)
-			}
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if seen[key] {
-			d.warnf(join(path, key), "is given twice, and the later one wins; remove one")
-		}
-		seen[key] = true
-	}
-	return nil
-}
-
-func (d *decoder) mapEntry(path, key string, n node, into reflect.Value) error {
-	if err := d.spend(path, "a key", key); err != nil {
-		return err
-	}
-	if into.Type().Elem().Kind() == reflect.String {
-		d.labels++
-		if d.labels > maxLabels {
-			return fmt.Errorf("%s: the pools up to here have more labels than the limit of %d; use fewer", path, maxLabels)
-		}
-	}
-	if into.IsNil() {
-		into.Set(reflect.MakeMap(into.Type()))
-	}
-	value := reflect.New(into.Type().Elem()).Elem()
-	err := d.value(join(path, key), n, value)
-	into.SetMapIndex(reflect.ValueOf(key), value)
-	if into.Len() > maxEntries { // Merged or repeated objects add up.
-		return fmt.Errorf("%s: there are more entries than the limit of %d; use fewer", path, maxEntries)
-	}
-	return err
-}
-
-// spend counts text against the limits.
-func (d *decoder) spend(path, what, text string) error {
-	d.textBytes += len(text)
+	n := cmp.Or(w.node.Alias, w.node)
+	d.refusal = cmp.Or(d.refusal, d.spend(w.path, n, to))
 	switch {
-	case len(text) > maxTextBytes:
-		return fmt.Errorf("%s: %s has %d bytes, more than the limit of %d; shorten it", path, what, len(text), maxTextBytes)
-	case d.textBytes > maxTotalTextBytes:
-		return fmt.Errorf("%s: the text up to here, without user data, is more than the limit of 4 MiB; use less", path)
+	case d.refusal != nil:
+	case n.Tag == nullTag && n.Value == "" && to == reflect.TypeFor[ReplaceConfig]():
+		return ReplaceConfig{}, nil // A bare "replace:" gets the notice that it has no reason.
+	case n.Tag == nullTag && n.Value == "" && to == reflect.TypeFor[AutoFallbacksConfig]():
+		d.noticef(w.path, "has no value, so it is off; write true or false")
+	case n.Tag == nullTag:
+	case n.Tag != "" && !strings.HasPrefix(n.Tag, "!!"):
+		d.fatalf(w.path, "a tag, which starts with !, means nothing here; give the value itself, or quote it")
+	case n.Kind == yaml.ScalarNode:
+		return d.scalar(w.path, n, to), nil
+	case n.Kind == yaml.MappingNode && (to.Kind() == reflect.Struct || to.Kind() == reflect.Map):
+		return d.object(w.path, n, to), nil
+	case len(n.Content) == 0: // Like null, an empty list or object says "unset".
+	case n.Kind == yaml.SequenceNode && to.Kind() == reflect.Slice:
+		return d.list(w.path, n.Content...), nil
+	default:
+		d.wrongShape(w.path, n, to)
 	}
-	return nil
+	return nil, nil
 }
 
-// holdsAnchors reports whether an unknown top-level key is there to be
-// referred to or ignored, and not a misspelt one.
-func holdsAnchors(e entry, known []string) bool {
-	if strings.HasPrefix(e.key, "x-") {
-		return true
+func (d *decoder) list(path string, nodes ...*yaml.Node) []written {
+	items := make([]written, len(nodes))
+	for i, n := range nodes {
+		items[i] = written{fmt.Sprintf("%s[%d]", path, i), n}
+		d.lines[items[i].path] = n.Line
 	}
-	if !e.anchored {
-		return false
-	}
-	_, misspelt := nearestKey(e.key, known)
-	return !misspelt
+	return items
 }
 
-func keysOf(structType reflect.Type) []string {
-	keys := make([]string, structType.NumField())
-	for i := range keys {
-		keys[i], _, _ = strings.Cut(structType.Field(i).Tag.Get("json"), ",")
+func (d *decoder) object(path string, n *yaml.Node, to reflect.Type) map[string]written {
+	var entries map[string]yaml.Node // Decoding applies the merge keys.
+	if err := n.Decode(&entries); err != nil {
+		d.fatalf(cmp.Or(path, "the top level"), "%s", keyMistake(err))
+		return nil
+	}
+	ownLines := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		ownLines[pair[0].Value] = pair[0].Line
+	}
+	known, object := keysOf(to), map[string]written{}
+	for _, spelling := range slices.Sorted(maps.Keys(entries)) {
+		key, value := strings.TrimSpace(spelling), entries[spelling]
+		field := slices.IndexFunc(known, func(known string) bool { return strings.EqualFold(known, key) })
+		if field >= 0 {
+			key = known[field]
+		}
+		where := join(path, clip(key))
+		d.lines[where] = cmp.Or(ownLines[spelling], value.Line)
+		_, twice := object[key]
+		switch {
+		case twice:
+			d.fatalf(where, "is given twice; remove one")
+		case len(key) > maxTextBytes:
+			d.refusal = fmt.Errorf("%s: the key is longer than the limit of %d bytes; shorten it", where, maxTextBytes)
+		case field >= 0 || to.Kind() == reflect.Map:
+			object[key] = written{where, &value}
+		case path != "" || !holdsAnchors(key, &value, known):
+			d.unknownKey(path, clip(key), known)
+		}
+	}
+	return object
+}
+
+// holdsAnchors reports whether an unknown top-level key is there to be referred to or ignored, and is not misspelt.
+func holdsAnchors(key string, value *yaml.Node, known []string) bool {
+	return strings.HasPrefix(key, "x-") || value.Anchor != "" && nearestKey(key, known) == ""
+}
+
+// keysOf returns none for a map.
+func keysOf(t reflect.Type) (keys []string) {
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			keys = append(keys, key)
+		}
 	}
 	return keys
 }
 
-func join(path, key string) string {
-	if path == "" {
-		return key
+func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
+
+// addLines gives each problem about a YAML file the line of its place, or else of the nearest one around it.
+func (l *loader) addLines() {
+	for i, p := range l.problems {
+		place := p.Where
+		for place != "" && l.lines[place] == 0 {
+			place = place[:max(0, strings.LastIndexAny(place, ".["))]
+		}
+		if place != "" {
+			l.problems[i].Message = fmt.Sprintf("line %d: %s", l.lines[place], p.Message)
+		}
 	}
-	return path + "." + key
 }

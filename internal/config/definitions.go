@@ -17,24 +17,25 @@ func (l *loader) poolSpecs(flags []string, file clusterFile) []nodeSpec {
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.NodeConfigs)) {
 		entry, path := file.NodeConfigs[name], "nodeConfigs."+name
-		flag, hasFlag := flagged[name]
-		if hasFlag {
-			l.definedTwice(path, flag, entry)
-			continue
-		}
-		if given, missing := entry.definingKeys(); len(missing) > 0 {
-			l.partlyDefined(path, given, missing)
-			continue
-		}
-		if spec, ok := l.definedPool(path, name, entry); ok {
-			specs = append(specs, spec)
+		given, missing := entry.definingKeys()
+		switch flag, hasFlag := flagged[name]; {
+		case len(given) == 0:
+		case hasFlag:
+			l.warnf(path, "the pool is defined by %s, so the keys %s are ignored; "+
+				"remove them, or define the pool here alone", flag.choice.Where, Listed(given))
+		case len(missing) == 0:
+			if spec, ok := l.definedPool(path, name, entry); ok {
+				specs = append(specs, spec)
+			}
+		case !l.explained(path):
+			l.warnf(path, "is no pool, because it has %s but not %s; add what is missing", Listed(given), Listed(missing))
 		}
 	}
 	switch {
 	case len(specs) > maxPools:
 		l.fatalf("nodeConfigs", "%d pools, with those of --nodes, are more than the limit of %d; use fewer", len(specs), maxPools)
 		return nil
-	case len(specs) == 0 && len(flags) == 0 && !file.unreadable && !l.explained("nodeConfigs") && !file.definesAny():
+	case len(specs) == 0 && len(flags) == 0 && !file.unreadable && !l.explained("nodeConfigs"):
 		l.noticef("--nodes", "no pools, so nothing will scale; give a nodeConfigs entry its serverType, location and max, or add --nodes=%s", nodesForm)
 	}
 	return specs
@@ -55,48 +56,6 @@ func (e NodeConfig) definingKeys() (given, missing []string) {
 func (e NodeConfig) spec(path, name string) nodeSpec {
 	offer := Offer{ServerType: strings.ToLower(e.ServerType), Location: strings.ToLower(e.Location)}
 	return nodeSpec{name: name, min: int(*cmp.Or(e.Min, new(int64))), max: int(*e.Max), choice: Choice{Offer: offer, Where: path}}
-}
-
-func (c ClusterConfig) definesAny() bool {
-	for _, entry := range c.NodeConfigs {
-		if given, _ := entry.definingKeys(); len(given) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// definedTwice lets the flag win. The keys are then as harmless as unknown ones, whatever their shape.
-func (l *loader) definedTwice(path string, flag nodeSpec, entry NodeConfig) {
-	given, _ := entry.definingKeys()
-	for _, key := range []string{"serverType", "location", "min", "max"} {
-		malformed := func(p Problem) bool { return p.Severity == Fatal && p.Where == path+"."+key }
-		if slices.ContainsFunc(l.problems, malformed) {
-			l.problems = slices.DeleteFunc(l.problems, malformed)
-			given = append(given, key)
-		}
-	}
-	if len(given) > 0 {
-		l.warnf(path, "the pool is defined by %s, so the keys %s are ignored; remove them, or define the pool here alone", flag.choice.Where, Listed(given))
-	}
-}
-
-// partlyDefined warns of an entry that has only some of the keys that define a pool.
-func (l *loader) partlyDefined(path string, given, missing []string) {
-	var unexplained []string
-	for _, key := range missing {
-		misspelt := l.misspelt[path+"."+key]
-		warning := slices.IndexFunc(l.problems, func(p Problem) bool { return p.Where == misspelt })
-		switch {
-		case warning >= 0:
-			l.problems[warning].Message += " Without it, the entry is no pool"
-		case !l.problems.stopAt(path + "." + key):
-			unexplained = append(unexplained, key)
-		}
-	}
-	if len(given) > 0 && len(unexplained) > 0 {
-		l.warnf(path, "is no pool, because it has %s but not %s; add what is missing", Listed(given), Listed(unexplained))
-	}
 }
 
 func (l *loader) definedPool(path, name string, entry NodeConfig) (spec nodeSpec, ok bool) {

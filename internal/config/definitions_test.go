@@ -42,8 +42,8 @@ func TestAFaultyDefinitionAddsNoPoolAndSaysWhy(t *testing.T) {
 	const offer = `"serverType": "cx23", "location": "fsn1"`
 	for want, entries := range map[string]string{
 		"warning: nodeConfigs.Web: the pool is defined by --nodes=":                       `"Web": {` + offer + `, "max": 6}`,
-		"so the keys location, max are ignored":                                           `"Web": {"location": ["fsn1"], "max": "many"}`,
-		`did you mean "max"? Without it, the entry is no pool`:                            `"a": {` + offer + `, "maxSize": 1}`,
+		"so the keys location, max are ignored":                                           `"Web": {"location": "fsn1", "max": 1}`,
+		`did you mean "max"?`:                                                             `"a": {` + offer + `, "maxSize": 1}`,
 		`unknown key "minSize" is ignored; did you mean "min"?`:                           `"Web": {"minSize": 1}`,
 		`unknown key "instanceType" is ignored; did you mean "serverType"?`:               `"a": {"instanceType": "cx23", "location": "fsn1", "max": 1}`,
 		`unknown key "region" is ignored; did you mean "location"?`:                       `"a": {"serverType": "cx23", "region": "fsn1", "max": 1}`,

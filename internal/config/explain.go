@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -8,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
 )
 
 // otherNames maps what upstream's chart and its flag call a key, in lower case, to ours.
@@ -17,13 +20,12 @@ func (l *loader) unknownKey(path, key string, known []string) {
 	if l.problems.count(Warning) > maxProblems {
 		return // Nobody would see the advice, which is slow to find.
 	}
-	key = clip(key)
 	advice := "the keys here are " + Listed(known)
 	if parent := parentOf(key); slices.Contains(known, parent) {
 		advice = "move it under " + parent
-	} else if nearest, ok := nearestKey(key, known); ok {
+	} else if nearest := nearestKey(key, known); nearest != "" {
 		advice = fmt.Sprintf("did you mean %q?", nearest)
-		l.misspelt[join(path, nearest)] = join(path, key)
+		l.misspelt = append(l.misspelt, join(path, nearest))
 	}
 	l.warnf(join(path, key), "unknown key %q is ignored; %s", key, advice)
 }
@@ -40,33 +42,27 @@ func parentOf(key string) string {
 	return ""
 }
 
-// nearestKey returns the candidate that word most likely stands for, if any is close.
-func nearestKey(word string, candidates []string) (nearest string, ok bool) {
-	if ours := otherNames[strings.ToLower(word)]; slices.Contains(candidates, ours) {
-		return ours, true
+// nearestKey returns the candidate that word most likely stands for, or "" if none is close.
+func nearestKey(word string, candidates []string) (nearest string) {
+	word = strings.ToLower(clip(word))
+	if ours := otherNames[word]; slices.Contains(candidates, ours) {
+		return ours
 	}
 	best := max(2, len(word)/3) + 1
 	for _, candidate := range candidates {
-		if len(word)-len(candidate) >= best {
-			continue // It cannot be close, and is slow to compare.
-		}
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < best {
-			nearest, best, ok = candidate, d, true
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); d < best {
+			nearest, best = candidate, d
 		}
 	}
-	return nearest, ok
+	return nearest
 }
 
 // explained reports whether an error or a misspelt key, at, around or inside
 // path, already says why its value is missing. One mistake gets one message.
 func (l *loader) explained(path string) bool {
 	overlaps := func(other string) bool { return within(path, other) || within(other, path) }
-	for meant := range l.misspelt {
-		if overlaps(meant) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(l.problems, func(p Problem) bool { return p.Severity == Fatal && overlaps(p.Where) })
+	return slices.ContainsFunc(l.misspelt, overlaps) ||
+		slices.ContainsFunc(l.problems, func(p Problem) bool { return p.Severity == Fatal && overlaps(p.Where) })
 }
 
 // examples holds a value that is valid for each key, in JSON and so in YAML too.
@@ -87,67 +83,58 @@ func exampleAt(path string) string {
 	return examples[path[strings.LastIndexByte(path, '.')+1:]]
 }
 
-func (d *decoder) wrongShape(path string, n node, wanted reflect.Type) {
-	shape := d.shape(wanted)
-	if example := exampleAt(path); example != "" && wanted != reflect.TypeFor[string]() && wanted.Kind() != reflect.Struct {
-		shape += " such as " + example
-	}
-	d.fatalf(path, "must be %s, not %s", shape, describe(n, wanted))
-}
-
 var shapes = map[reflect.Type]string{
 	reflect.TypeFor[NameOrID]():              "a name or an id",
-	reflect.TypeFor[Quantity]():              "a quantity",
-	reflect.TypeFor[Selector]():              "a label selector",
-	reflect.TypeFor[Duration]():              "a duration",
-	reflect.TypeFor[*bool]():                 "true or false",
-	reflect.TypeFor[*int64]():                "a whole number",
-	reflect.TypeFor[*float64]():              "a number",
-	reflect.TypeFor[*Amount]():               "a number",
-	reflect.TypeFor[*Share]():                "a percentage, or a number",
-	reflect.TypeFor[Taint]():                 `an object with the keys effect, key, value, or a string such as "role=edge:NoSchedule"`,
-	reflect.TypeFor[Fallback]():              "one server type, one location, or an object with the keys location, serverType",
-	reflect.TypeFor[*AutoFallbacksConfig]():  "true, false, or an object with the keys locations, maxPriceFactor",
-	reflect.TypeFor[*ReplaceConfig]():        `an object such as {"when": ["image"]}`,
 	reflect.TypeFor[[]NameOrID]():            "a list of names or ids",
+	reflect.TypeFor[Duration]():              "a duration",
+	reflect.TypeFor[Secret]():                `text (in YAML, indented below "cloudInit: |")`,
+	reflect.TypeFor[bool]():                  "true or false",
+	reflect.TypeFor[int64]():                 "a whole number",
+	reflect.TypeFor[Taint]():                 `an object with the keys effect, key, value, or "role=edge:NoSchedule"`,
+	reflect.TypeFor[Fallback]():              "one server type, one location, or an object with the keys location, serverType",
+	reflect.TypeFor[AutoFallbacksConfig]():   "true, false, or an object with the keys locations, maxPriceFactor",
 	reflect.TypeFor[map[string]string]():     "an object of strings",
 	reflect.TypeFor[map[string]NodeConfig](): "an object with an entry for each pool name",
 }
 
-func (d *decoder) shape(t reflect.Type) string {
-	switch {
-	case shapes[t] != "":
-		return shapes[t]
-	case t.Kind() == reflect.Slice:
-		return "a list"
-	case t.Kind() == reflect.Struct:
-		return "an object with the keys " + Listed(keysOf(t))
-	case !d.yaml:
-		return "a string in double quotes"
-	case t == reflect.TypeFor[Secret]():
-		return `a block of text, indented below "cloudInit: |"`
+// wrongShape quotes text only where a number or a boolean belongs: anywhere else it could be misplaced user data.
+func (l *loader) wrongShape(path string, n *yaml.Node, to reflect.Type) {
+	shape, found := "text", "this text"
+	switch to.Kind() {
+	case reflect.Slice:
+		shape = "a list"
+	case reflect.Struct:
+		shape = "an object with the keys " + Listed(keysOf(to))
+	case reflect.Float64, reflect.Int64, reflect.Bool:
+		shape, found = "a number", quoteShort(n.Value, found)
 	}
-	return "one line of text"
+	shape = cmp.Or(shapes[to], shape)
+	if example := exampleAt(path); example != "" && to != reflect.TypeFor[string]() {
+		shape += " such as " + example
+	}
+	switch {
+	case n.Kind == yaml.MappingNode:
+		found = "an object"
+	case n.Kind == yaml.SequenceNode:
+		found = "a list"
+	case strings.Contains(n.Value, ":\u00a0"): // As web pages give it. YAML then sees no key.
+		found = "text with a no-break space after its colon; type a plain space there"
+	}
+	l.fatalf(path, "must be %s, not %s", shape, found)
 }
 
-// describe says what was found. It quotes a string only where a number or a
-// boolean belongs: anywhere else it could be misplaced user data.
-func describe(n node, wanted reflect.Type) string {
-	switch kind := n.kind(); {
-	case kind == kindObject:
-		return "an object"
-	case kind == kindList:
-		return "a list"
-	case kind == kindLiteral:
-		return clip(n.text())
-	case strings.Contains(n.text(), ":\u00a0"): // As web pages give it. YAML then sees no key.
-		return "text with a no-break space after its colon; type a plain space there"
-	case wanted == reflect.TypeFor[Taint]() || wanted == reflect.TypeFor[Fallback]():
-		return "a string of another form"
-	case wanted.Kind() == reflect.Pointer:
-		return quoteShort(n.text(), "a string")
+// keyMistake words the YAML library's refusal of a mapping.
+func keyMistake(err error) string {
+	wrong, ok := errors.AsType[*yaml.TypeError](err)
+	switch {
+	case !ok:
+		return yamlReason(err) + "; write a merge like <<: *defaults"
+	case strings.Contains(wrong.Errors[0], "already defined"):
+		_, key, _ := strings.Cut(wrong.Errors[0], "mapping key ")
+		key, _, _ = strings.Cut(key, " already defined")
+		return "the key " + clip(key) + " is given twice; remove one"
 	}
-	return "a string"
+	return "a key must be text; fill in any {{ template }}, or quote it"
 }
 
 // quoteShort quotes text that is too short to be a misplaced token or user data.

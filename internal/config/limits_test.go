@@ -57,32 +57,27 @@ func TestAThousandLargePoolsLoad(t *testing.T) {
 
 // oversizedConfigs are keyed by the words of their refusal.
 func oversizedConfigs() map[string]sample {
-	many := strings.Repeat("a,", 500_000)
-	bomb := []byte("a0: &a0 [x]\n")
+	bomb := []byte("x-0: &a0 {maxPods: 1}\n")
 	for i := range 50 {
-		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		bomb = fmt.Appendf(bomb, "x-%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
+	}
+	const top = "imagesForArch: {amd64: 1}\nnodeConfigs:\n"
+	shared := func(entry string) sample {
+		return asYAML("x-pool: &pool " + entry + "\n" + top + numbered(1000, "  p§: *pool\n"))
 	}
 	return map[string]sample{
-		"the config is nested deeper":                  asJSON(strings.Repeat(`["]\"]", /* ] */ // ]`+"\n", 500_000)),
-		"a list or object is far past the limit":       asJSON("{" + numbered(400_000, `"k§": 1,`) + "}"),
-		"more than the limit of 70000 values":          asJSON(entries(1000, `{"firewalls": [`+numbered(100, "§,")+"]}")),
-		"nodeConfigs: 1001 entries are more than":      asJSON(entries(1001, "{}")),
-		"p0.fallbacks: 101 items are more than":        asJSON(entries(1, `{"fallbacks": [`+strings.Repeat("{},", 101)+"]}")),
-		"reserved.cpu: the value has 3000000 bytes":    asJSON(entries(1, `{"reserved": {"cpu": `+strings.Repeat("9", 3_000_000)+"}}")),
-		"labels: a key has 513 bytes":                  asJSON(entries(1, `{"labels": {"`+strings.Repeat("k", 513)+`": 1}}`)),
-		"more labels than the limit":                   asJSON(entries(1000, `{"labels": {`+numbered(26, `"k§": 1,`)+"}}")),
-		"without user data, is more than the limit":    asJSON(entries(1000, `{"sshKeys": [`+strings.Repeat(`"`+strings.Repeat("k", 500)+`",`, 9)+"]}")),
-		"more placement groups than the limit of 50":   asJSON(entries(1, `{"placementGroups": [`+numbered(51, "§,")+"]}")),
-		"more placement groups than the limit of 100":  asJSON(entries(101, `{"placementGroup": "g§"}`)),
-		"written out, the config has more than":        asYAML(string(bomb)),
-		"written out, the config is nested deeper":     asYAML("a: &a {<<: *a}"),
-		"written out, the config is larger than":       asYAML("a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 64) + "]"),
-		"a line starts with %TAG":                      asYAML("%TAG ! tag:example.com,2000:\n---\na: 1"),
-		"more than the limit of 90000 of the":          asYAML("a: [" + many + "]"),
-		"limit of 4 MiB outside blocks":                asYAML("a: " + strings.Repeat("x", 4<<20) + "\nb: |\n  " + many),
-		"outside blocks of text; write user data as a": asYAML("k: |\n  a block ends at a lone CR\rb: [" + many + "]"),
-		"found unknown escape character":               asYAML("a: [\"\nk: |\n  looks like a block\", " + many + "]"),
-		"found character that cannot start any token":  asYAML("a: ['\nk: |\n  looks like a block', " + many + "]"),
+		"exceeded max depth":                          asJSON(`{"a": ` + strings.Repeat("[", 500_000)),
+		"the config has more than the limit of 70000": asJSON("{" + numbered(400_000, `"k§": 1,`) + "}"),
+		"more than the limit of 70000 values":         shared("{firewalls: [" + numbered(100, "§,") + "]}"),
+		"in YAML write user data as a block":          asYAML("k: |\n  text\na: [" + strings.Repeat("a,", 500_000) + "]"),
+		"nodeConfigs: 1001 entries are more than":     asJSON(entries(1001, "{}")),
+		"p0.fallbacks: 101 items are more than":       asJSON(entries(1, `{"fallbacks": [`+numbered(101, "{},")+"]}")),
+		"cpu: the value has 513 bytes":                asJSON(entries(1, `{"reserved": {"cpu": `+numbered(513, "9")+"}}")),
+		"the key is longer than the limit of 512":     asJSON(entries(1, `{"labels": {"`+numbered(513, "k")+`": 1}}`)),
+		"more placement groups than the limit of 100": asJSON(entries(101, `{"placementGroup": "g§"}`)),
+		"written out, the config is larger than":      shared("{cloudInit: " + strings.Repeat("x", 1<<20) + "}"),
+		"excessive aliasing":                          asYAML(string(bomb) + top + "  Web: *a50"),
+		"contains itself":                             asYAML(top + "  Web: &a {<<: *a}"),
 	}
 }
 

@@ -166,21 +166,12 @@ func (l *loader) findBlockers(pool *Pool, path string, file clusterFile) {
 	} else {
 		l.checkUserData(pool, path+".cloudInit")
 	}
-	if pool.AMD64.Value == "" && pool.ARM64.Value == "" {
-		l.missingImage(pool, path)
+	if pool.AMD64.Value == "" && pool.ARM64.Value == "" && !l.explained(path+".imagesForArch") && !l.explained("imagesForArch") {
+		pool.blockf("imagesForArch", "it has no image; set imagesForArch.amd64 or imagesForArch.arm64")
 	}
 	pool.checkServerLabels(path + ".serverLabels")
 	for _, blocker := range pool.Blockers {
 		l.problems.Addf(blocker.Severity, blocker.Where, "%s", blocker.Message)
-	}
-}
-
-func (l *loader) missingImage(pool *Pool, path string) {
-	malformed := slices.ContainsFunc(l.problems, func(p Problem) bool {
-		return p.Severity == Fatal && (p.Where == path || within(p.Where, path+".imagesForArch") || within(p.Where, "imagesForArch"))
-	})
-	if !malformed {
-		pool.blockf("imagesForArch", "it has no image; set imagesForArch.amd64 or imagesForArch.arm64")
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // printedFloat matches 1.61547269e+08, 1.61547269E8 and 161547269.0, but not
@@ -15,61 +17,66 @@ var printedFloat = regexp.MustCompile(`^(\d[eE]\+\d+|\d\.\d+[eE]\+?\d+|\d{3,}\.0
 // groupedThousands matches 1.000 and 12.500, as much of Europe writes thousands. No price has three decimals.
 var groupedThousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
 
-// yamlBooleans are the older words, which count only where a boolean belongs.
-var yamlBooleans = map[string]bool{"yes": true, "on": true, "no": false, "off": false}
-
-// decodeScalar reports whether the text fits. Numbers and booleans may be
-// quoted, as templates often write them, and text may be unquoted.
-func decodeScalar(text string, written kind, into reflect.Value) bool {
-	switch into := into.Addr().Interface().(type) {
-	case *string:
-		return set(into, text, true)
-	case *Quantity:
-		return set(into, Quantity(text), true)
-	case *Selector:
-		return set(into, Selector(text), true)
-	case *Duration:
-		return set(into, Duration(text), true)
-	case *NameOrID:
-		if written != kindLiteral {
-			return set(into, NameOrID(nameOrID(text)), true)
-		}
-		id, ok := wholeNumber(text)
-		return set(into, NameOrID(strconv.FormatInt(id, 10)), ok)
-	case *Taint:
-		taint, ok := parseTaint(text)
-		return set(into, taint, ok)
-	case *Fallback:
-		fallback, ok := parseFallback(text)
-		return set(into, fallback, ok)
-	case **AutoFallbacksConfig:
-		enabled, ok := boolean(text, written)
-		return set(into, &AutoFallbacksConfig{Enabled: &enabled}, ok)
-	case **bool:
-		value, ok := boolean(text, written)
-		return set(into, &value, ok)
-	case **int64:
-		value, ok := wholeNumber(text)
-		return set(into, &value, ok)
-	case **float64:
-		value, ok := number(text)
-		return set(into, &value, ok)
-	case **Amount:
-		value, ok := number(text)
-		return set(into, new(Amount(value)), ok)
-	case **Share:
-		value, ok := share(text)
-		return set(into, new(Share(value)), ok)
+// scalar reads text as what its place calls for, quoted or not.
+func (d *decoder) scalar(path string, n *yaml.Node, to reflect.Type) any {
+	text := n.Value
+	if n.Tag == "!!binary" && n.Decode(&text) != nil {
+		d.fatalf(path, "the value after !!binary is not base64; correct it")
+		return nil
 	}
-	return false
+	if to == reflect.TypeFor[Secret]() {
+		return text
+	}
+	text = strings.TrimSpace(text)
+	switch value, ok := parseScalar(text, to); {
+	case text == "":
+	case to.Kind() == reflect.Slice && (!strings.Contains(text, ",") || strings.HasSuffix(path, ".windows")):
+		return d.list(path, n) // Only a window may have a comma. Elsewhere, several items were meant.
+	case !ok:
+		d.wrongShape(path, n, to)
+	case to == reflect.TypeFor[Amount]() && groupedThousands.MatchString(text):
+		d.noticef(path, "%s has a decimal point, so it is less than a thousand; did you mean %s?",
+			text, strings.Replace(text, ".", "", 1))
+		fallthrough
+	default:
+		return value
+	}
+	return nil
 }
 
-func boolean(text string, written kind) (value, ok bool) {
-	if value, ok := yamlBooleans[strings.ToLower(text)]; ok && written == kindPlain {
-		return value, true
+func parseScalar(text string, to reflect.Type) (value any, ok bool) {
+	switch to {
+	case reflect.TypeFor[NameOrID]():
+		return nameOrID(text), true
+	case reflect.TypeFor[Taint]():
+		return parseTaint(text)
+	case reflect.TypeFor[Fallback]():
+		return parseFallback(text)
+	case reflect.TypeFor[AutoFallbacksConfig]():
+		enabled, ok := boolean(text)
+		return AutoFallbacksConfig{Enabled: &enabled}, ok
+	case reflect.TypeFor[bool]():
+		return boolean(text)
+	case reflect.TypeFor[int64]():
+		return wholeNumber(text)
+	case reflect.TypeFor[Share]():
+		if percent, ok := strings.CutSuffix(text, "%"); ok {
+			share, ok := number(strings.TrimSpace(percent))
+			return share / 100, ok
+		}
+		return number(text)
+	case reflect.TypeFor[Amount](), reflect.TypeFor[float64]():
+		return number(text)
 	}
-	value, err := strconv.ParseBool(strings.ToLower(text))
-	return value, err == nil
+	return text, to.Kind() == reflect.String
+}
+
+// boolean also takes YAML's older words.
+func boolean(text string) (value, ok bool) {
+	text = strings.ToLower(text)
+	value, err := strconv.ParseBool(text)
+	value = value || text == "yes" || text == "on"
+	return value, err == nil || value || text == "no" || text == "off"
 }
 
 func number(text string) (float64, bool) {
@@ -77,12 +84,11 @@ func number(text string) (float64, bool) {
 	return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
 }
 
-func share(text string) (float64, bool) {
-	if percent, ok := strings.CutSuffix(text, "%"); ok {
-		value, ok := number(strings.TrimSpace(percent))
-		return value / 100, ok
-	}
-	return number(text)
+// wholeNumber also reads 60.0 and 1.61547269e+08, as tools write them whose only number is a float.
+func wholeNumber(text string) (int64, bool) {
+	const largestExact = 1 << 53
+	value, ok := number(text)
+	return int64(value), ok && value == math.Trunc(value) && math.Abs(value) < largestExact
 }
 
 // nameOrID turns an id that a template printed as a float back into that id.
@@ -91,18 +97,4 @@ func nameOrID(text string) string {
 		return strconv.FormatInt(id, 10)
 	}
 	return text
-}
-
-// wholeNumber also reads 60.0 and 1.61547269e+08, as tools write them whose only number is a float.
-func wholeNumber(text string) (int64, bool) {
-	const largestExact = 1 << 53
-	value, err := strconv.ParseFloat(text, 64)
-	return int64(value), err == nil && value == math.Trunc(value) && math.Abs(value) < largestExact
-}
-
-func set[T any](into *T, value T, ok bool) bool {
-	if ok {
-		*into = value
-	}
-	return ok
 }

@@ -1,12 +1,13 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const defaultLegacyImage = "ubuntu-24.04"
@@ -18,8 +19,6 @@ type clusterFile struct {
 	variable string
 	// wrong says what the file is, if it is no cluster config.
 	wrong string
-	// yaml is the file's syntax tree if it is YAML, to find a problem's line in.
-	yaml yamlNode
 	// everyPool stands in for each nodeConfigs entry in the legacy form, and
 	// when the config is unreadable, so that one mistake is reported as one.
 	everyPool *NodeConfig
@@ -54,41 +53,22 @@ func (l *loader) clusterConfig(cfg *Config) clusterFile {
 	}
 
 	file := clusterFile{variable: where}
-	var root node
+	var root *yaml.Node
 	if err == nil {
 		root, err = parse(raw, cfg.File)
-		file.yaml, _ = root.(yamlNode)
 	}
 	if err == nil {
 		err = l.decode(root, &file.ClusterConfig)
 	}
 	if err != nil {
 		l.fatalf(where, "%v", err)
-		return clusterFile{yaml: file.yaml, everyPool: &NodeConfig{}, unreadable: true}
+		return clusterFile{everyPool: &NodeConfig{}, unreadable: true}
 	}
 	file.wrong = wrongFile(root)
 	if !file.namesAnImage() {
 		file.envImage = nameOrID(l.env(EnvImage))
 	}
 	return file
-}
-
-// parse reads YAML only from a file that is named so and is not JSON: YAML would misread JSON's comments and escapes.
-func parse(raw []byte, path string) (node, error) {
-	text, err := toUTF8(raw)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > maxConfigBytes: // UTF-16 can grow.
-		return nil, fmt.Errorf("as UTF-8, the config %w", errTooLarge)
-	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")):
-		return nil, errors.New("the config is inside a Markdown code block; remove the lines that begin with ```")
-	}
-	root, err := parseJSON(text)
-	if err != nil && namedYAML(path) {
-		return parseYAML(text)
-	}
-	return root, err
 }
 
 func (l *loader) legacyConfig() clusterFile {

@@ -53,10 +53,13 @@ func withoutPath(err error) error {
 func toUTF8(raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), raw)
 	if err != nil {
-		line, column := bytes.Count(text, []byte("\n"))+1, len(text)-bytes.LastIndexByte(text, '\n')
-		return nil, fmt.Errorf("line %d, column %d: the text is not UTF-8; save it as UTF-8", line, column)
+		return nil, fmt.Errorf("%s: the text is not UTF-8; save it as UTF-8", placeAfter(text))
 	}
 	return text, nil
+}
+
+func placeAfter(text []byte) string {
+	return fmt.Sprintf("line %d, column %d", bytes.Count(text, []byte("\n"))+1, len(text)-bytes.LastIndexByte(text, '\n'))
 }
 
 func fromBase64(text string) ([]byte, error) {

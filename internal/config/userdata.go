@@ -6,13 +6,14 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const (
 	maxUserDataBytes = 32 << 10
-	// cloudConfigBudget is how much distinct user data one load parses as YAML.
-	// That is only advice, and must not make a load slow.
-	cloudConfigBudget = 512 << 10
+	// maxParsedCloudConfigs keeps what is only advice from making a load slow.
+	maxParsedCloudConfigs = 50
 )
 
 // hashVersion must change whenever the way of hashing does, or an upgrade would replace every server.
@@ -52,7 +53,7 @@ func (l *loader) checkUserData(pool *Pool, where string) {
 	case strings.HasPrefix(data, "#cloud-config"):
 		if err := l.parseCloudConfig(pool.UserData); err != nil {
 			place := ""
-			if line := lineInError.FindString(err.Error()); line != "" {
+			if line := lineInError.FindString(yamlReason(err)); line != "" {
 				place = " (" + line + " of the user data)"
 			}
 			l.noticef(where, "starts with #cloud-config but is not YAML%s, so cloud-init will ignore it; check it with cloud-init schema", place)
@@ -87,22 +88,11 @@ func uselessUserData(data string) string {
 	return ""
 }
 
-// cloudConfigs remembers what was parsed, since pools often share their user data.
-type cloudConfigs struct {
-	results map[Secret]error
-	bytes   int
-}
-
 func (l *loader) parseCloudConfig(data Secret) error {
-	c := &l.cloudConfigs
-	err, parsed := c.results[data]
-	if parsed || c.bytes >= cloudConfigBudget {
-		return err
+	err, parsed := l.cloudConfigs[data]
+	if !parsed && len(l.cloudConfigs) < maxParsedCloudConfigs {
+		err = yaml.Unmarshal([]byte(data), new(yaml.Node))
+		l.cloudConfigs[data] = err
 	}
-	if checkYAMLSize([]byte(data)) == nil {
-		_, err = yamlDocument([]byte(data))
-	}
-	c.results[data] = err
-	c.bytes += len(data)
 	return err
 }

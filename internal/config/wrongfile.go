@@ -3,16 +3,18 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // wrongFile says what a file is if it only wraps a cluster config. Otherwise it returns "".
-func wrongFile(root node) string {
-	top := map[string]node{}
-	for e := range root.entries() {
-		top[strings.ToLower(e.key)] = e.value
+func wrongFile(root *yaml.Node) string {
+	top := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(root.Content, 2) {
+		top[strings.ToLower(pair[0].Value)] = pair[1]
 	}
 	switch {
-	case top["sops"] != nil && top["sops"].kind() == kindObject:
+	case top["sops"] != nil && top["sops"].Kind == yaml.MappingNode:
 		return "the file is still encrypted by SOPS; give what sops --decrypt makes of it"
 	case top["nodeconfigs"] != nil:
 	case top["apiversion"] != nil && top["kind"] != nil:

@@ -50,7 +50,7 @@ func TestYAMLMeansWhatJSONDoes(t *testing.T) {
 		"nulls":          yamlFile(t, cleanYAML+"    taints:\n    network: ~\n    reserved: {}\n"),
 		"anchors":        yamlFile(t, "x-note: hi\nlabels: &l {Role: Edge}\n"+editedYAML("{Role: Edge}", "*l")),
 		"own keys win over merged ones, and earlier merged over later": yamlFile(t,
-			"x-a: &a {maxPods: 30, PUBLICIPV4: true}\nx-b: &b {<<: *a}\nx-c: &c {maxPods: 1, labels: {other: x}}\n"+editedYAML("maxPods: 30", "<<: [*b, *c]")),
+			"x-a: &a {maxPods: 30, publicIPv4: true}\nx-b: &b {<<: *a}\nx-c: &c {maxPods: 1, labels: {other: x}}\n"+editedYAML("maxPods: 30", "<<: [*b, *c]")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, problems := load(e, web)
@@ -73,7 +73,7 @@ func TestYAMLMistakesNameTheirLine(t *testing.T) {
 		"nodeConfigs.Web.maxPods: line 12: must be a whole number":   editedYAML("30", "many"),
 		"nodeConfigs.Web.maxPods: line 12: 0 leaves room for no pod": editedYAML("maxPods: 30", "MAXPODS: 0"),
 		"nodeConfigs.Web.maxPods: line 1: 0 leaves":                  "x-a: &a {maxPods: 0}\n" + editedYAML("maxPods: 30", "<<: *a"),
-		"nodeConfigs.Web.maxPods: line 13: is given twice":           cleanYAML + "    maxPods: 31\n",
+		`nodeConfigs.Web: line 5: the key "maxPods" is given twice`:  cleanYAML + "    maxPods: 31\n",
 		"nodeConfigs.Web.firewalls[1]: line 9: must be a name":       editedYAML("103", "[103]"),
 		"serverLabels.a.b: line 15: pool":                            cleanYAML + "    serverLabels:\n      a: ok\n      a.b: not ok\n",
 		`line 7: unknown key "firewall" is ignored`:                  editedYAML("firewalls:", "firewall: &f"),
@@ -81,9 +81,9 @@ func TestYAMLMistakesNameTheirLine(t *testing.T) {
 		"at or after line 12: found character that cannot start":     editedYAML("30", "@"+secret),
 		"line 13: a second document begins":                          cleanYAML + "---\n" + cleanYAML,
 		"line 12: a tag, which starts with !, means nothing":         editedYAML("30", "!include "+secret),
-		"line 12: a key must be text":                                editedYAML("30", "{{ .Values.pods }}"),
-		"line 13: << takes a mapping":                                cleanYAML + "    <<: defaults\n",
-		"line 1: the config must be a YAML mapping":                  secret,
+		"line 10: a key must be text":                                editedYAML("{Role: Edge}", "{{ .Values.labels }}"),
+		"line 5: map merge requires map":                             cleanYAML + "    <<: defaults\n",
+		"the config must be a YAML mapping":                          secret,
 		"the config is empty; it must be YAML":                       "# nothing\n",
 	} {
 		t.Run(want, func(t *testing.T) {
