@@ -45,8 +45,7 @@ func (p Pipelines) Play(w *World, span time.Duration) {
 type Wave struct {
 	CoresAtNoon float64
 	// Seed, unless it is 0, varies each service's share by up to a half, and moves its noon by up to an hour.
-	Seed          uint64
-	NewestGoFirst bool
+	Seed uint64
 }
 
 // wavePods are the services' pod sizes, in thousandths of a core. Without a seed, they have equal shares of the load.
@@ -74,7 +73,7 @@ func (v Wave) Deploy(w *World) (peaks map[time.Time]int64) {
 	const scalePeriod = 5 * time.Minute
 	name := func(i int) string { return fmt.Sprint("wave", i) }
 	for i, cpu := range wavePods {
-		w.Deploy(kube.Workload{Name: name(i), CPU: cpu, Memory: cpu * 3 / 2, NewestGoFirst: v.NewestGoFirst})
+		w.Deploy(kube.Workload{Name: name(i), CPU: cpu, Memory: cpu * 3 / 2})
 	}
 	peaks = map[time.Time]int64{}
 	curves := v.curves()

@@ -11,27 +11,17 @@ const waveScan = time.Minute
 const waveSeeds uint64 = 3
 
 // waves are the loads by which the rule for sizes is judged.
-func waves() (all []Scenario) {
-	for seed := range waveSeeds {
-		for _, cores := range []float64{4, 12, 20, 24, 30, 40} {
-			all = append(all, noWorseWithSizes(Wave{cores, seed, true}))
-		}
-		all = append(all, nearTheLeast(Wave{60, seed, true}, 1.2), nearTheLeast(Wave{160, seed, true}, 1.1))
-	}
+func waves() []Scenario {
 	// Nodes that are thinned out evenly stay above the autoscaler's threshold for hours, whatever their size.
-	return append(all,
+	return []Scenario{
 		noWorseOnAverage(12), noWorseOnAverage(16), noWorseOnAverage(30),
 		nearTheLeast(Wave{CoresAtNoon: 60}, 1.4),
 		nearTheLeast(Wave{CoresAtNoon: 160}, 1.3),
-	)
+	}
 }
 
 func (v Wave) String() string {
-	order := "evenly"
-	if v.NewestGoFirst {
-		order = "newest first"
-	}
-	return fmt.Sprintf("a daily wave of %g cores that shrinks %s, seed %d", v.CoresAtNoon, order, v.Seed)
+	return fmt.Sprintf("a daily wave of %g cores, seed %d", v.CoresAtNoon, v.Seed)
 }
 
 // playWave returns the second day's bill over the least.
@@ -43,17 +33,9 @@ func (w *World) playWave(load Wave, pools ...string) float64 {
 	return bill / least
 }
 
-func noWorseWithSizes(load Wave) Scenario {
-	return Scenario{Name: fmt.Sprint("spends no more with sizes on ", load), Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
-		without := w.playWave(load, web("max: 100"))
-		with := w.Another().playWave(load, web(withSizes+"max: 100"))
-		w.requireRatio(with/without, 1.03, "of the bill without")
-	}}
-}
-
 // noWorseOnAverage sums over the seeds, since one node more or less through the night moves a small pool's bill by a tenth.
 func noWorseOnAverage(coresAtNoon float64) Scenario {
-	name := fmt.Sprintf("spends no more with sizes on daily waves of %g cores that shrink evenly", coresAtNoon)
+	name := fmt.Sprintf("spends no more with sizes on daily waves of %g cores", coresAtNoon)
 	return Scenario{Name: name, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
 		var with, without float64
 		for seed := range waveSeeds {

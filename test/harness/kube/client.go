@@ -132,6 +132,8 @@ func (c *Cluster) answer(action clienttesting.Action) (runtime.Object, error) {
 		return nil, nil // The DaemonSet's pod comes back at once.
 	case action.GetSubresource() == "eviction":
 		return nil, c.Evict(action.(clienttesting.CreateAction).GetObject().(metav1.Object).GetName())
+	case action.Matches("patch", "pods"):
+		return c.patchPod(action.(clienttesting.PatchAction))
 	case action.Matches("create", "events"):
 		event := action.(clienttesting.CreateAction).GetObject()
 		c.record(event)

@@ -41,12 +41,16 @@ type Cluster struct {
 	clients []*Client
 	events  []Event
 	stats   Stats
+
+	forbidsPodPatches bool
 }
 
 // Stats are counted since the cluster began, or since ResetStats.
 type Stats struct {
 	// Evictions are those that a client asked for and got, without DaemonSet pods.
 	Evictions int
+	// PodPatches are those that a client sent, and that were applied.
+	PodPatches int
 	// PendingTime is the sum of all pods' waits for a Node, and LongestPending the longest. Both include waits that still last.
 	PendingTime, LongestPending time.Duration
 	// FewestReady is the lowest number of Nodes that were Ready on a running server, without the control plane.

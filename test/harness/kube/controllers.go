@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -97,21 +98,23 @@ func (c *Cluster) keepReplicas(w *controller) {
 	}
 }
 
-// leastWanted ranks as the ReplicaSet controller: pending pods, then those that share a Node with most others, then the youngest.
-func (w *controller) leastWanted() (least *Pod) {
-	if w.NewestGoFirst {
-		return w.pods[len(w.pods)-1]
-	}
-	perNode := map[string]int{"": len(w.pods)}
+// leastWanted ranks as the ReplicaSet controller: pending pods, then those with the
+// lowest deletion cost, then those that share a Node with most others, then the youngest.
+func (w *controller) leastWanted() *Pod {
+	perNode := map[string]int{}
 	for _, p := range w.pods {
 		perNode[p.Spec.NodeName]++
 	}
-	for _, p := range w.pods {
-		if least == nil || perNode[p.Spec.NodeName] >= perNode[least.Spec.NodeName] {
-			least = p
-		}
-	}
-	return least
+	scheduled := func(p *Pod) int { return min(len(p.Spec.NodeName), 1) }
+	youngestFirst := slices.Clone(w.pods)
+	slices.Reverse(youngestFirst)
+	return slices.MinFunc(youngestFirst, func(a, b *Pod) int {
+		return cmp.Or(
+			cmp.Compare(scheduled(a), scheduled(b)),
+			cmp.Compare(a.DeletionCost(), b.DeletionCost()),
+			cmp.Compare(perNode[b.Spec.NodeName], perNode[a.Spec.NodeName]),
+		)
+	})
 }
 
 func (c *Cluster) updateBudget(w *controller) {
@@ -224,6 +227,7 @@ func (c *Cluster) changePod(old *Pod, change func(*Pod)) *Pod {
 	p := *old
 	p.Pod = old.DeepCopy()
 	change(&p)
+	p.ResourceVersion = strconv.Itoa(c.version)
 	if w := c.controller(p.Workload.Name); !p.IsStopping() {
 		w.pods[slices.Index(w.pods, old)] = &p
 	}

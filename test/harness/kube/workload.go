@@ -30,8 +30,6 @@ type Workload struct {
 	Length time.Duration
 	// StopTime is how long a pod takes to stop. The default is 20 seconds.
 	StopTime time.Duration
-	// NewestGoFirst scales in as a StatefulSet does, which empties the newest Nodes. A ReplicaSet thins all Nodes out evenly.
-	NewestGoFirst bool
 	// MaxUnavailable, if set, gives the workload a disruption budget of its name.
 	MaxUnavailable *int
 
