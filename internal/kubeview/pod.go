@@ -46,6 +46,7 @@ type Pod struct {
 	created         int64    // in Unix seconds
 	workload        unique.Handle[string]
 	safeToEvict     unique.Handle[string]
+	marking         unique.Handle[Marking]
 
 	role          role
 	unschedulable bool
@@ -79,6 +80,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		created:         pod.CreationTimestamp.Unix(),
 		workload:        unique.Make(workloadOf(pod)),
 		safeToEvict:     unique.Make(pod.Annotations[safeToEvictAnnotation]),
+		marking:         unique.Make(MarkingOf(pod)),
 		role:            roleOf(pod),
 		unschedulable:   isUnschedulable(pod),
 		localStorage:    hasLocalStorage(pod),
