@@ -53,10 +53,11 @@ type Options struct {
 	KubeClient kubernetes.Interface
 	// Informers, if set, saves the view watches of its own. Start it after BuildHetzner.
 	Informers informers.SharedInformerFactory
-	// These two say that the autoscaler has the flag of that name on. No
-	// replacement is then bought for a node that the flag keeps.
-	SkipNodesWithLocalStorage         bool
-	SkipNodesWithCustomControllerPods bool
+	// These two say that the autoscaler has --skip-nodes-with-local-storage, or
+	// --skip-nodes-with-custom-controller-pods, off. Both are on by default, and
+	// no replacement is bought for a node that they keep.
+	DrainsLocalStorage         bool
+	DrainsCustomControllerPods bool
 
 	// Timings is for the demo, which passes shorter ones. No other module can set it.
 	Timings *contract.Timings

@@ -175,8 +175,8 @@ func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World
 	return policy.World{
 		State: state, Cluster: view, Memory: *m.memory.Load(),
 		DrainFlags: kubeview.DrainFlags{
-			SkipNodesWithLocalStorage:         m.opts.SkipNodesWithLocalStorage,
-			SkipNodesWithCustomControllerPods: m.opts.SkipNodesWithCustomControllerPods,
+			SkipNodesWithLocalStorage:         !m.opts.DrainsLocalStorage,
+			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
 		},
 		Project: func(pool *config.Pool) drift.Project {
 			return drift.Project{Image: m.resolver.KnownImage, Firewalls: m.lifecycle.Firewalls(pool), Addresses: m.resolver.Addresses.Of(pool)}

@@ -44,6 +44,10 @@ spec:
             - --cloud-provider=hetzner
             - --nodes=0:5:cx23:fsn1:edge
             - --nodes=0:10:cx33:fsn1:workers
+            # Buy servers to reach each pool's min, even when no pod needs them.
+            - --enforce-node-group-min-size=true
+            # The default up to 1.36. Later releases turn it on.
+            - --enable-csi-node-aware-scheduling=false
           env:
             - name: HCLOUD_TOKEN_FILE
               value: /etc/hetzner/token/token

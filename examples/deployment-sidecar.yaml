@@ -120,6 +120,10 @@ spec:
             - --grpc-expander-cert=/etc/expander/tls.crt
             # An outage at Hetzner fails every loop, and no restart mends it.
             - --max-failing-time=8760h
+            # Buy servers to reach each pool's min, even when no pod needs them.
+            - --enforce-node-group-min-size=true
+            # It would keep a pool from growing from zero for pods with volumes. Before 1.35, leave this line out.
+            - --enable-csi-node-aware-scheduling=false
           volumeMounts:
             - name: grpc
               mountPath: /etc/cluster-autoscaler

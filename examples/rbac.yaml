@@ -1,5 +1,6 @@
 # What cluster-autoscaler 1.36 needs of Kubernetes, for either Deployment.
-# The provider shares it, to watch Nodes, pods and disruption budgets and to record Events.
+# The provider shares it, to watch Nodes, pods, volumes and disruption budgets, to read the UID of kube-system,
+# and to record Events.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

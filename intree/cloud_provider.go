@@ -54,8 +54,8 @@ func BuildHetzner(opts *coreoptions.AutoscalerOptions, discovery cloudprovider.N
 		// The autoscaler starts the factory as soon as it has its provider.
 		own.KubeClient = opts.KubeClient
 		own.Informers = opts.InformerFactory
-		own.SkipNodesWithLocalStorage = opts.SkipNodesWithLocalStorage
-		own.SkipNodesWithCustomControllerPods = opts.SkipNodesWithCustomControllerPods
+		own.DrainsLocalStorage = !opts.SkipNodesWithLocalStorage
+		own.DrainsCustomControllerPods = !opts.SkipNodesWithCustomControllerPods
 	}
 	provider, err := hetzner.BuildHetzner(context.Background(), own)
 	if err != nil {

@@ -41,7 +41,7 @@ provider:
   # Required: no image is published, so build the Dockerfile and push it to your registry.
   image: ""
   verbosity: 0
-  # Watch Nodes, pods and disruption budgets, with the autoscaler's own rights.
+  # Watch Nodes, pods, volumes and disruption budgets. Without this view the provider only scales.
   watchCluster: true
   resources:
     requests: {cpu: 30m, memory: 80Mi}
@@ -54,7 +54,7 @@ autoscaler:
   # If empty, the stock image that suits the cluster's version.
   image: ""
   # Buy servers to reach each pool's min, even when no pod needs them.
-  enforceMinSize: false
+  enforceMinSize: true
   extraArgs: []
   resources:
     requests: {cpu: 70m, memory: 220Mi}

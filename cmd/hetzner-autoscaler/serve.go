@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strconv"
+
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
@@ -65,7 +67,24 @@ func addServeFlags(cmd *cobra.Command) *serve.Options {
 	flags.BoolVar(&opts.Expander.Cheapest, "expander-cheapest", false, "have the expander also choose among pools, by the lowest cost")
 	flags.BoolVar(&opts.Cluster.Watch, "watch-cluster", true, "watch Nodes, pods and disruption budgets, and record Events on Nodes")
 	flags.StringVar(&opts.Cluster.Kubeconfig, "kubeconfig", "", "the file that says how to reach the cluster; by default, serve uses its Pod's service account")
-	flags.BoolVar(&opts.Provider.SkipNodesWithLocalStorage, "skip-nodes-with-local-storage", false, "the autoscaler has this flag on, so buy no replacement for such a node")
-	flags.BoolVar(&opts.Provider.SkipNodesWithCustomControllerPods, "skip-nodes-with-custom-controller-pods", false, "the autoscaler has this flag on, so buy no replacement for such a node")
+	const asTheAutoscaler = "give it the autoscaler's value; a node that the flag keeps gets no replacement"
+	for name, drains := range map[string]*bool{
+		"skip-nodes-with-local-storage":          &opts.Provider.DrainsLocalStorage,
+		"skip-nodes-with-custom-controller-pods": &opts.Provider.DrainsCustomControllerPods,
+	} {
+		flags.VarPF((*negated)(drains), name, "", asTheAutoscaler).NoOptDefVal = "true"
+	}
 	return opts
+}
+
+// negated is a boolean flag that stores its opposite, so that it is on by default.
+type negated bool
+
+func (n *negated) Type() string   { return "bool" }
+func (n *negated) String() string { return strconv.FormatBool(!bool(*n)) }
+
+func (n *negated) Set(text string) error {
+	value, err := strconv.ParseBool(text)
+	*n = negated(!value)
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -53,33 +54,66 @@ func TestKeepPaidHourWithoutAViewDrainsManyNodesAtOnce(t *testing.T) {
 	}
 }
 
-func TestAMinIsBoughtOnlyIfAskedForAndTheNotesSaySo(t *testing.T) {
+func TestAMinIsBoughtUnlessTheUserSaysNo(t *testing.T) {
 	const pool = "provider: {image: mine}\npools: {web: {min: 2, max: 3, serverType: cx23, location: fsn1}}\n"
+	const flag, note = "--enforce-node-group-min-size", "Pool web grows to its min only as pods need it"
 	for values, flags := range map[string][]string{
-		pool: nil,
-		pool + "autoscaler: {enforceMinSize: true}":                                                   {"--enforce-node-group-min-size=true"},
-		pool + "autoscaler: {extraArgs: [--enforce-node-group-min-size]}":                             {"--enforce-node-group-min-size"},
-		pool + "autoscaler: {enforceMinSize: true, extraArgs: [--enforce-node-group-min-size=false]}": {"--enforce-node-group-min-size=false"},
+		"{}":                                {flag + "=true"},
+		"{enforceMinSize: false}":           nil,
+		"{extraArgs: [" + flag + "=false]}": {flag + "=false"},
 	} {
-		file := tempYAML(t, values)
+		file := tempYAML(t, pool+"autoscaler: "+values)
 		assert.Equal(t, flags, argsWith(render(t, file).pod(t).autoscaler, "min-size"), values)
-		assert.Equal(t, flags == nil, strings.Contains(notes(t, file), "Pool web grows to its min only as pods need it"), values)
+		assert.Equal(t, flags == nil, strings.Contains(notes(t, file), note), values)
 	}
-	assert.NotContains(t, notes(t, minimalValues), "its min")
+	for name, deployment := range exampleDeployments(t) {
+		assert.Contains(t, deployment.Spec.Template.Spec.Containers[0].Args, flag+"=true", name)
+	}
+}
+
+const csiFlag = "enable-csi-node-aware-scheduling"
+
+// csiSettings has the value of csiFlag for each image. An autoscaler exits on a flag that it does not know.
+var csiSettings = map[string]string{
+	"mirror.example:5000/ca:v1.34.5":    "",
+	"mirror.example:5000/ca:v1.35.0":    "false",
+	"mirror.example/ca:1.37.0@sha256:1": "false",
+	"mirror.example/ca@sha256:1":        "",
+}
+
+func TestCSIAwareSchedulingIsOffWhereTheAutoscalerHasIt(t *testing.T) {
+	for image, want := range csiSettings {
+		pod := render(t, minimalValues, tempYAML(t, "autoscaler: {image: '"+image+"'}")).pod(t)
+		assert.Equal(t, want, lastFlag(pod.autoscaler, csiFlag), image)
+	}
+	for kubernetes, want := range map[string]string{"1.34": "", "1.35": "false"} {
+		stream, err := helmTemplate(t, "--values", minimalValues, "--kube-version", kubernetes)
+		require.NoError(t, err)
+		assert.Equal(t, want, lastFlag(split(t, stream).pod(t).autoscaler, csiFlag), kubernetes)
+	}
+	for name, deployment := range exampleDeployments(t) {
+		assert.Equal(t, "false", lastFlag(deployment.Spec.Template.Spec.Containers[0], csiFlag), name)
+	}
 }
 
 func TestTheViewKnowsTheAutoscalersClusterAndDrainRules(t *testing.T) {
-	const storage, controllers, off = "--skip-nodes-with-local-storage", "--skip-nodes-with-custom-controller-pods", "--watch-cluster=false"
-	for values, flags := range map[string][]string{
-		"{}": {storage, controllers},
-		"autoscaler: {extraArgs: [--skip-nodes-with-local-storage]}":                                               {storage, controllers},
-		"autoscaler: {extraArgs: [--skip-nodes-with-local-storage=false]}":                                         {controllers},
-		"autoscaler: {extraArgs: [--skip_nodes_with_local_storage=0, --skip-nodes-with-custom-controller-pods=F]}": nil,
-		"provider: {watchCluster: false}":                                                                          {off},
-		"autoscaler: {extraArgs: [--kubeconfig, /etc/workload/config]}":                                            {off},
+	const (
+		storage     = "--skip-nodes-with-local-storage"
+		controllers = "--skip-nodes-with-custom-controller-pods"
+		off         = "--watch-cluster=false"
+	)
+	for args, flags := range map[string][]string{
+		"":                 nil,
+		storage:            nil,
+		storage + "=false": {storage + "=false"},
+		"--skip_nodes_with_local_storage=0, " + controllers + "=F": {storage + "=false", controllers + "=false"},
+		"--kubeconfig, /etc/workload/config":                       {off},
 	} {
-		assert.Equal(t, flags, argsWith(render(t, minimalValues, tempYAML(t, values)).pod(t).provider, "--skip", "--watch"), values)
+		assert.Equal(t, flags, argsWith(podWithArgs(t, "["+args+"]").provider, "--skip", "--watch"), args)
 	}
-	assert.Contains(t, notes(t, tempYAML(t, "provider: {image: mine}\nautoscaler: {extraArgs: [--kubeconfig=/a]}")), "no view of the cluster")
+	assert.Contains(t, render(t, minimalValues, tempYAML(t, "provider: {watchCluster: false}")).pod(t).provider.Args, off)
+
+	elsewhere := tempYAML(t, "provider: {image: mine}\nautoscaler: {extraArgs: [--kubeconfig=/a]}")
+	assert.Contains(t, notes(t, elsewhere), "no view of the cluster")
 	assert.NotContains(t, notes(t, minimalValues), "no view of the cluster")
 }

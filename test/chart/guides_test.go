@@ -45,7 +45,7 @@ func TestEveryGuideGivesItsPoolAFirewallAndTheFlagsThatItNeeds(t *testing.T) {
 			require.Len(t, pools, 1)
 			assert.NotEmpty(t, pools[0].Firewalls)
 			flags := strings.Join(release.pod(t).autoscaler.Args, " ")
-			assert.Equal(t, pools[0].Min > 0, strings.Contains(flags, "--enforce-node-group-min-size"), flags)
+			assert.Contains(t, flags, "--enforce-node-group-min-size=true")
 			assert.Equal(t, pools[0].ScaleDown.KeepPaidHour, strings.Contains(flags, "--scale-down-delay-after-add=0s"), flags)
 		})
 	}

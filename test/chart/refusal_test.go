@@ -49,3 +49,13 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		assert.ErrorContains(t, err, message, values)
 	}
 }
+
+func TestReplacingWithoutAViewIsRefused(t *testing.T) {
+	for _, blind := range []string{"provider: {watchCluster: false}", "autoscaler: {extraArgs: [--kubeconfig=/a]}"} {
+		for _, replace := range []string{"{when: [image]}", "{maxAge: 30d}"} {
+			values := tempYAML(t, blind+"\npools: {workers: {replace: "+replace+"}}")
+			_, err := helmTemplate(t, "--values", minimalValues, "--values", values)
+			assert.ErrorContains(t, err, "pools.workers.replace needs the view of the cluster; set provider.watchCluster")
+		}
+	}
+}

@@ -69,6 +69,9 @@ func (c *cluster) runPod(pod corev1.PodTemplateSpec, s setup) *autoscaler {
 	if s.prefer != "" {
 		main.command.args = append(main.command.args, "--expander=priority")
 	}
+	if csi := "--enable-csi-node-aware-scheduling"; !c.autoscalerHas(csi) {
+		main.command.drop(csi) // As the example says to.
+	}
 	main.command.hostname = s.hostname
 	serviceAccount := "--kubeconfig=" + c.kubeconfigOf(pod.Spec.ServiceAccountName)
 	main.command.args = slices.Concat(main.command.args, hurry, s.flags, []string{"-v=4", "--address=" + main.webAddress, serviceAccount})
@@ -95,6 +98,11 @@ func (c *cluster) runPod(pod corev1.PodTemplateSpec, s setup) *autoscaler {
 		a.start(a.main)
 	}
 	return a
+}
+
+func (c *cluster) autoscalerHas(flag string) bool {
+	usage, _ := c.tool(c.way.binary(), "--help").CombinedOutput() // Its exit status differs between releases.
+	return strings.Contains(string(usage), flag)
 }
 
 // addSidecar moves the gRPC server to a free port, in its flags and in the autoscaler's cloud config.

@@ -22,6 +22,20 @@ var purchases = []Scenario{
 		w.requireCapacityKept(1)
 	}},
 
+	{Name: "a node with an emptyDir buys nothing under stock flags", Modes: withView, Play: func(w *World) {
+		scratch := service(3)
+		scratch.Edit = func(pod *corev1.Pod) {
+			onDisk := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+			pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: onDisk}}
+		}
+		w.Start(web("max: 3, replace: {when: [image]}"))
+		w.fill(scratch)
+		w.publish(nextImage)
+		w.Run(time.Hour)
+		require.Equal(w, 1, w.bought())
+		require.Contains(w, w.statusText(), "--skip-nodes-with-local-storage")
+	}},
+
 	{Name: "a fallback is left for several servers that cost less together", Modes: withView, Play: func(w *World) {
 		w.fillFallback("max: 5, fallbacks: [{serverType: cpx42}], replace: {when: [fallback]}", service(7))
 		w.untilServers(3, ofType("cx33"), 90*time.Minute)

@@ -80,7 +80,6 @@ provider:
     - {name: proxy-ca, mountPath: /etc/proxy-ca, readOnly: true}
 
 autoscaler:
-  enforceMinSize: true
   extraArgs:
     - --expander=priority,price
     - --scale-down-unneeded-time=20m

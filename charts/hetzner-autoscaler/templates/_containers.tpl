@@ -75,7 +75,7 @@ volumeMounts:
 
 {{- define "hetzner-autoscaler.autoscaler" -}}
 name: cluster-autoscaler
-image: {{ .Values.autoscaler.image | default (include "hetzner-autoscaler.stockImage" .) | include "hetzner-autoscaler.literal" }}
+image: {{ include "hetzner-autoscaler.autoscalerImage" . | include "hetzner-autoscaler.literal" }}
 command: [/cluster-autoscaler]
 args:
   - --cloud-provider=externalgrpc
@@ -105,6 +105,15 @@ volumeMounts:
   {{- include "hetzner-autoscaler.items" . | trim | nindent 2 }}
   {{- end }}
 {{ include "hetzner-autoscaler.confinement" .Values.autoscaler }}
+{{- end }}
+
+{{- define "hetzner-autoscaler.autoscalerImage" -}}
+{{- .Values.autoscaler.image | default (include "hetzner-autoscaler.stockImage" .) -}}
+{{- end }}
+
+{{/* The autoscaler's minor version, or nothing if its image's tag does not tell. */}}
+{{- define "hetzner-autoscaler.autoscalerMinor" -}}
+{{- include "hetzner-autoscaler.autoscalerImage" . | regexFind `:v?1\.[0-9]+` | splitList "." | last -}}
 {{- end }}
 
 {{/*

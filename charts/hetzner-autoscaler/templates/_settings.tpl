@@ -66,13 +66,13 @@ to another one, since the Pod's service account would show it the wrong Nodes.
 {{- if and (dig "watchCluster" true .Values.provider) (not $elsewhere) }}true{{ end -}}
 {{- end }}
 
-{{/* The provider's flags for its view, as a JSON list. It is told which of the autoscaler's drain rules are on. */}}
+{{/* The provider's flags for its view, as a JSON list. It is told which of the autoscaler's drain rules are off. */}}
 {{- define "hetzner-autoscaler.viewFlags" -}}
 {{- $extra := include "hetzner-autoscaler.extraArgs" . | fromJson -}}
 {{- $flags := list -}}
 {{- range list "skip-nodes-with-local-storage" "skip-nodes-with-custom-controller-pods" -}}
-{{- if not (has (get $extra.flags . | lower) (list "false" "f" "0")) -}}
-{{- $flags = append $flags (print "--" .) -}}
+{{- if has (get $extra.flags . | lower) (list "false" "f" "0") -}}
+{{- $flags = append $flags (printf "--%s=false" .) -}}
 {{- end -}}
 {{- end -}}
 {{- ternary (list "--watch-cluster=false") $flags (empty (include "hetzner-autoscaler.watching" .)) | toJson -}}
@@ -97,6 +97,10 @@ to another one, since the Pod's service account would show it the wrong Nodes.
 {{- $implied := dict -}}
 {{- if .Values.autoscaler.enforceMinSize -}}
 {{- $_ := set $implied "enforce-node-group-min-size" "true" -}}
+{{- end -}}
+{{- /* It would keep a pool from growing from zero for pods with volumes. Before 1.35 there is no such flag. */ -}}
+{{- if ge (include "hetzner-autoscaler.autoscalerMinor" . | atoi) 35 -}}
+{{- $_ := set $implied "enable-csi-node-aware-scheduling" "false" -}}
 {{- end -}}
 {{- if include "hetzner-autoscaler.keepsPaidHour" . -}}
 {{- /* By default, each scale-up would keep idle nodes for 10 more minutes, and so into their next paid hour. */ -}}

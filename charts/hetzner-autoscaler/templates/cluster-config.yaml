@@ -6,6 +6,10 @@
 {{- if gt (int $pool.min) (int $pool.max) }}
 {{- fail (printf "pools.%s: min %d is above max %d; lower min or raise max" $name (int $pool.min) (int $pool.max)) }}
 {{- end }}
+{{- $replaces := or ($pool.replace).when (ne (($pool.replace).maxAge | default "0") "0") }}
+{{- if and $replaces (not (include "hetzner-autoscaler.watching" $)) }}
+{{- fail (printf "pools.%s.replace needs the view of the cluster; set provider.watchCluster, and leave --kubeconfig and --kubernetes out of autoscaler.extraArgs, or remove replace" $name) }}
+{{- end }}
 {{- range $key, $_ := omit $pool "min" "max" "serverType" "location" }}
 {{- $given = append $given (printf "pools.%s.%s" $name $key) }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- $name := include "hetzner-autoscaler.name" . }}
 {{- /* Releases of one name in two namespaces must not share cluster-wide objects. */}}
 {{- $clusterName := printf "%s:%s" .Release.Namespace $name -}}
-# All of this is for cluster-autoscaler. The provider shares it, and needs nothing more.
+# cluster-autoscaler and the provider share this account.
 # The rules are those of examples/rbac.yaml, which says what each is for.
 apiVersion: v1
 kind: ServiceAccount
