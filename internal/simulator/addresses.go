@@ -54,6 +54,34 @@ func (c *Cloud) addPrimaryIP(ip PrimaryIP) *PrimaryIP {
 	return &ip
 }
 
+// SetPrimaryIPQuota sets how many Primary IPs the project may hold. Each public address that a server gets is one.
+func (c *Cloud) SetPrimaryIPQuota(addresses int) {
+	defer c.enter()()
+	c.addressQuota = &addresses
+	if addresses == Unlimited {
+		c.addressQuota = nil
+	}
+}
+
+func (c *Cloud) addressesHeld() int {
+	held := len(c.primaryIPs)
+	for _, s := range c.servers {
+		held += s.ownAddresses()
+	}
+	return held
+}
+
+// ownAddresses counts those that come and go with the server.
+func (s *Server) ownAddresses() (n int) {
+	if s.IPv4 && s.PrimaryIP == 0 {
+		n++
+	}
+	if s.IPv6 {
+		n++
+	}
+	return n
+}
+
 // UpdatePrimaryIP changes an address as its owner might. It ignores one that is gone.
 func (c *Cloud) UpdatePrimaryIP(id int64, change func(*PrimaryIP)) {
 	defer c.enter()()

@@ -83,3 +83,16 @@ func TestCreateRefusesAnAddressThatDoesNotFit(t *testing.T) {
 		require.Empty(t, cloud.Servers())
 	})
 }
+
+func TestQuotaOfPrimaryIPsRefusesOnlyAServerThatNeedsANewOne(t *testing.T) {
+	simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
+		address := cloud.AddPrimaryIP(simulator.PrimaryIP{})
+		cloud.SetPrimaryIPQuota(1 + 2)
+		_, _, err := client.Server.Create(t.Context(), order("ipv4-and-ipv6"))
+		require.NoError(t, err)
+		_, _, err = client.Server.Create(t.Context(), order("one-too-many"))
+		require.True(t, hcloud.IsError(err, hcloud.ErrorCodeResourceLimitExceeded), err)
+		_, _, err = client.Server.Create(t.Context(), orderAt("brings-its-own", address))
+		require.NoError(t, err)
+	})
+}

@@ -74,7 +74,7 @@ type Cloud struct {
 	lateStockOut         bool
 	stockOutLeavesServer bool
 	oldPlacementError    bool
-	quota                *int
+	quota, addressQuota  *int
 	tokens               map[string]Access // any token where nil
 	bucket               bucket
 	faults               []*Fault

@@ -211,6 +211,9 @@ func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
 	case c.quota != nil && len(c.servers) >= *c.quota:
 		details := object{"limits": encode([]map[string]string{{"name": "project_limit"}})}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "server limit reached", details}
+	case c.addressQuota != nil && s.ownAddresses() > 0 && c.addressesHeld()+s.ownAddresses() > *c.addressQuota:
+		details := object{"limits": encode([]map[string]string{{"name": "primary_ip_limit"}})}
+		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "Primary IP limit exceeded", details}
 	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool { return other.PlacementGroup == s.PlacementGroup })) >= placementGroupSize:
 		if c.oldPlacementError {
 			return refuse(http.StatusUnprocessableEntity, "service_error", fmt.Sprintf("placement group %d contains already 10 servers", s.PlacementGroup))
