@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -39,10 +40,17 @@ among each pool's sizes and fallbacks. Put grpc first in the autoscaler's --expa
 		Args: cobra.NoArgs,
 	}
 	opts := addServeFlags(cmd)
+	pod := cmd.Flags().String(serve.InheritFlag, "",
+		"this Pod, as <namespace>/<name>; take --nodes, --skip-nodes-with-* and HCLOUD_* from the autoscaler in it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
 		klog.FromContext(ctx).Info("Starting hetzner-autoscaler", "version", version.String())
 		opts.Provider.Getenv = getenv
+		if *pod != "" {
+			if err := opts.Inherit(ctx, *pod); err != nil {
+				return fmt.Errorf("--%s: %w", serve.InheritFlag, err)
+			}
+		}
 		server, err := serve.Listen(ctx, *opts)
 		if err != nil {
 			return err
