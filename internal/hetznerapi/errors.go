@@ -35,6 +35,8 @@ const (
 	// Invalid is a request that the API will refuse however often it is sent.
 	Invalid
 	NameTaken
+	// NotFound is Hetzner's word that there is no such thing. Any other 404 is Invalid: a proxy
+	// says the same of a route that it lacks, and of a server that it hides.
 	NotFound
 	Protected
 )
@@ -44,9 +46,10 @@ func (c Class) Transient() bool { return c == Unclear || c == Busy || c == RateL
 
 // Error is a failed request or action. Its text is short, and it and its causes are safe to log.
 type Error struct {
-	Class Class
-	text  string
-	cause error
+	Class  Class
+	status int
+	text   string
+	cause  error
 }
 
 func (e *Error) Error() string { return e.text }
@@ -58,6 +61,13 @@ func ClassOf(err error) Class {
 		return e.Class
 	}
 	return Other
+}
+
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.status
+	}
+	return 0
 }
 
 // hcloud-go has no name for this code.
@@ -75,6 +85,7 @@ var classByCode = map[hcloud.ErrorCode]Class{
 	hcloud.ErrorCodeLocked:                Busy,
 	hcloud.ErrorCodeMaintenance:           Busy,
 	hcloud.ErrorCodeServiceError:          Unclear,
+	hcloud.ErrorCodeNotFound:              NotFound,
 	hcloud.ErrorCodeProtected:             Protected,
 
 	hcloud.ErrorCodePrimaryIPAssigned:           AddressTaken,
@@ -98,8 +109,6 @@ func classOfStatus(status int) Class {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return Denied
-	case http.StatusNotFound:
-		return NotFound
 	case http.StatusTooManyRequests:
 		return RateLimited
 	case http.StatusConflict, http.StatusLocked:
@@ -114,10 +123,12 @@ func classOfStatus(status int) Class {
 }
 
 func classify(err error, status int, token config.Secret) *Error {
-	e := &Error{text: clip(err.Error()), cause: err}
+	e := &Error{status: status, text: clip(err.Error()), cause: err}
 	if apiErr, ok := errors.AsType[hcloud.Error](err); ok {
 		e.text += clip(details(apiErr))
 		e.Class = classOfCode(apiErr.Code, e.text)
+	} else if status == http.StatusNotFound {
+		e.text += "; Hetzner does not answer like this, so check " + config.EnvEndpoint + " and any proxy behind it"
 	}
 	if e.Class == Other {
 		e.Class = classOfStatus(status)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -50,7 +51,7 @@ func pages[T any](ctx context.Context, c *Client, p priority, maxPages int,
 		switch {
 		case errors.Is(err, errStopPaging):
 			return requests, nil
-		case ClassOf(err) == NotFound && !strings.HasSuffix(strings.TrimRight(c.endpoint, "/"), "/v1"):
+		case statusOf(err) == http.StatusNotFound && !strings.HasSuffix(strings.TrimRight(c.endpoint, "/"), "/v1"):
 			return requests, fmt.Errorf("%w; %s does not end in /v1, as %s does", err, config.EnvEndpoint, hcloud.Endpoint)
 		case err != nil || next == 0:
 			return requests, err

@@ -82,7 +82,7 @@ func (c *Client) SetServerLabels(ctx context.Context, id int64, labels map[strin
 	})
 }
 
-// DeleteServer sends one delete request. A server that is gone already is no error.
+// DeleteServer sends one delete request. It is no error if Hetzner says that the server is gone already.
 func (c *Client) DeleteServer(ctx context.Context, id int64) error {
 	err := c.write(ctx, urgent, func(ctx context.Context) (*hcloud.Response, error) {
 		_, resp, err := c.hcloud.Server.DeleteWithResult(ctx, &hcloud.Server{ID: id})
@@ -94,7 +94,7 @@ func (c *Client) DeleteServer(ctx context.Context, id int64) error {
 	return err
 }
 
-// Server sends one request for a server. It returns nil if there is none.
+// Server sends one request for a server. It returns nil if Hetzner says that there is none.
 func (c *Client) Server(ctx context.Context, id int64) (server *hcloud.Server, err error) {
 	err = c.get(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
 		server, resp, err = c.hcloud.Server.GetByID(ctx, id)
@@ -103,9 +103,6 @@ func (c *Client) Server(ctx context.Context, id int64) (server *hcloud.Server, e
 		}
 		return resp, err
 	})
-	if ClassOf(err) == NotFound {
-		err = nil
-	}
 	return server, err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
 
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -102,8 +103,8 @@ func TestProviderWorksBehindAScopingProxy(t *testing.T) {
 		require.Equal(t, map[string]string{poolLabel: "web", "tenant": "a", userDataLabel: noUserData}, r.members("web")[120].Labels)
 
 		r.cloud.RemoveServer(r.members("web")[120].ID)
-		require.NoError(t, r.remove("web", r.running("web")...))
-		r.scan(2 * time.Minute)
+		require.ErrorContains(t, r.remove("web", r.running("web")...), "404", "the proxy hides Hetzner's not_found")
+		r.scan(5 * time.Minute)
 		require.Zero(t, r.size("web"))
 		require.Len(t, r.cloud.Servers(), len(otherTenants))
 	})
@@ -181,5 +182,27 @@ func TestListSettlesAnUnclearCreateWhenLookUpsByNameAreRefused(t *testing.T) {
 		r.order("web", 3)
 		r.scan(5 * time.Minute)
 		r.requireHealthy(3)
+	})
+}
+
+func TestPlain404ToADeletionIsAFailure(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		r.addMembers("web", 1)
+		r.start("0:3:cx23:fsn1:web")
+		r.cloud.Inject(simulator.Fault{Route: routeDelete, Status: http.StatusNotFound})
+		require.ErrorContains(t, r.remove("web", r.running("web")...), "check HCLOUD_ENDPOINT and any proxy")
+		r.requireHealthy(1)
+	})
+}
+
+func TestPlain404DoesNotConfirmThatAServerOnAShiftedPageIsGone(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		ids := r.addMembers("web", 60)
+		r.start("0:99:cx23:fsn1:web")
+		r.cloud.Inject(simulator.Fault{Route: routeGet, Status: http.StatusNotFound})
+		raceNextList(r, func() { r.cloud.RemoveServer(ids[0]) })
+		require.Equal(t, 1, r.cloud.Requests(routeGet))
+		id := nodeOf(ids[50]).Spec.ProviderID
+		require.Contains(t, r.running("web"), hetzner.Instance{ID: id, State: hetzner.InstanceRunning})
 	})
 }

@@ -107,6 +107,7 @@ var FullLoads = os.Getenv("FULL_LOADS") != ""
 func All() []Scenario {
 	return slices.Concat(
 		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses, money, planning, sizes, waves(), paidHour, tries, cheapest,
+		proxies,
 		slow(busy, setbacks, guides, oversized),
 	)
 }
