@@ -61,7 +61,8 @@ type targetJSON struct {
 }
 
 func (c *Cloud) listFirewalls(r *http.Request) (object, *apiError) {
-	return list(r, "firewalls", c.firewalls, func(f schema.Firewall) listed { return listed{id: f.ID, name: f.Name} }, c.wireFirewall)
+	facts := func(f schema.Firewall) listed { return listed{id: f.ID, name: f.Name, labels: f.Labels} }
+	return list(r, "firewalls", c.firewalls, facts, c.wireFirewall)
 }
 
 func (c *Cloud) wireFirewall(f schema.Firewall) firewallJSON {

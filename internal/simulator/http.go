@@ -86,6 +86,16 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 		"GET /server_types":     c.listServerTypes,
 		"GET /locations":        c.listLocations,
 		"GET /pricing":          c.getPricing,
+
+		"POST /firewalls":          c.createFirewall,
+		"POST /networks":           c.createNetwork,
+		"POST /primary_ips":        c.createPrimaryIP,
+		"DELETE /firewalls/{id}":   c.deleteFirewall,
+		"DELETE /networks/{id}":    c.deleteNetwork,
+		"DELETE /primary_ips/{id}": c.deletePrimaryIP,
+		"GET /volumes":             listNone("volumes"),
+		"GET /load_balancers":      listNone("load_balancers"),
+		"GET /floating_ips":        listNone("floating_ips"),
 	} {
 		method, path, _ := strings.Cut(route, " ")
 		mux.HandleFunc(method+" "+BasePath+path, func(w http.ResponseWriter, r *http.Request) {

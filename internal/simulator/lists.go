@@ -111,7 +111,8 @@ func (c *Cloud) listServerTypes(r *http.Request) (object, *apiError) {
 }
 
 func (c *Cloud) listNetworks(r *http.Request) (object, *apiError) {
-	return list(r, "networks", c.networks, func(n schema.Network) listed { return listed{id: n.ID, name: n.Name} },
+	return list(r, "networks", c.networks,
+		func(n schema.Network) listed { return listed{id: n.ID, name: n.Name, labels: n.Labels} },
 		func(n schema.Network) schema.Network {
 			n.Servers = c.serverIDs(func(s *Server) bool {
 				_, attached := s.addressIn(n.ID)

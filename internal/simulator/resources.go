@@ -1,0 +1,87 @@
+package simulator
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// The provider never sends these requests. They let the contract suite furnish an empty project, and clear it again.
+
+var errInUse = refuse(http.StatusUnprocessableEntity, "resource_in_use", "a server still uses the resource")
+
+func labelsIn(request *map[string]string) map[string]string {
+	return *cmp.Or(request, new(map[string]string))
+}
+
+func (c *Cloud) createFirewall(r *http.Request) (object, *apiError) {
+	req, err := decodeBody[schema.FirewallCreateRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	firewall := schema.Firewall{ID: c.nextID(), Name: req.Name, Labels: labelsIn(req.Labels)}
+	c.firewalls = append(c.firewalls, firewall)
+	return object{"firewall": encode(firewall), "actions": encode([]schema.Action{})}, nil
+}
+
+func (c *Cloud) createNetwork(r *http.Request) (object, *apiError) {
+	req, err := decodeBody[schema.NetworkCreateRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	network := schema.Network{
+		ID: c.nextID(), Name: req.Name, IPRange: req.IPRange, Subnets: req.Subnets, Labels: labelsIn(req.Labels),
+	}
+	c.networks = append(c.networks, network)
+	return object{"network": encode(network)}, nil
+}
+
+func (c *Cloud) createPrimaryIP(r *http.Request) (object, *apiError) {
+	req, err := decodeBody[schema.PrimaryIPCreateRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	if findLocation(c.locations, req.Location) == nil {
+		return nil, invalid("location", "the simulator has no such location")
+	}
+	ip := c.addPrimaryIP(PrimaryIP{
+		Name: req.Name, Location: req.Location, Labels: labelsIn(req.Labels),
+		IPv6: req.Type == "ipv6", AutoDelete: req.AutoDelete != nil && *req.AutoDelete,
+	})
+	return object{"primary_ip": encode(c.wirePrimaryIP(ip))}, nil
+}
+
+func (c *Cloud) deleteFirewall(r *http.Request) (object, *apiError) {
+	id := pathID(r)
+	inUse := len(c.serverIDs(func(s *Server) bool { return slices.Contains(c.firewallsOf(s), id) })) > 0
+	return deleteUnused(&c.firewalls, inUse, func(f schema.Firewall) bool { return f.ID == id })
+}
+
+func (c *Cloud) deleteNetwork(r *http.Request) (object, *apiError) {
+	id := pathID(r)
+	inUse := len(c.serverIDs(func(s *Server) bool { return s.Network == id })) > 0
+	return deleteUnused(&c.networks, inUse, func(n schema.Network) bool { return n.ID == id })
+}
+
+func (c *Cloud) deletePrimaryIP(r *http.Request) (object, *apiError) {
+	ip := c.primaryIP(pathID(r))
+	return deleteUnused(&c.primaryIPs, ip != nil && ip.Assignee != 0, func(other *PrimaryIP) bool { return other == ip })
+}
+
+func deleteUnused[T any](items *[]T, inUse bool, match func(T) bool) (object, *apiError) {
+	switch {
+	case !slices.ContainsFunc(*items, match):
+		return nil, notFound("resource")
+	case inUse:
+		return nil, errInUse
+	}
+	*items = slices.DeleteFunc(*items, match)
+	return object{}, nil
+}
+
+// listNone serves a kind of resource that a simulated project never has.
+func listNone(key string) func(*http.Request) (object, *apiError) {
+	return func(r *http.Request) (object, *apiError) { return list(r, key, []listed{}, same, same) }
+}
