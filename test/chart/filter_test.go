@@ -70,13 +70,47 @@ func TestFilterLeavesTheUsersGRPCExpanderInPlace(t *testing.T) {
 }
 
 func TestFilterHasTheSidecarWatchTheAutoscalersClusterOrNone(t *testing.T) {
+	const nodes, drains = "--nodes=0:3:cx23:fsn1:workers", "--skip-nodes-with-local-storage=false"
 	for args, flags := range map[string][]string{
-		`[]`:                                   nil,
-		`[--kubeconfig, /etc/workload/config]`: {"--kubeconfig=/etc/workload/config"},
-		`["--kubernetes=https://10.0.0.2"]`:    {"--watch-cluster=false"},
+		drains:                              {"--inherit-from-pod=$(SIDECAR_NAMESPACE)/$(SIDECAR_POD)"},
+		drains + ", --kubeconfig, /etc/far": {nodes, drains, "--kubeconfig=/etc/far"},
+		`"--kubernetes=https://10.0.0.2"`:   {nodes, "--watch-cluster=false"},
 	} {
-		deployment := upstream(t, "[]", args)
-		assert.Equal(t, flags, argsWith(filtered(t, deployment, addSidecar).InitContainers[0], "--kube", "--watch"), args)
+		deployment := upstream(t, "[]", "["+args+"]")
+		sidecar := filtered(t, deployment, addSidecar).InitContainers[0]
+		assert.Equal(t, flags, argsWith(sidecar, "nodes", "--inherit", "--kube", "--watch"), args)
 		assertRepeatableAndReversible(t, deployment)
 	}
+}
+
+func TestFilterEnforcesTheMinUnlessTheUserHasSaid(t *testing.T) {
+	const flag = "--enforce-node-group-min-size"
+	for given, want := range map[string]string{"": "=true", flag: "", flag + "=true": "=true", flag + "=false": "=false"} {
+		deployment := upstream(t, "[]", "["+given+"]")
+		assert.Equal(t, []string{flag + want}, argsWith(filtered(t, deployment, addSidecar).Containers[0], flag), given)
+		assertRepeatableAndReversible(t, deployment)
+	}
+}
+
+func TestFilterTurnsCSIAwareSchedulingOffWhereTheAutoscalerHasIt(t *testing.T) {
+	for image, want := range csiSettings {
+		deployment := upstream(t, "[]", "[]")
+		deployment.Spec.Template.Spec.Containers[0].Image = image
+		assert.Equal(t, want, lastFlag(filtered(t, deployment, addSidecar).Containers[0], csiFlag), image)
+		assertRepeatableAndReversible(t, deployment)
+	}
+}
+
+func TestFilterCopiesOnlyTheVariablesThatTheSidecarCannotInherit(t *testing.T) {
+	deployment := upstream(t, "[]", "[]")
+	deployment.Spec.Template.Spec.Containers[0].Env = parse[[]corev1.EnvVar](t, `
+- {name: HCLOUD_TOKEN, valueFrom: {secretKeyRef: {name: hcloud, key: token}}}
+- {name: HTTPS_PROXY, value: proxy}
+- {name: HCLOUD_IMAGE, value: inherited}
+- {name: HCLOUD_NETWORK, valueFrom: {secretKeyRef: {name: hcloud, key: network}}}`)
+	pod := filtered(t, deployment, `add_sidecar("provider"; {HCLOUD_NETWORK: "", HCLOUD_SSH_KEY: "$(ops)"})`)
+	given, got := deployment.Spec.Template.Spec.Containers[0].Env, pod.InitContainers[0].Env
+	want := []corev1.EnvVar{given[0], given[1], {Name: "HCLOUD_NETWORK"}, {Name: "HCLOUD_SSH_KEY", Value: "$$(ops)"}}
+	assert.Equal(t, want, got[2:], "after the two that name the Pod")
+	assert.Equal(t, given, pod.Containers[0].Env)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/yaml"
 )
@@ -64,6 +65,7 @@ func (c *cluster) newContainer(binary string, pod corev1.PodTemplateSpec, spec c
 // runPod runs a Deployment's Pod under its own ServiceAccount.
 // Of two flags or variables the later wins, which is how addresses are overridden.
 func (c *cluster) runPod(pod corev1.PodTemplateSpec, s setup) *autoscaler {
+	pod.Name = "autoscaler-" + rand.String(5)
 	emptyDirs := c.makeEmptyDirs(pod)
 	main := c.newContainer(c.way.binary(), pod, pod.Spec.Containers[0], emptyDirs)
 	if s.prefer != "" {

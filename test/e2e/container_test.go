@@ -55,17 +55,43 @@ func (c *cluster) localCommand(binary string, pod corev1.PodTemplateSpec, contai
 			}
 		}
 	}
+	var references []string
+	for _, variable := range container.Env {
+		value := local(c.valueOf(variable, pod))
+		cmd.env = append(cmd.env, variable.Name+"="+value)
+		references = append(references, "$("+variable.Name+")", value)
+	}
 	// The first word of a command is the image's own binary.
 	for _, arg := range slices.Concat(container.Command[min(1, len(container.Command)):], container.Args) {
-		cmd.args = append(cmd.args, local(arg))
+		cmd.args = append(cmd.args, strings.NewReplacer(references...).Replace(local(arg)))
 	}
-	for _, variable := range container.Env {
-		if from := variable.ValueFrom; from != nil {
-			variable.Value = string(c.secretData(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
-		}
-		cmd.env = append(cmd.env, variable.Name+"="+local(variable.Value))
+	if cmd.flag("--inherit-from-pod") != "" {
+		c.recordPod(pod, local)
 	}
 	return cmd
+}
+
+func (c *cluster) valueOf(variable corev1.EnvVar, pod corev1.PodTemplateSpec) string {
+	switch from := variable.ValueFrom; {
+	case from == nil:
+		return variable.Value
+	case from.FieldRef != nil:
+		fields := map[string]string{"metadata.name": pod.Name, "metadata.namespace": metav1.NamespaceSystem}
+		return fields[from.FieldRef.FieldPath]
+	default:
+		return string(c.secretData(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
+	}
+}
+
+// recordPod creates the Pod for a sidecar that reads it, with its variables pointed at the sidecar's directories.
+func (c *cluster) recordPod(template corev1.PodTemplateSpec, local func(string) string) {
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
+	pod.Spec.NodeName = "this-machine" // Neither the scheduler nor the autoscaler is to find it a Node.
+	for i, variable := range pod.Spec.Containers[0].Env {
+		pod.Spec.Containers[0].Env[i].Value = local(variable.Value)
+	}
+	_, err := c.kube.CoreV1().Pods(metav1.NamespaceSystem).Create(c.t.Context(), pod, metav1.CreateOptions{})
+	require.NoError(c.t, err)
 }
 
 func (c *cluster) makeEmptyDirs(pod corev1.PodTemplateSpec) map[string]string {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,14 +19,17 @@ import (
 
 func TestMovingFromUpstreamReplacesNoServer(t *testing.T) {
 	through(t, func(t *testing.T, c *cluster) {
-		c.installUpstream()
+		c.installUpstream(clientSide)
+		rights, err := c.runGuide("Check the rights")
+		require.NoError(t, err)
+		assert.Regexp(t, `^(.+: yes\n){4}$`, rights)
 		moveFromUpstream(t, c)
 	}, overGRPC)
 }
 
 func TestMovingFromUpstreamOnTheHostNetworkUsesMutualTLS(t *testing.T) {
 	through(t, func(t *testing.T, c *cluster) {
-		c.installUpstream("hostNetwork: false", "hostNetwork: true")
+		c.installUpstream(serverSide, "hostNetwork: false", "hostNetwork: true")
 		require.NoError(t, c.followGuide("On the host network"))
 		a := moveFromUpstream(t, c)
 		assert.NotEmpty(t, a.provider.command.flag("--tls-client-ca"))
@@ -63,19 +67,41 @@ func moveFromUpstream(t *testing.T, c *cluster) *autoscaler {
 	return a
 }
 
-func TestSidecarOutlastsTheInstallerAndTakesItsNewPools(t *testing.T) {
-	through(t, func(t *testing.T, c *cluster) {
-		c.installUpstream()
-		require.NoError(t, c.followGuide("Add the sidecar"))
-		moved := c.deployedPod()
-		c.applyUpstream()
-		assert.Equal(t, moved, c.deployedPod())
+func TestSidecarOutlastsTheInstallersNextApplyAndTakesItsChanges(t *testing.T) {
+	t.Parallel()
+	for name, apply := range map[string][]string{"client-side": clientSide, "server-side": serverSide} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, overGRPC)
+			c.installUpstream(apply)
+			require.NoError(t, c.followGuide("Add the sidecar"))
+			moved := c.deployedPod()
+			c.applyUpstream(apply)
+			assert.Equal(t, moved, c.deployedPod())
 
-		c.applyUpstream("0:3:CX23", "0:9:CX23")
-		require.NoError(t, c.followGuide("Add the sidecar"))
-		moved.Spec.Containers[0].Command[2] = "--nodes=0:9:CX23:FSN1:workers"
-		moved.Spec.InitContainers[0].Args[3] = "--nodes=0:9:CX23:FSN1:workers"
-		assert.Equal(t, moved, c.deployedPod())
+			c.applyUpstream(apply, "0:3:CX23:FSN1:workers", "1:3:CX33:FSN1:workers", noFirewall, withFirewall("db"))
+			a := c.runPod(c.deployedPod(), setup{})
+			assert.Equal(t, "externalgrpc", a.main.command.flag("--cloud-provider"))
+			c.awaitServers(1)
+			a.settle()
+			assert.Equal(t, times(1, "workers cx33 fsn1"), c.bought(), "the new min, of the new type")
+			assert.Contains(t, c.cloud.Servers()[0].Firewalls, int64(simulator.FirewallDB))
+		})
+	}
+}
+
+// hetzner-k3s names a network and a firewall even when it made neither.
+func TestCorrectedVariablesOutlastTheInstaller(t *testing.T) {
+	through(t, func(t *testing.T, c *cluster) {
+		neverMade := []string{"value: k8s", "value: never-made", noFirewall, withFirewall("never-made")}
+		c.installUpstream(clientSide, neverMade...)
+		require.NoError(t, c.followGuide("Correct a variable"))
+		c.applyUpstream(clientSide, append(neverMade, "0:3:CX23", "1:3:CX23")...)
+		c.runPod(c.deployedPod(), setup{})
+
+		c.awaitServers(1)
+		assert.Contains(t, c.cloud.Servers()[0].Firewalls, int64(simulator.FirewallCluster))
+		assert.Zero(t, c.cloud.Servers()[0].Network)
 	}, overGRPC)
 }
 
@@ -89,24 +115,40 @@ func TestGuideLeavesADeploymentAloneThatIsNotUpstreams(t *testing.T) {
 	}, overGRPC)
 }
 
+// The two ways in which installers apply their manifests.
+var (
+	clientSide = []string{"apply"}
+	serverSide = []string{"apply", "--server-side", "--force-conflicts"}
+)
+
+// noFirewall is the text of the manifest that withFirewall replaces.
+const noFirewall = `HCLOUD_FIREWALL, value: ""`
+
+func withFirewall(name string) string { return "HCLOUD_FIREWALL, value: " + name }
+
 // installUpstream makes what an installer would. Upstream's provider itself is never run.
-func (c *cluster) installUpstream(edits ...string) {
+func (c *cluster) installUpstream(apply []string, edits ...string) {
 	c.addSecret("hcloud", "token", "simulated")
 	c.administer("kubectl", "create", "configmap", "cluster-autoscaler-config", "--from-file="+repository+"/examples/cluster-config.json")
 	c.administer("kubectl", "apply", "-f", repository+"/examples/rbac.yaml")
-	c.applyUpstream(edits...)
+	c.applyUpstream(apply, edits...)
 }
 
-// applyUpstream applies the Deployment as kube-hetzner and hetzner-k3s do. Edits are pairs of old and new text.
-func (c *cluster) applyUpstream(edits ...string) {
+// applyUpstream applies the Deployment as an installer does. Edits are pairs of old and new text.
+func (c *cluster) applyUpstream(apply []string, edits ...string) {
 	manifest, err := os.ReadFile("testdata/upstream.yaml")
 	require.NoError(c.t, err)
 	edited := c.writeFile("upstream.yaml", []byte(strings.NewReplacer(edits...).Replace(string(manifest))))
-	c.administer("kubectl", "apply", "--server-side", "--force-conflicts", "-f", edited)
+	c.administer("kubectl", slices.Concat(apply, []string{"-f", edited})...)
 }
 
-// followGuide runs the commands under a heading of the guide, word for word, in a stand-in for a clone.
 func (c *cluster) followGuide(heading string) error {
+	_, err := c.runGuide(heading)
+	return err
+}
+
+// runGuide runs the commands under a heading of the guide, word for word, in a stand-in for a clone.
+func (c *cluster) runGuide(heading string) (string, error) {
 	guide, err := os.ReadFile(repository + "/docs/migrating.md")
 	require.NoError(c.t, err)
 	commands := regexp.MustCompile("(?s)\n## " + heading + "\n.*?```sh\n(.*?)```").FindSubmatch(guide)
@@ -115,8 +157,9 @@ func (c *cluster) followGuide(heading string) error {
 	shell := c.tool("bash", "-ec", string(commands[1]))
 	shell.Dir, shell.Env = c.t.TempDir(), append(shell.Env, "KUBECONFIG="+c.adminConfig)
 	require.NoError(c.t, os.CopyFS(filepath.Join(shell.Dir, "examples"), os.DirFS(repository+"/examples")))
-	if output, err := shell.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", heading, err, output)
+	output, err := shell.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", heading, err, output)
 	}
-	return nil
+	return string(output), nil
 }

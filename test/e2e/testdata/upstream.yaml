@@ -29,6 +29,7 @@ spec:
                 secretKeyRef: {name: hcloud, key: token}
             - {name: HCLOUD_CLUSTER_CONFIG_FILE, value: /etc/cluster-autoscaler/cluster-config.json}
             - {name: HCLOUD_NETWORK, value: k8s}
+            - {name: HCLOUD_FIREWALL, value: ""}
           volumeMounts:
             - {name: config, mountPath: /etc/cluster-autoscaler, readOnly: true}
           livenessProbe:
