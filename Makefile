@@ -1,7 +1,9 @@
 FUZZTIME ?= 30s
 SEQUENCES ?= 10000
+SERVER_TYPE ?= cx23
+LOCATION ?= fsn1
 
-.PHONY: help build test scenarios lint deploy-test compat e2e bench property fuzz generate
+.PHONY: help build test scenarios lint deploy-test compat e2e live bench property fuzz generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,6 +35,10 @@ compat: ## Check that what each release offered still works; needs helm and the 
 
 e2e: ## Run a real autoscaler on a real control plane; see docs/contributing.md
 	go test -tags e2e -count=1 -parallel 4 -timeout 60m -v ./test/e2e
+
+live: ## Check the simulator's assumptions in the empty project of HCLOUD_TOKEN; costs a few cents
+	go build -o bin/live ./test/contract/live
+	bin/live -type=$(SERVER_TYPE) -location=$(LOCATION)
 
 bench: ## Measure requests, money, waiting and memory on the simulator
 	FULL_LOADS=1 go test -run '^TestSpends|^TestScenario' -timeout 30m -v -bench . -p 1 -parallel 1 ./test/integration ./cmd/...
