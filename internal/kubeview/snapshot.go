@@ -21,6 +21,8 @@ type Snapshot struct {
 	// unready has the newest movable pod of each workload that is not Ready.
 	unready map[string]*Pod
 	stale   Staleness
+
+	hasHetznerVolume bool
 }
 
 // Staleness says since when, and why, a view may differ from the cluster.
@@ -65,6 +67,7 @@ func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget, volumes ...Volume)
 		}
 	}
 	addLocalClaims(s.nodes, volumes, pods)
+	s.hasHetznerVolume = slices.ContainsFunc(volumes, func(v Volume) bool { return v.isHetzners })
 	return s
 }
 

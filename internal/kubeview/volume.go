@@ -12,7 +12,9 @@ const hetznerDriver = "csi.hetzner.cloud"
 
 // Volume is a PersistentVolume. Only one that is Bound, and may be on a Node's own disk, keeps anything.
 type Volume struct {
-	claim string // namespace/name
+	// isHetzners is set for a volume of hetznerDriver, of which nothing else is kept.
+	isHetzners bool
+	claim      string // namespace/name
 	// terms are the alternatives of its node affinity. Each has the requirements that could name a host.
 	terms [][]corev1.NodeSelectorRequirement
 }
@@ -20,9 +22,12 @@ type Volume struct {
 // NewVolume trims a PersistentVolume.
 func NewVolume(volume *corev1.PersistentVolume) Volume {
 	spec := &volume.Spec
+	if spec.CSI != nil && spec.CSI.Driver == hetznerDriver {
+		return Volume{isHetzners: true}
+	}
 	bound := volume.Status.Phase == corev1.VolumeBound && spec.ClaimRef != nil
 	pinned := spec.NodeAffinity != nil && spec.NodeAffinity.Required != nil
-	if !bound || !pinned || spec.CSI != nil && spec.CSI.Driver == hetznerDriver {
+	if !bound || !pinned {
 		return Volume{}
 	}
 	onHostDisk := spec.Local != nil || spec.HostPath != nil
