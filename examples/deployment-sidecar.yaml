@@ -46,7 +46,7 @@ spec:
           type: RuntimeDefault
       initContainers:
         - name: hetzner-autoscaler
-          # A placeholder: no image is published. Build the Dockerfile and push your own.
+          # A placeholder: no image is published. Push your own with make image.
           image: registry.example/hetzner-autoscaler:dev
           # This makes it a sidecar, which starts before the autoscaler and stops after it.
           restartPolicy: Always

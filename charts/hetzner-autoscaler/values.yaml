@@ -38,7 +38,7 @@ expander:
   cheapest: false
 
 provider:
-  # Required: no image is published, so build the Dockerfile and push it to your registry.
+  # Required: no image is published, so push your own with make image.
   image: ""
   verbosity: 0
   # Watch Nodes, pods, volumes and disruption budgets. Without this view the provider only scales.

@@ -52,7 +52,7 @@ func notes(t *testing.T, values string) string {
 
 func TestNotesPrintTheStatusCommand(t *testing.T) {
 	// The image has no PATH, so the command needs the binary's whole path.
-	binary := captures(`ENTRYPOINT \["(.+)"\]`, read(t, repository+"Dockerfile"))[0]
+	binary := captures(`entrypoint += "(.+)"`, read(t, imageSource))[0]
 	container := render(t, minimalValues).pod(t).provider.Name
 	assert.Contains(t, notes(t, minimalValues),
 		"kubectl --namespace "+namespace+" exec deployment/"+objectName+" --container "+container+" -- "+binary+" status\n")

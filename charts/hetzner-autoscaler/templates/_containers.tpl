@@ -1,6 +1,6 @@
 {{- define "hetzner-autoscaler.provider" -}}
 name: provider
-image: {{ required "provider.image is required: no image is published, so build the Dockerfile and push it to your registry" .Values.provider.image | include "hetzner-autoscaler.literal" }}
+image: {{ required "provider.image is required: no image is published, so push your own with make image" .Values.provider.image | include "hetzner-autoscaler.literal" }}
 # A native sidecar: it is ready before the autoscaler starts, and stops after it.
 restartPolicy: Always
 args:
