@@ -69,7 +69,17 @@ imagePullSecrets: []
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
-affinity: {}
+# On a node of its own pools, the Pod would keep that node, or go with it.
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions: [{key: hcloud/node-group, operator: DoesNotExist}]
+      # A pool's Nodes have that label only if the user data sets it. A control plane is in no pool.
+      - weight: 100
+        preference:
+          matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
 # With every pool at zero, a control plane may be the only node there is.
 tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
@@ -88,6 +98,8 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # The names of alerts to leave out, such as HetznerAutoscalerPoolAtMax.
+  disabledAlerts: []
 
 dashboard:
   enabled: false

@@ -86,6 +86,19 @@ func TestChartShipsTheRulesAndTheDashboardUnchanged(t *testing.T) {
 	assert.JSONEq(t, read(t, dashboardFile), configMap.Data["hetzner-autoscaler.json"])
 }
 
+func TestAlertsCanBeTurnedOffOneByOne(t *testing.T) {
+	without := func(names ...string) string {
+		return tempYAML(t, "prometheusRule: {enabled: true, disabledAlerts: ["+strings.Join(names, ", ")+"]}")
+	}
+	all := alerts(t)
+	last := len(all) - 1
+	rules := render(t, minimalValues, without(all[0].Alert, all[last].Alert)).find(t, "PrometheusRule", objectName)
+	assert.Equal(t, all[1:last], parse[struct{ Spec ruleFile }](t, string(rules.text)).Spec.Groups[0].Rules)
+
+	_, err := helmTemplate(t, "--values", minimalValues, "--values", without("PoolAtMax"))
+	assert.ErrorContains(t, err, `no alert "PoolAtMax"; the chart has `+all[0].Alert)
+}
+
 func TestServiceMonitorLeadsToBothContainers(t *testing.T) {
 	release := render(t, fullValues)
 	pod, service := release.pod(t), decode[corev1.Service](t, release.find(t, "Service", objectName))

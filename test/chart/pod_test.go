@@ -13,6 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
 
 func TestAutoscalerReachesItsSidecarOnLoopback(t *testing.T) {
@@ -92,6 +96,18 @@ func TestPodAsksFor100mAnd300Mi(t *testing.T) {
 		}
 		assert.GreaterOrEqual(t, left.Sign(), 0, name)
 	}
+}
+
+func TestPodPrefersANodeOutsideItsPools(t *testing.T) {
+	affinity := render(t, minimalValues).pod(t).Spec.Affinity.NodeAffinity
+	require.Nil(t, affinity.RequiredDuringSchedulingIgnoredDuringExecution, "a pool's node is better than none")
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	require.NoError(t, err)
+	score := func(label string) int64 {
+		return terms.Score(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{label: "any"}}})
+	}
+	assert.Greater(t, score("node-role.kubernetes.io/control-plane"), score("role"))
+	assert.Greater(t, score("role"), score(config.PoolLabel))
 }
 
 func TestPodLabelsCannotDetachThePodFromItsDeployment(t *testing.T) {

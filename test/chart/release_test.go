@@ -24,6 +24,16 @@ func TestFullnameOverrideRenamesEveryObjectAndReference(t *testing.T) {
 	}
 }
 
+func TestPoolsShareSettingsThroughAnAnchor(t *testing.T) {
+	anchored := tempYAML(t, `
+x-pool: &pool {serverType: cx23, location: fsn1, max: 3}
+pools: {a: *pool, b: {<<: *pool, max: 5}}`)
+	plain := tempYAML(t, `pools:
+  a: {serverType: cx23, location: fsn1, max: 3}
+  b: {serverType: cx23, location: fsn1, max: 5}`)
+	assert.Equal(t, render(t, minimalValues, plain), render(t, minimalValues, anchored))
+}
+
 func TestDisruptionBudgetLetsASingleReplicaBeDrained(t *testing.T) {
 	release := render(t, minimalValues, tempYAML(t, "podDisruptionBudget: {enabled: true}"))
 	assert.Equal(t, policyv1.PodDisruptionBudgetSpec{

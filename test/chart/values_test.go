@@ -41,6 +41,14 @@ func TestManualListsEveryValueAndNoOther(t *testing.T) {
 	assert.ElementsMatch(t, slices.DeleteFunc(values, func(path string) bool { return path == "global" }), listed)
 }
 
+func TestManualListsEveryAlertWithItsSeverity(t *testing.T) {
+	var rows []string
+	for _, alert := range alerts(t) {
+		rows = append(rows, fmt.Sprintf("`%s` | %s", alert.Alert, alert.Labels["severity"]))
+	}
+	assert.ElementsMatch(t, rows, captures("(?m)^\\| (`\\w+` \\| \\w+) \\|", section(t, "Alerts")))
+}
+
 // section returns the text under a heading of the manual.
 func section(t *testing.T, heading string) string {
 	t.Helper()
