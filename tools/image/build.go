@@ -73,7 +73,8 @@ func compile(ctx context.Context, platform v1.Platform, version string) ([]byte,
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "binary")
-	cmd := exec.CommandContext(ctx, "go", "build", "-C", repository,
+	// The Makefile says what the tag is for.
+	cmd := exec.CommandContext(ctx, "go", "build", "-C", repository, "-tags=grpcnotrace",
 		"-trimpath", "-ldflags=-s -w "+stampVersion+version, "-o", binary, "./cmd/hetzner-autoscaler")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)
 	if output, err := cmd.CombinedOutput(); err != nil {
