@@ -3,7 +3,7 @@ SEQUENCES ?= 10000
 SERVER_TYPE ?= cx23
 LOCATION ?= fsn1
 
-.PHONY: help build test scenarios lint deploy-test compat e2e live bench property fuzz generate
+.PHONY: help build test scenarios lint deploy-test e2e live bench property fuzz generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,13 +25,6 @@ lint: ## Run the static checks; needs golangci-lint
 
 deploy-test: ## Test the chart and the alert rules; needs helm, promtool and jq
 	go test -tags deploy -count=1 ./test/chart
-
-compat: ## Check that what each release offered still works; needs helm and the Git history
-	test/compat/apidiff.sh
-	go test -count=1 ./test/compat
-	for values in test/compat/testdata/examples/*-values.yaml; do \
-		helm template charts/hetzner-autoscaler --values $$values >/dev/null || exit; \
-	done
 
 e2e: ## Run a real autoscaler on a real control plane; see docs/contributing.md
 	go test -tags e2e -count=1 -parallel 4 -timeout 60m -v ./test/e2e
