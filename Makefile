@@ -3,13 +3,20 @@ SEQUENCES ?= 10000
 SERVER_TYPE ?= cx23
 LOCATION ?= fsn1
 
-.PHONY: help build test scenarios lint deploy-test e2e live bench property fuzz generate
+.PHONY: help build image image-test test scenarios lint deploy-test e2e live bench property fuzz generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
+# grpcnotrace leaves out gRPC's HTML pages, whose templates make the linker keep every unused method.
 build: ## Build bin/hetzner-autoscaler
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/hetzner-autoscaler
+	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -o bin/ ./cmd/hetzner-autoscaler
+
+image: ## Build IMAGE=<registry>/<name>:<tag> for amd64 and arm64, and push it
+	go run -C tools/image . "$$IMAGE"
+
+image-test: ## Push the image to a registry on loopback, and run its binary; needs user namespaces
+	go test -C tools/image -count=1 -timeout 60m .
 
 test: ## Run the tests that need only Go
 	go test -race ./...
@@ -21,6 +28,7 @@ lint: ## Run the static checks; needs golangci-lint
 	go mod tidy -diff
 	go vet -tags e2e,deploy ./...
 	golangci-lint run
+	cd tools/image && go mod tidy -diff && golangci-lint run
 	test -z "$$(gofmt -l intree test/timelapse)"
 
 deploy-test: ## Test the chart and the alert rules; needs helm, promtool and jq
