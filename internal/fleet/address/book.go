@@ -15,6 +15,8 @@ type Request struct {
 	Placed   time.Time
 	// Held is the address of an earlier create of this order, which may yet make a server with it.
 	Held int64
+	// History decides among the free addresses.
+	History History
 }
 
 // Verdict is what an order is to do.
@@ -49,10 +51,14 @@ func Book(r Request, l Listing, uses Uses, now time.Time) Booking {
 	if slices.ContainsFunc(l.Addresses, func(a Address) bool { return a.ID == r.Held && a.SkipReason() == "" }) {
 		return Booking{Verdict: Take, Address: r.Held}
 	}
+	var best int64
 	for _, a := range l.Addresses {
-		if a.Location == r.Location && l.StateOf(a, uses, now) == Free {
-			return Booking{Verdict: Take, Address: a.ID}
+		if a.Location == r.Location && l.StateOf(a, uses, now) == Free && (best == 0 || r.History.prefers(a.ID, best)) {
+			best = a.ID
 		}
+	}
+	if best != 0 {
+		return Booking{Verdict: Take, Address: best}
 	}
 	tally := l.Count(r.Location, uses, now)
 	switch {
