@@ -21,19 +21,21 @@ func TestStateFollowsTheNewerOfListingAndUse(t *testing.T) {
 		use     Use
 		want    State
 	}{
-		"nobody has it":                          {free, Use{}, Free},
-		"blocked":                                {Address{Blocked: true}, Use{}, Skipped},
-		"auto_delete":                            {Address{AutoDelete: true}, Use{}, Skipped},
-		"an order asks for it":                   {free, Use{Holder: Order}, Booked},
-		"a server has got it since the listing":  {free, Use{Holder: Server}, Assigned},
-		"its server is going":                    {taken, Use{GoingServer, ago(time.Minute)}, Releasing},
-		"a server came and went since":           {free, Use{GoingServer, ago(time.Second)}, Releasing},
-		"listed as free since its server went":   {free, Use{GoingServer, ago(time.Minute)}, Free},
-		"its server does not go":                 {taken, Use{GoingServer, ago(longestRelease)}, Assigned},
-		"the API has just refused it":            {free, Use{Other, ago(20 * time.Second)}, NewlyAssigned},
-		"refused earlier, and listed as free":    {free, Use{Other, ago(releaseLag)}, Free},
-		"someone else has long had it":           {taken, Use{}, Assigned},
-		"someone else was first seen to have it": {Address{Assignee: 7, AssigneeSince: ago(10 * time.Second)}, Use{}, NewlyAssigned},
+		"nobody has it":                         {free, Use{}, Free},
+		"blocked":                               {Address{Blocked: true}, Use{}, Skipped},
+		"auto_delete":                           {Address{AutoDelete: true}, Use{}, Skipped},
+		"an order asks for it":                  {free, Use{Holder: Order}, Booked},
+		"a server has got it since the listing": {free, Use{Holder: Server}, Assigned},
+		"its server is going":                   {taken, Use{GoingServer, ago(time.Minute)}, Releasing},
+		"a server came and went since":          {free, Use{GoingServer, ago(time.Second)}, Releasing},
+		"listed as free since its server went":  {free, Use{GoingServer, ago(time.Minute)}, Free},
+		"its server does not go":                {taken, Use{GoingServer, ago(longestRelease)}, Assigned},
+		"the API has just refused it":           {free, Use{Other, ago(20 * time.Second)}, NewlyAssigned},
+		"refused earlier, and listed as free":   {free, Use{Other, ago(releaseLag)}, Free},
+		"someone else has long had it":          {taken, Use{}, Assigned},
+		"someone else was first seen to have it": {
+			Address{Assignee: 7, AssigneeSince: ago(10 * time.Second)}, Use{}, NewlyAssigned,
+		},
 	} {
 		require.Equal(t, tc.want, Listing{At: ago(10 * time.Second)}.StateOf(tc.address, Uses{0: tc.use}, now), name)
 	}
@@ -70,7 +72,8 @@ func TestOrderTakesAFreeAddressWaitsOrFails(t *testing.T) {
 		require.Equal(t, tc.verdict, got.Verdict, name)
 		require.Equal(t, tc.address, got.Address, name)
 		if tc.verdict == Fail {
-			require.EqualError(t, got.Err, `no Primary IP that matches "role=egress" is free in fsn1: 0 free, 2 in use, 1 skipped as blocked or for auto_delete`)
+			require.EqualError(t, got.Err, `no Primary IP that matches "role=egress" is free in fsn1: `+
+				`0 free, 2 in use, 1 skipped as blocked or for auto_delete`)
 		}
 	}
 }
@@ -78,7 +81,9 @@ func TestOrderTakesAFreeAddressWaitsOrFails(t *testing.T) {
 func TestListingRemembersSinceWhenAnAssigneeHasBeenSeen(t *testing.T) {
 	first := Listing{}.Updated([]Address{{ID: 1, Assignee: 7}, {ID: 2, Assignee: 8}}, ago(time.Hour))
 	next := first.Updated([]Address{{ID: 2, Assignee: 9}, {ID: 1, Assignee: 7}}, now)
-	require.Equal(t, []Address{{ID: 1, Assignee: 7, AssigneeSince: ago(time.Hour)}, {ID: 2, Assignee: 9, AssigneeSince: now}}, next.Addresses)
+	require.Equal(t, []Address{
+		{ID: 1, Assignee: 7, AssigneeSince: ago(time.Hour)}, {ID: 2, Assignee: 9, AssigneeSince: now},
+	}, next.Addresses)
 }
 
 func TestReleaseIsRememberedAfterItsServerIsForgotten(t *testing.T) {
@@ -106,7 +111,12 @@ func TestOldListingShowsNoAddressAsFreeThatAServerHasHadSince(t *testing.T) {
 }
 
 func TestReservedAddressIsSpareForNoOtherPool(t *testing.T) {
-	web := Listing{At: now, Addresses: []Address{{ID: 1, Location: "hel1"}, {ID: 2, Location: "fsn1", Assignee: 7}, {ID: 3, Location: "fsn1"}}}
+	web := Listing{
+		At: now,
+		Addresses: []Address{
+			{ID: 1, Location: "hel1"}, {ID: 2, Location: "fsn1", Assignee: 7}, {ID: 3, Location: "fsn1"},
+		},
+	}
 	db := Listing{At: now, Addresses: web.Addresses[2:]}
 	uses := Uses{2: {GoingServer, now}}
 	for _, want := range [][]int{{1, 1}, {0, 0}, {0, 0}} {
@@ -120,13 +130,16 @@ func TestReservedAddressIsSpareForNoOtherPool(t *testing.T) {
 func TestOrderHoldsItsAddressUntilItEnds(t *testing.T) {
 	want := map[instance.Phase]Uses{
 		instance.Absent: {}, instance.Failed: {},
-		instance.Queued: {1: {Holder: Order}}, instance.Sending: {1: {Holder: Order}}, instance.Unconfirmed: {1: {Holder: Order}},
-		instance.Booting: {2: {Holder: Server}}, instance.Running: {2: {Holder: Server}},
+		instance.Queued: {1: {Holder: Order}}, instance.Sending: {1: {Holder: Order}},
+		instance.Unconfirmed: {1: {Holder: Order}},
+		instance.Booting:     {2: {Holder: Server}}, instance.Running: {2: {Holder: Server}},
 		instance.Discarding: {2: {GoingServer, now}}, instance.Deleting: {2: {GoingServer, now}},
 	}
 	for _, phase := range instance.Phases {
 		uses := Uses{}
-		uses.Add(instance.Instance{Phase: phase, Order: instance.Order{PrimaryIP: 1}, Server: instance.Server{PrimaryIP: 2}, StatusSince: now})
+		uses.Add(instance.Instance{
+			Phase: phase, Order: instance.Order{PrimaryIP: 1}, Server: instance.Server{PrimaryIP: 2}, StatusSince: now,
+		})
 		require.Equal(t, want[phase], uses, phase)
 	}
 }

@@ -67,5 +67,8 @@ func Book(r Request, l Listing, uses Uses, now time.Time) Booking {
 	case tally[Releasing]+tally[NewlyAssigned] > 0:
 		return Booking{Verdict: Wait}
 	}
-	return Booking{Verdict: Fail, Err: fmt.Errorf("no Primary IP that matches %q is free in %s: %s", l.Selector, r.Location, tally)}
+	return Booking{
+		Verdict: Fail,
+		Err:     fmt.Errorf("no Primary IP that matches %q is free in %s: %s", l.Selector, r.Location, tally),
+	}
 }

@@ -125,7 +125,8 @@ func Next(c Choice, e Event, t contract.Timings, now time.Time) Choice {
 		c.backOff(e, t, now)
 	case Delivered:
 		c.Last.Delivered = now
-		// The servers of a half-filled order arrive after its failure. Only a later order shows that the shortage is over.
+		// The servers of a half-filled order arrive after its failure.
+		// Only a later order shows that the shortage is over.
 		if e.Failures == c.Failures {
 			c.StandInUntil = time.Time{}
 		}
@@ -179,7 +180,8 @@ func (c *Choice) scanned(rest Rest, t contract.Timings, now time.Time) Phase {
 		return Closed
 	case c.Phase == HalfFilled && rest == NoRest:
 		return Open // The autoscaler now sees the failure.
-	case c.Phase == Closed && now.Sub(c.Since) >= t.FirstBackoff: // It stands in for the backoff that the autoscaler never began.
+	case c.Phase == Closed && now.Sub(c.Since) >= t.FirstBackoff:
+		// That stands in for the backoff that the autoscaler never began.
 		return Open
 	}
 	return c.Phase

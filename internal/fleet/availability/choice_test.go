@@ -56,18 +56,24 @@ func TestEachHistoryEndsInItsPhase(t *testing.T) {
 		"for as long as a backoff may be":  {[]Event{backedOff, passes(34 * time.Minute), Scanned{}}, BackedOff, true},
 		"and no longer":                    {[]Event{backedOff, passes(35 * time.Minute), Scanned{}}, Open, false},
 		"with the expander, for just that": {[]Event{usesOurExpander, passes(5 * time.Minute), Scanned{}}, Open, false},
-		"an outage at the first choice":    {[]Event{AutoscalerBackedOff{Cause: instance.CauseAPI, First: true}}, Open, false},
-		"an outage at a fallback":          {[]Event{AutoscalerBackedOff{Cause: instance.CauseAPI}}, BackedOff, true},
-		"an earlier order delivers":        {[]Event{backedOff, Delivered{Failures: 0}}, BackedOff, true},
-		"a later order delivers":           {[]Event{backedOff, Delivered{Failures: 1}}, Open, false},
-		"a reload":                         {[]Event{backedOff, Configured{}}, BackedOff, true},
-		"another type":                     {[]Event{backedOff, Configured{Retyped: true}}, Open, false},
+		"an outage at the first choice": {
+			[]Event{AutoscalerBackedOff{Cause: instance.CauseAPI, First: true}}, Open, false,
+		},
+		"an outage at a fallback":   {[]Event{AutoscalerBackedOff{Cause: instance.CauseAPI}}, BackedOff, true},
+		"an earlier order delivers": {[]Event{backedOff, Delivered{Failures: 0}}, BackedOff, true},
+		"a later order delivers":    {[]Event{backedOff, Delivered{Failures: 1}}, Open, false},
+		"a reload":                  {[]Event{backedOff, Configured{}}, BackedOff, true},
+		"another type":              {[]Event{backedOff, Configured{Retyped: true}}, Open, false},
 
-		"half an order fails":       {[]Event{backedOff, halfFilled, Scanned{RestUncertain}}, HalfFilled, true},
-		"and the rest does too":     {[]Event{backedOff, halfFilled, Scanned{NoRest}}, BackedOff, true},
-		"and the rest boots":        {[]Event{backedOff, halfFilled, Scanned{RestUpcoming}}, Closed, true},
-		"closed until a loop":       {[]Event{halfFilled, Scanned{RestUpcoming}, passes(time.Hour), Delivered{}}, Closed, false},
-		"for one first backoff":     {[]Event{halfFilled, Scanned{RestUpcoming}, passes(5 * time.Minute), Scanned{}}, Open, false},
+		"half an order fails":   {[]Event{backedOff, halfFilled, Scanned{RestUncertain}}, HalfFilled, true},
+		"and the rest does too": {[]Event{backedOff, halfFilled, Scanned{NoRest}}, BackedOff, true},
+		"and the rest boots":    {[]Event{backedOff, halfFilled, Scanned{RestUpcoming}}, Closed, true},
+		"closed until a loop": {
+			[]Event{halfFilled, Scanned{RestUpcoming}, passes(time.Hour), Delivered{}}, Closed, false,
+		},
+		"for one first backoff": {
+			[]Event{halfFilled, Scanned{RestUpcoming}, passes(5 * time.Minute), Scanned{}}, Open, false,
+		},
 		"blocked":                   {[]Event{Configured{Blocker: noImage}, halfFilled}, Blocked, true},
 		"refusals leave no backoff": {[]Event{Configured{Blocker: noImage}, backedOff, Configured{}}, Open, false},
 		"removed":                   {[]Event{Unconfigured{}, halfFilled, Scanned{}}, Removed, true},
@@ -90,14 +96,23 @@ func TestObstaclesComeMostLastingFirst(t *testing.T) {
 		situation Situation
 		want      []obstacle
 	}{
-		"none":                  {nil, roomy, nil},
-		"not needed":            {nil, Situation{Room: 1}, []obstacle{{Defers, instance.CauseMaxSize}}},
-		"closed and sold out":   {[]Event{halfFilled, Scanned{RestUpcoming}}, roomy, []obstacle{{Defers, instance.CauseMaxSize}, {MayFail, instance.CauseStock}}},
-		"nobody tries again":    {[]Event{Failed{Failure: soldOut}, passes(36 * time.Minute)}, roomy, nil},
-		"it delivers again":     {[]Event{Failed{Failure: soldOut}, passes(time.Minute), Delivered{}}, roomy, nil},
-		"a ceiling was raised":  {[]Event{Failed{Failure: ceiling}}, roomy, nil},
-		"servers never join":    {nil, Situation{Room: 1, InTurn: true, UnjoinedSince: configured().now}, []obstacle{{MayFail, instance.CauseNeverJoined}}},
-		"blocked, full, capped": {[]Event{Configured{Blocker: noImage}}, Situation{InTurn: true, Ceiling: ceiling}, []obstacle{{Refuses, instance.CauseConfig}, {Refuses, instance.CauseMaxSize}, {Fails, instance.CauseCost}}},
+		"none":       {nil, roomy, nil},
+		"not needed": {nil, Situation{Room: 1}, []obstacle{{Defers, instance.CauseMaxSize}}},
+		"closed and sold out": {
+			[]Event{halfFilled, Scanned{RestUpcoming}}, roomy,
+			[]obstacle{{Defers, instance.CauseMaxSize}, {MayFail, instance.CauseStock}},
+		},
+		"nobody tries again":   {[]Event{Failed{Failure: soldOut}, passes(36 * time.Minute)}, roomy, nil},
+		"it delivers again":    {[]Event{Failed{Failure: soldOut}, passes(time.Minute), Delivered{}}, roomy, nil},
+		"a ceiling was raised": {[]Event{Failed{Failure: ceiling}}, roomy, nil},
+		"servers never join": {
+			nil, Situation{Room: 1, InTurn: true, UnjoinedSince: configured().now},
+			[]obstacle{{MayFail, instance.CauseNeverJoined}},
+		},
+		"blocked, full, capped": {
+			[]Event{Configured{Blocker: noImage}}, Situation{InTurn: true, Ceiling: ceiling},
+			[]obstacle{{Refuses, instance.CauseConfig}, {Refuses, instance.CauseMaxSize}, {Fails, instance.CauseCost}},
+		},
 	} {
 		h := configured().then(tc.events...)
 		var got []obstacle
@@ -113,7 +128,10 @@ func TestDiagramHasExactlyTheTransitions(t *testing.T) {
 	made := diagram.Edges{}
 	var explore func(h history, depth int)
 	explore = func(h history, depth int) {
-		for _, e := range []Event{backedOff, halfFilled, Delivered{h.Failures}, Scanned{NoRest}, Scanned{RestUpcoming}, passes(6 * time.Minute)} {
+		for _, e := range []Event{
+			backedOff, halfFilled, Delivered{h.Failures}, Scanned{NoRest}, Scanned{RestUpcoming},
+			passes(6 * time.Minute),
+		} {
 			next := h.then(e)
 			made.Add(h.Phase, next.Phase)
 			if depth > 1 {

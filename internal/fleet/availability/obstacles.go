@@ -61,19 +61,25 @@ func (c Choice) Obstacles(count int, s Situation, t contract.Timings, now time.T
 	switch {
 	case count <= s.Room:
 	case s.HasSizes:
-		add(Refuses, unknown, instance.CauseMaxSize, "pool %q cannot take %d more of these servers: its max is %d, and a larger size counts as several", s.Pool, count, s.Max)
+		add(Refuses, unknown, instance.CauseMaxSize,
+			"pool %q cannot take %d more of these servers: its max is %d, and a larger size counts as several",
+			s.Pool, count, s.Max)
 	default:
-		add(Refuses, unknown, instance.CauseMaxSize, "pool %q has %d servers and cannot take %d more: its max is %d", s.Pool, s.Max-s.Room, count, s.Max)
+		add(Refuses, unknown, instance.CauseMaxSize,
+			"pool %q has %d servers and cannot take %d more: its max is %d", s.Pool, s.Max-s.Room, count, s.Max)
 	}
 	switch {
 	case c.Phase == Closed, s.Retyped:
-		add(Defers, c.Since, instance.CauseMaxSize, "node group %q is closed for now, while another choice of its pool takes the orders", s.Group)
+		add(Defers, c.Since, instance.CauseMaxSize,
+			"node group %q is closed for now, while another choice of its pool takes the orders", s.Group)
 	case s.InTurn:
 	case s.UsesOurExpander:
 		add(Defers, unknown, instance.CauseMaxSize,
-			"fallback %q was not chosen by the provider's expander, and an earlier choice can deliver; check that the autoscaler can reach the expander", s.Group)
+			"fallback %q was not chosen by the provider's expander, and an earlier choice can deliver; "+
+				"check that the autoscaler can reach the expander", s.Group)
 	default:
-		add(Defers, unknown, instance.CauseMaxSize, "fallback %q is closed while an earlier choice of its pool can deliver", s.Group)
+		add(Defers, unknown, instance.CauseMaxSize,
+			"fallback %q is closed while an earlier choice of its pool can deliver", s.Group)
 	}
 
 	failing := c.failingFor(t, now)
@@ -85,7 +91,8 @@ func (c Choice) Obstacles(count int, s Situation, t contract.Timings, now time.T
 		all = append(all, ceiling)
 	}
 	switch failing {
-	case "", instance.CauseMaxSize, instance.CauseCost, instance.CauseNeverJoined: // For these the present counts, not the last order.
+	case "", instance.CauseMaxSize, instance.CauseCost, instance.CauseNeverJoined:
+		// For these the present counts, not the last order.
 	default:
 		all = append(all, Obstacle{c.Last.Failure, MayFail, c.Last.Since})
 	}

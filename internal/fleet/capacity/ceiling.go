@@ -65,20 +65,23 @@ func (cs Ceilings) Allow(rise float64) bool {
 	return fit == 1
 }
 
-// Afford is Fits with the failure of the rest. saved is the part of each price that goes with a server that is replaced.
+// Afford is Fits with the failure of the rest.
+// saved is the part of each price that goes with a server that is replaced.
 func (cs Ceilings) Afford(count int, price, saved float64) (fit int, failure *instance.Failure) {
 	fit, lowest := cs.Fits(count, price-saved)
 	if fit == count {
 		return count, nil
 	}
-	return fit, instance.Failf(instance.CauseCost, "%d of %d servers at %.2f a month would pass %s %s; raise it to allow more",
+	return fit, instance.Failf(instance.CauseCost,
+		"%d of %d servers at %.2f a month would pass %s %s; raise it to allow more",
 		count-fit, count, price, lowest, lowest.Currency)
 }
 
 // Reached names the ceiling that one more server at a monthly price would pass, if any.
 func (cs Ceilings) Reached(price float64) *instance.Failure {
 	if fit, lowest := cs.Fits(1, price); fit == 0 {
-		return instance.Failf(instance.CauseCost, "%s is %.2f %s, of which %.2f is spent", lowest.Key(), lowest.Limit, lowest.Currency, lowest.Spent)
+		return instance.Failf(instance.CauseCost,
+			"%s is %.2f %s, of which %.2f is spent", lowest.Key(), lowest.Limit, lowest.Currency, lowest.Spent)
 	}
 	return nil
 }

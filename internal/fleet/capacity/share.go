@@ -21,7 +21,8 @@ type Limits struct {
 	Min, Max int
 	// Needed is set if every earlier choice is passed over.
 	Needed bool
-	// Open groups are shown room to grow. The first choice is after a failure too: the autoscaler's backoff paces its retries.
+	// Open groups are shown room to grow.
+	// The first choice is after a failure too: the autoscaler's backoff paces its retries.
 	Open bool
 }
 

@@ -9,14 +9,16 @@ const poolToSize = 4
 // overheadShare is about what a large server makes up for by losing less to DaemonSets and reservations.
 const overheadShare = 0.1
 
-// SmallestSizes returns, by pool, the cores of the largest size on offer that it has grown into, or does with this order.
+// SmallestSizes returns, by pool, the cores of the largest size on offer
+// that it has grown into, or does with this order.
 func SmallestSizes(options []Option) map[string]int {
 	smallest := map[string]int{}
 	for _, o := range options {
 		// Pods that are kept apart would each get a large server to themselves.
 		podsKeptApart := o.Nodes > 1 && o.Nodes == o.Pods
 		beforeLastNode := o.PoolCores + (o.Nodes-1)*o.Cores
-		if beforeLastNode >= poolToSize*o.Cores && !o.Unusable && !podsKeptApart && !slices.ContainsFunc(options, o.isUndercutBy) {
+		if beforeLastNode >= poolToSize*o.Cores && !o.Unusable && !podsKeptApart &&
+			!slices.ContainsFunc(options, o.isUndercutBy) {
 			smallest[o.Pool] = max(smallest[o.Pool], o.Cores)
 		}
 	}

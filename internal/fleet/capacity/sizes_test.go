@@ -10,7 +10,9 @@ import (
 
 func TestExpanderBuysLargerSizesAsAPoolGrows(t *testing.T) {
 	const cx33, cx43, cx53, fallback = 0, 1, 2, 3
-	choices := []capacity.Option{{Cores: 4, Price: .0144}, {Cores: 8, Price: .0264}, {Cores: 16, Price: .0481}, {Price: .001}}
+	choices := []capacity.Option{
+		{Cores: 4, Price: .0144}, {Cores: 8, Price: .0264}, {Cores: 16, Price: .0481}, {Price: .001},
+	}
 	for name, tc := range map[string]struct {
 		poolCores, pods int
 		// nodes is what each choice needs: 0 if it is not on offer, and negative if it would refuse.

@@ -26,16 +26,21 @@ func TestEachStepOfAnInstanceIsToldOnce(t *testing.T) {
 		before, after in
 		want          []Event
 	}{
-		"found by a list":          {in{}, running, nil},
-		"no news":                  {running, running, nil},
-		"created":                  {in{Phase: instance.Sending}, booting, []Event{ServerChanged{booting, Created}}},
-		"listed before its answer": {in{Phase: instance.Sending}, running, []Event{ServerChanged{running, Created}, Delivered{running, time.Minute}}},
-		"runs despite a failure":   {booting, kept, []Event{Kept{kept}, Delivered{Instance: kept}}},
-		"runs after all":           {in{Phase: instance.Discarding, Server: server}, running, []Event{ServerChanged{running, RanAfterAll}}},
-		"deleted":                  {running, deleted, []Event{ServerChanged{deleted, Deleted}}},
-		"survives that":            {deleted, running, []Event{ServerChanged{running, StillThere}}},
-		"deleted by someone else":  {running, gone, []Event{ServerChanged{gone, Gone}}},
-		"vanishes as it boots":     {booting, in{Phase: instance.Deleting, Server: server, Failure: broken}, nil},
+		"found by a list": {in{}, running, nil},
+		"no news":         {running, running, nil},
+		"created":         {in{Phase: instance.Sending}, booting, []Event{ServerChanged{booting, Created}}},
+		"listed before its answer": {
+			in{Phase: instance.Sending}, running,
+			[]Event{ServerChanged{running, Created}, Delivered{running, time.Minute}},
+		},
+		"runs despite a failure": {booting, kept, []Event{Kept{kept}, Delivered{Instance: kept}}},
+		"runs after all": {
+			in{Phase: instance.Discarding, Server: server}, running, []Event{ServerChanged{running, RanAfterAll}},
+		},
+		"deleted":                 {running, deleted, []Event{ServerChanged{deleted, Deleted}}},
+		"survives that":           {deleted, running, []Event{ServerChanged{running, StillThere}}},
+		"deleted by someone else": {running, gone, []Event{ServerChanged{gone, Gone}}},
+		"vanishes as it boots":    {booting, in{Phase: instance.Deleting, Server: server, Failure: broken}, nil},
 	} {
 		require.Equal(t, tc.want, OfChange(tc.before, tc.after, now), name)
 	}

@@ -55,16 +55,22 @@ func TestGateClosesAScanAndAHalfAfterTheLastCall(t *testing.T) {
 		gaps  []time.Duration
 		lease time.Duration
 	}{
-		"one scan":                     {nil, 15 * time.Second},
-		"the usual interval":           {every(10*time.Second, 20), 15 * time.Second},
-		"a short interval":             {every(time.Second, 20), 15 * time.Second},
-		"a long interval":              {every(time.Minute, 5), 90 * time.Second},
-		"a few pauses":                 {every(2*time.Minute, 4), 15 * time.Second},
-		"a crash loop":                 {slices.Concat(every(time.Minute, 4), every(5*time.Minute, 20)), 15 * time.Second},
-		"a burst among long ones":      {slices.Concat(every(time.Minute, 9), every(0, 4)), 90 * time.Second},
-		"a long burst":                 {slices.Concat(every(time.Minute, 9), every(time.Second, 50)), 90 * time.Second},
+		"one scan":           {nil, 15 * time.Second},
+		"the usual interval": {every(10*time.Second, 20), 15 * time.Second},
+		"a short interval":   {every(time.Second, 20), 15 * time.Second},
+		"a long interval":    {every(time.Minute, 5), 90 * time.Second},
+		"a few pauses":       {every(2*time.Minute, 4), 15 * time.Second},
+		"a crash loop": {
+			slices.Concat(every(time.Minute, 4), every(5*time.Minute, 20)), 15 * time.Second,
+		},
+		"a burst among long ones": {slices.Concat(every(time.Minute, 9), every(0, 4)), 90 * time.Second},
+		"a long burst": {
+			slices.Concat(every(time.Minute, 9), every(time.Second, 50)), 90 * time.Second,
+		},
 		"loops that pending pods wake": {slices.Concat(every(time.Minute, 9), pendingPods), 90 * time.Second},
-		"a shortened interval":         {slices.Concat(every(time.Minute, 20), every(10*time.Second, 5)), 15 * time.Second},
+		"a shortened interval": {
+			slices.Concat(every(time.Minute, 20), every(10*time.Second, 5)), 15 * time.Second,
+		},
 	} {
 		h := scannedAt(tc.gaps...).then(passes(tc.lease))
 		require.True(t, h.phase().MayWrite(), name)
@@ -73,7 +79,9 @@ func TestGateClosesAScanAndAHalfAfterTheLastCall(t *testing.T) {
 }
 
 func TestGateTrustsStartUpOnlyForACallThatFollowsAtOnce(t *testing.T) {
-	for after, want := range map[time.Duration]Phase{0: Leading, startUpGrace: Leading, startUpGrace + 1: CatchingUp, time.Hour: CatchingUp} {
+	for after, want := range map[time.Duration]Phase{
+		0: Leading, startUpGrace: Leading, startUpGrace + 1: CatchingUp, time.Hour: CatchingUp,
+	} {
 		h := startedUp().then(passes(after))
 		require.Equal(t, Standby, h.phase(), "nobody has called")
 		require.Equal(t, want, h.then(Called{}).phase(), after)
@@ -93,8 +101,12 @@ func TestGateOpensAfterAPauseOnceServersAndFilesHaveBeenRead(t *testing.T) {
 		"a list begun between two pauses": {[]Event{Listed{1}, FilesRead{2}}, CatchingUp},
 		"files read between two pauses":   {[]Event{Listed{2}, FilesRead{1}}, CatchingUp},
 		"both":                            {[]Event{Listed{2}, FilesRead{2}}, AwaitingNodes},
-		"and a loop that was abandoned":   {[]Event{Listed{2}, FilesRead{2}, Scanned{Abandoned: true}, passes(10 * time.Second)}, AwaitingNodes},
-		"and a whole loop":                {[]Event{Listed{2}, FilesRead{2}, Scanned{}, passes(10 * time.Second)}, Leading},
+		"and a loop that was abandoned": {
+			[]Event{Listed{2}, FilesRead{2}, Scanned{Abandoned: true}, passes(10 * time.Second)}, AwaitingNodes,
+		},
+		"and a whole loop": {
+			[]Event{Listed{2}, FilesRead{2}, Scanned{}, passes(10 * time.Second)}, Leading,
+		},
 	} {
 		require.Equal(t, tc.want, twoPauses.then(tc.events...).phase(), name)
 	}
@@ -111,7 +123,9 @@ func TestDiagramHasExactlyTheTransitions(t *testing.T) {
 	made := diagram.Edges{}
 	var explore func(h history, depth int)
 	explore = func(h history, depth int) {
-		events := []Event{Called{}, Called{Idle: true}, Scanned{}, Listed{h.Term}, FilesRead{h.Term}, passes(10 * time.Second)}
+		events := []Event{
+			Called{}, Called{Idle: true}, Scanned{}, Listed{h.Term}, FilesRead{h.Term}, passes(10 * time.Second),
+		}
 		if h.phase() == Paused {
 			events = append(events, passes(time.Hour))
 		}

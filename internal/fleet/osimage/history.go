@@ -101,7 +101,8 @@ func (h History) Choose(pool string, images []int64) int {
 	if own := slices.IndexFunc(images, func(id int64) bool { return slices.Contains(h[id].workedIn, pool) }); own > 0 {
 		return own
 	}
-	return max(slices.IndexFunc(images, func(id int64) bool { return len(h[id].workedIn) > 0 && !h[id].FailsIn(pool) }), 0)
+	workedElsewhere := func(id int64) bool { return len(h[id].workedIn) > 0 && !h[id].FailsIn(pool) }
+	return max(slices.IndexFunc(images, workedElsewhere), 0)
 }
 
 // Book is Choose for a server that is about to be created. If mayTry is set, it gets the failed image when that is due.

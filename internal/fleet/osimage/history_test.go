@@ -37,8 +37,10 @@ func TestAPoolBuysTheNewestImageThatIsNotKnownToFail(t *testing.T) {
 		"which proves nothing for web":    {func(h History) { h.Worked(bad, "db") }, "web", selected, good},
 		"its own proof comes first":       {func(h History) { h.Worked(untried, "db") }, "web", selected, good},
 		"it has worked after all":         {func(h History) { h.Worked(bad, "web") }, "web", selected, bad},
-		"one that worked is not blamed":   {func(h History) { h.Failed(good, "web", noon, noon) }, "web", selected, good},
-		"a week later":                    {func(h History) { h.Expire(noon.Add(memory + 1)) }, "web", selected, bad},
+		"one that worked is not blamed": {
+			func(h History) { h.Failed(good, "web", noon, noon) }, "web", selected, good,
+		},
+		"a week later": {func(h History) { h.Expire(noon.Add(memory + 1)) }, "web", selected, bad},
 	} {
 		h := afterFailure()
 		if tc.then != nil {
