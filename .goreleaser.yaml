@@ -6,7 +6,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -tags=grpcnotrace]
     # With its v, the version reads as it does after `go install`.
     ldflags:
       - -s -w -X github.com/hetznerautoscaler/hetzner-autoscaler/internal/version.release=v{{ .Version }}

@@ -49,11 +49,17 @@ func newRootCommand(getenv func(string) string) *cobra.Command {
 It needs HCLOUD_TOKEN, and HCLOUD_CLUSTER_CONFIG_FILE with the path of a file
 that describes the pools. Pools can also be given with --nodes.`,
 		Example:       "  hetzner-autoscaler demo",
-		Version:       currentVersion().String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetVersionTemplate("{{.Version}}\n")
+	// cobra's own flag would need a template, and with text/template the linker keeps every unused method.
+	showVersion := root.Flags().Bool("version", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *showVersion {
+			return currentVersion().WriteText(cmd.OutOrStdout())
+		}
+		return cmd.Help()
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
