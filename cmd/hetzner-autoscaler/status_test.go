@@ -62,8 +62,8 @@ func TestStatusAsksTheRunningProvider(t *testing.T) {
 	require.NotRegexp(t, "JOIN-TOKEN|"+e["HCLOUD_TOKEN"], served)
 }
 
-// It runs alone, as 32 MiB must arrive within the command's timeout.
 func TestStatusSaysWhyItGotNoView(t *testing.T) {
+	t.Parallel()
 	says := func(status int, body string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(status)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -59,14 +60,15 @@ func fetch(ctx context.Context, target string) (*Status, error) {
 	default:
 		return nil, fmt.Errorf("it answered %d %s; %s", resp.StatusCode, http.StatusText(resp.StatusCode), checkAddress)
 	}
+	// It is read whole before it is parsed, so that the timeout measures the provider, and not this process.
+	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxStatusBytes))
 	var status Status
-	err = json.NewDecoder(http.MaxBytesReader(nil, resp.Body, maxStatusBytes)).Decode(&status)
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		return nil, fmt.Errorf("its answer is larger than the limit of %d MiB; %s", maxStatusBytes>>20, checkAddress)
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case err != nil || status.Provider == nil:
+	case err != nil || json.Unmarshal(body, &status) != nil || status.Provider == nil:
 		return nil, errors.New("its answer is no provider's status; " + checkAddress)
 	}
 	return &status, nil
