@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -36,7 +37,7 @@ type Pod struct {
 	Namespace, Name string
 	Ready           bool
 
-	nodeName        string
+	nodeName        unique.Handle[string]
 	labels          podLabels
 	requests        []request
 	hostPorts       []hostPort
@@ -70,7 +71,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Namespace:       pod.Namespace,
 		Name:            pod.Name,
 		Ready:           slices.ContainsFunc(pod.Status.Conditions, isReady),
-		nodeName:        pod.Spec.NodeName,
+		nodeName:        unique.Make(pod.Spec.NodeName),
 		labels:          labelsOf(pod),
 		requests:        requestsOf(pod),
 		hostPorts:       hostPortsOf(pod),
@@ -192,23 +193,18 @@ func hasLocalStorage(pod *corev1.Pod) bool {
 	})
 }
 
-// podLabels is a labels.Labels that takes one word for each label.
-type podLabels []unique.Handle[label]
-
-type label struct{ key, value string }
+// podLabels is a labels.Labels in the form "key=value,key=value", which replicas share.
+// No key or value can hold either sign.
+type podLabels struct{ text unique.Handle[string] }
 
 func labelsOf(pod *corev1.Pod) podLabels {
-	interned := make(podLabels, 0, len(pod.Labels))
-	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
-		interned = append(interned, unique.Make(label{key, pod.Labels[key]}))
-	}
-	return interned
+	return podLabels{unique.Make(labels.Set(pod.Labels).String())}
 }
 
 func (l podLabels) Lookup(key string) (value string, exists bool) {
-	for _, handle := range l {
-		if handle.Value().key == key {
-			return handle.Value().value, true
+	for label := range strings.SplitSeq(l.text.Value(), ",") {
+		if k, v, _ := strings.Cut(label, "="); k == key {
+			return v, true
 		}
 	}
 	return "", false

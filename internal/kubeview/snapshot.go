@@ -37,12 +37,12 @@ func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget, volumes ...Volume)
 	budgets = slices.SortedFunc(slices.Values(budgets), func(a, b Budget) int { return cmp.Compare(a.name, b.name) })
 	podsOn, stoppingOn := make(map[string][]*Pod, len(nodes)), map[string][]*Pod{}
 	for _, pod := range pods {
-		switch {
+		switch nodeName := pod.nodeName.Value(); {
 		case pod.role == ignored:
 		case pod.role == stopping:
-			stoppingOn[pod.nodeName] = append(stoppingOn[pod.nodeName], pod)
-		case pod.nodeName != "":
-			podsOn[pod.nodeName] = append(podsOn[pod.nodeName], pod)
+			stoppingOn[nodeName] = append(stoppingOn[nodeName], pod)
+		case nodeName != "":
+			podsOn[nodeName] = append(podsOn[nodeName], pod)
 		case pod.unschedulable && pod.role == movable:
 			s.pending = append(s.pending, pod)
 		}
