@@ -15,7 +15,8 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 func TestBackoffDoublesAsTheAutoscalersDoes(t *testing.T) {
 	var backoff Backoff
 	at := epoch
-	for _, step := range []struct{ after, lasts int }{{0, 5}, {4, 5}, {6, 10}, {11, 20}, {21, 30}, {180, 30}, {181, 5}} {
+	steps := []struct{ after, lasts int }{{0, 5}, {4, 5}, {6, 10}, {11, 20}, {21, 30}, {180, 30}, {181, 5}}
+	for _, step := range steps {
 		at = at.Add(time.Duration(step.after) * time.Minute)
 		backoff = backoff.Failed(Stock(), at)
 		require.Equal(t, at.Add(time.Duration(step.lasts)*time.Minute), backoff.Until, step)
@@ -48,7 +49,9 @@ func TestDeletionThatMayHaveBegunBeforeAMoveIsRefusedOnce(t *testing.T) {
 		"found beside an older autoscaler":  {[]func(*Moves){found}, unknown, true},
 		"found beside a new autoscaler":     {[]func(*Moves){found, (*Moves).AutoscalerStarted}, unknown, false},
 		"moved under a new autoscaler":      {[]func(*Moves){found, moved, (*Moves).AutoscalerStarted}, unknown, true},
-		"moved, and forgotten":              {[]func(*Moves){moved, func(m *Moves) { m.Keep(func(int64) bool { return false }) }}, unknown, false},
+		"moved, and forgotten": {
+			[]func(*Moves){moved, func(m *Moves) { m.Keep(func(int64) bool { return false }) }}, unknown, false,
+		},
 	} {
 		var moves Moves
 		for _, step := range tc.history {
@@ -60,6 +63,7 @@ func TestDeletionThatMayHaveBegunBeforeAMoveIsRefusedOnce(t *testing.T) {
 }
 
 func TestDrainStartIsReadFromTheTaint(t *testing.T) {
-	require.True(t, epoch.Equal(DrainStart([]corev1.Taint{{Key: "other", Value: "1"}, {Key: DrainTaint, Value: "1767225600"}})))
+	taints := []corev1.Taint{{Key: "other", Value: "1"}, {Key: DrainTaint, Value: "1767225600"}}
+	require.True(t, epoch.Equal(DrainStart(taints)))
 	require.Zero(t, DrainStart([]corev1.Taint{{Key: DrainTaint, Value: "soon"}}))
 }

@@ -43,7 +43,8 @@ func selects(spec *corev1.PodSpec, name string, nodeLabels map[string]string) bo
 func untoleratedTaint(spec *corev1.PodSpec, taints []corev1.Taint) (corev1.Taint, bool) {
 	const comparisonOperators = true // An API server that lacks them has no pod with one.
 	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	return schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), taints, spec.Tolerations, repels, comparisonOperators)
+	return schedulinghelper.FindMatchingUntoleratedTaint(
+		logr.Discard(), taints, spec.Tolerations, repels, comparisonOperators)
 }
 
 func affinity(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
@@ -78,7 +79,11 @@ func avoidedBy(pod *Pod) (terms []avoided) {
 		if len(term.Namespaces) == 0 && term.NamespaceSelector == nil {
 			term.Namespaces = []string{pod.Namespace}
 		}
-		terms = append(terms, avoided{term.Namespaces, selectorOf(term.NamespaceSelector), selectorOf(term.LabelSelector)})
+		terms = append(terms, avoided{
+			namespaces:        term.Namespaces,
+			namespaceSelector: selectorOf(term.NamespaceSelector),
+			selector:          selectorOf(term.LabelSelector),
+		})
 	}
 	return terms
 }
@@ -87,7 +92,8 @@ func (a avoided) matches(pod *Pod) bool {
 	if !a.selector.Matches(pod.labels) {
 		return false
 	}
-	return slices.Contains(a.namespaces, pod.Namespace) || a.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: pod.Namespace})
+	return slices.Contains(a.namespaces, pod.Namespace) ||
+		a.namespaceSelector.Matches(labels.Set{corev1.LabelMetadataName: pod.Namespace})
 }
 
 // selectorOf matches nothing if the selector is nil or invalid.

@@ -23,7 +23,9 @@ func (s *Snapshot) LacksCSIDriver(now time.Time) bool {
 	hasDriver := func(n *Node) bool { return n.Labels[csiLocationLabel] != "" }
 	wouldHaveIt := func(n *Node) bool {
 		return n.ServerID != 0 && n.Ready && now.Sub(n.Since) >= csiStartTime &&
-			!slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return slices.Contains(controlPlaneTaints, t.Key) })
+			!slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool {
+				return slices.Contains(controlPlaneTaints, t.Key)
+			})
 	}
 	return s.Current() && !s.hasHetznerVolume &&
 		!slices.ContainsFunc(s.nodes, hasDriver) && slices.ContainsFunc(s.nodes, wouldHaveIt)

@@ -28,11 +28,12 @@ func TestAClusterLacksTheCSIDriverOnlyIfAWorkerShowsIt(t *testing.T) {
 	assert.True(t, cluster(worker()).LacksCSIDriver(now))
 	assert.True(t, cluster(worker(tainted("role", corev1.TaintEffectNoSchedule))).LacksCSIDriver(now))
 	for name, view := range map[string]*kubeview.Snapshot{
-		"no view":          nil,
-		"a stale view":     cluster(worker()).WithStaleness(kubeview.Staleness{Reason: "cut off"}),
-		"one Node has it":  cluster(worker(), worker(labelled("csi.hetzner.cloud/location", "fsn1"))),
-		"a volume":         kubeview.NewSnapshot([]kubeview.Node{worker()}, nil, nil, kubeview.NewVolume(volume)),
-		"a control plane":  cluster(worker(tainted("node-role.kubernetes.io/control-plane", corev1.TaintEffectNoSchedule))),
+		"no view":         nil,
+		"a stale view":    cluster(worker()).WithStaleness(kubeview.Staleness{Reason: "cut off"}),
+		"one Node has it": cluster(worker(), worker(labelled("csi.hetzner.cloud/location", "fsn1"))),
+		"a volume":        kubeview.NewSnapshot([]kubeview.Node{worker()}, nil, nil, kubeview.NewVolume(volume)),
+		"a control plane": cluster(
+			worker(tainted("node-role.kubernetes.io/control-plane", corev1.TaintEffectNoSchedule))),
 		"a new worker":     cluster(worker(func(n *corev1.Node) { n.CreationTimestamp.Time = now.Add(-time.Minute) })),
 		"a dedicated host": cluster(worker(func(n *corev1.Node) { n.Spec.ProviderID = "hrobot://1" })),
 	} {

@@ -37,11 +37,12 @@ type Budget struct {
 func NewBudget(budget *policyv1.PodDisruptionBudget) Budget {
 	spec, status := budget.Spec, budget.Status
 	needsEveryPod := status.ExpectedPods > 0 && status.DesiredHealthy >= status.ExpectedPods
+	forbidsAny := isOneOf(spec.MaxUnavailable, "0", "0%") || isOneOf(spec.MinAvailable, "100%")
 	return Budget{
 		namespace:   budget.Namespace,
 		name:        budget.Name,
 		selector:    selectorOf(spec.Selector),
-		neverAllows: status.DisruptionsAllowed < 1 && (needsEveryPod || isOneOf(spec.MaxUnavailable, "0", "0%") || isOneOf(spec.MinAvailable, "100%")),
+		neverAllows: status.DisruptionsAllowed < 1 && (needsEveryPod || forbidsAny),
 	}
 }
 

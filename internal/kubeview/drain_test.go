@@ -40,10 +40,18 @@ func TestAPodBlocksADrainOnlyWhenThatIsCertain(t *testing.T) {
 		"bare, but leaving":   {changes: []podChange{bare, terminating}},
 		"bare and expendable": {changes: []podChange{bare, expendable}},
 		"an unsafe DaemonSet": {changes: []podChange{daemon, scratch, annotated(safeToEvict, "false")}},
-		"an operator's":       {[]podChange{ownedBy("Cluster")}, "", "belongs to a Cluster, and --skip-nodes-with-custom-controller-pods"},
-		"an emptyDir":         {[]podChange{scratch}, "", "--skip-nodes-with-local-storage"},
-		"a hostPath":          {[]podChange{mounting(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}})}, "", "local storage"},
-		"in memory":           {changes: []podChange{mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: "Memory"}})}},
+		"an operator's": {
+			[]podChange{ownedBy("Cluster")}, "", "belongs to a Cluster, and --skip-nodes-with-custom-controller-pods",
+		},
+		"an emptyDir": {[]podChange{scratch}, "", "--skip-nodes-with-local-storage"},
+		"a hostPath": {
+			[]podChange{mounting(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}})}, "", "local storage",
+		},
+		"in memory": {
+			changes: []podChange{
+				mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: "Memory"}}),
+			},
+		},
 		"a disposable volume": {changes: []podChange{scratch, annotated(safeToEvict+"-local-volumes", "tmp,data")}},
 	} {
 		node := oldNode(pods{newPod("api", "1"), newPod("web", "1", c.changes...)})
@@ -95,20 +103,34 @@ func TestABudgetBlocksADrainOnlyIfHealthyPodsWouldNotHelp(t *testing.T) {
 		status    status
 		blocks    bool
 	}{
-		"has room":             {"shop", spec{Selector: web, MinAvailable: amount("2")}, status{ExpectedPods: 3, DesiredHealthy: 2, DisruptionsAllowed: 1}, false},
-		"used up for now":      {"shop", spec{Selector: web, MinAvailable: amount("2")}, status{ExpectedPods: 3, DesiredHealthy: 2}, false},
-		"not yet counted":      {"shop", spec{Selector: web, MinAvailable: amount("1")}, status{}, false},
-		"needs every pod":      {"shop", spec{Selector: web, MinAvailable: amount("1")}, status{ExpectedPods: 1, DesiredHealthy: 1}, true},
-		"none unavailable":     {"shop", spec{Selector: web, MaxUnavailable: amount("0")}, status{}, true},
-		"0% unavailable":       {"shop", spec{Selector: web, MaxUnavailable: amount("0%")}, status{}, true},
-		"100% available":       {"shop", spec{Selector: web, MinAvailable: amount("100%")}, status{}, true},
-		"a surge leaves room":  {"shop", spec{Selector: web, MaxUnavailable: amount("0")}, status{ExpectedPods: 2, DesiredHealthy: 2, DisruptionsAllowed: 1}, false},
-		"the whole namespace":  {"shop", spec{Selector: &metav1.LabelSelector{}, MaxUnavailable: amount("0")}, status{}, true},
+		"has room": {
+			"shop", spec{Selector: web, MinAvailable: amount("2")},
+			status{ExpectedPods: 3, DesiredHealthy: 2, DisruptionsAllowed: 1}, false,
+		},
+		"used up for now": {
+			"shop", spec{Selector: web, MinAvailable: amount("2")}, status{ExpectedPods: 3, DesiredHealthy: 2}, false,
+		},
+		"not yet counted": {"shop", spec{Selector: web, MinAvailable: amount("1")}, status{}, false},
+		"needs every pod": {
+			"shop", spec{Selector: web, MinAvailable: amount("1")}, status{ExpectedPods: 1, DesiredHealthy: 1}, true,
+		},
+		"none unavailable": {"shop", spec{Selector: web, MaxUnavailable: amount("0")}, status{}, true},
+		"0% unavailable":   {"shop", spec{Selector: web, MaxUnavailable: amount("0%")}, status{}, true},
+		"100% available":   {"shop", spec{Selector: web, MinAvailable: amount("100%")}, status{}, true},
+		"a surge leaves room": {
+			"shop", spec{Selector: web, MaxUnavailable: amount("0")},
+			status{ExpectedPods: 2, DesiredHealthy: 2, DisruptionsAllowed: 1}, false,
+		},
+		"the whole namespace": {
+			"shop", spec{Selector: &metav1.LabelSelector{}, MaxUnavailable: amount("0")}, status{}, true,
+		},
 		"no selector":          {"shop", spec{MaxUnavailable: amount("0")}, status{}, false},
 		"another app":          {"shop", spec{Selector: ofApp("db"), MaxUnavailable: amount("0")}, status{}, false},
 		"in another namespace": {"blog", spec{Selector: web, MaxUnavailable: amount("0")}, status{}, false},
 	} {
-		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: "keep"}, Spec: c.spec, Status: c.status}
+		budget := &policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: "keep"}, Spec: c.spec, Status: c.status,
+		}
 		want := ""
 		if c.blocks {
 			want = "the disruption budget shop/keep allows no eviction of pod shop/web"

@@ -192,7 +192,8 @@ func (h *host) refusal(pod candidate) string {
 
 // clashesWith reports a host port that both pods need, or an anti-affinity of either.
 func (c candidate) clashesWith(other *Pod) bool {
-	return slices.ContainsFunc(c.hostPorts, func(port hostPort) bool { return slices.Contains(other.hostPorts, port) }) ||
+	taken := func(port hostPort) bool { return slices.Contains(other.hostPorts, port) }
+	return slices.ContainsFunc(c.hostPorts, taken) ||
 		slices.ContainsFunc(c.avoids, func(term avoided) bool { return term.matches(other) }) ||
 		slices.ContainsFunc(avoidedBy(other), func(term avoided) bool { return term.matches(c.Pod) })
 }

@@ -24,24 +24,37 @@ func TestNodesNeededCountsWhatThePodsRequire(t *testing.T) {
 		count    int
 		misfit   string
 	}{
-		"empty":                        {pods{logs}, small(), 0, ""},
-		"half full":                    {replicas(4, "web", "1"), small(), 1, ""},
-		"full":                         {replicas(8, "web", "1"), small(), 2, ""},
-		"DaemonSets run on each":       {append(replicas(7, "web", "1"), logs), small(), 3, ""},
-		"the largest go first":         {slices.Concat(replicas(2, "api", "1"), replicas(2, "web", "3")), small(), 2, ""},
-		"by memory":                    {replicas(3, "web", "0", requesting("memory", "5Gi")), small(), 3, ""},
-		"by the number of pods":        {append(replicas(5, "web", "0"), logs), small(offering("pods", "3")), 3, ""},
-		"its own type is as large":     {replicas(8, "web", "1"), newNode("new", 8, offering("cpu", "7")), 1, ""},
-		"a label that an agent adds":   {pods{newPod("web", "1", selecting("disk", "nvme"))}, small(), 1, ""},
-		"a device that an agent adds":  {pods{newPod("web", "1", requesting("example.com/fuse", "1"))}, small(), 1, ""},
-		"a tolerated taint":            {pods{newPod("web", "1", tolerating("ci"))}, small(tainted("ci", "NoSchedule")), 1, ""},
+		"empty":                  {pods{logs}, small(), 0, ""},
+		"half full":              {replicas(4, "web", "1"), small(), 1, ""},
+		"full":                   {replicas(8, "web", "1"), small(), 2, ""},
+		"DaemonSets run on each": {append(replicas(7, "web", "1"), logs), small(), 3, ""},
+		"the largest go first": {
+			slices.Concat(replicas(2, "api", "1"), replicas(2, "web", "3")), small(), 2, "",
+		},
+		"by memory":                   {replicas(3, "web", "0", requesting("memory", "5Gi")), small(), 3, ""},
+		"by the number of pods":       {append(replicas(5, "web", "0"), logs), small(offering("pods", "3")), 3, ""},
+		"its own type is as large":    {replicas(8, "web", "1"), newNode("new", 8, offering("cpu", "7")), 1, ""},
+		"a label that an agent adds":  {pods{newPod("web", "1", selecting("disk", "nvme"))}, small(), 1, ""},
+		"a device that an agent adds": {pods{newPod("web", "1", requesting("example.com/fuse", "1"))}, small(), 1, ""},
+		"a tolerated taint": {
+			pods{newPod("web", "1", tolerating("ci"))}, small(tainted("ci", "NoSchedule")), 1, "",
+		},
 		"a taint that is a preference": {pods{newPod("web", "1")}, small(tainted("ci", "PreferNoSchedule")), 1, ""},
 		"kept apart":                   {replicas(2, "web", "1", avoiding("web", hostname)), small(), 2, ""},
 		"too large":                    {pods{newPod("web", "4"), logs}, small(), 0, "pod shop/web requests more cpu"},
-		"a new taint":                  {pods{newPod("web", "1")}, small(tainted("ci", "NoExecute")), 0, "does not tolerate the taint ci:NoExecute"},
-		"a changed label":              {pods{newPod("web", "1", selecting("disk", "nvme"))}, small(labelled("disk", "hdd")), 0, "node selector"},
-		"pinned to its host":           {pods{newPod("web", "1", selecting(hostname, "old"))}, small(), 0, "node selector"},
-		"another architecture":         {pods{newPod("web", "1", requiring(corev1.LabelArchStable, "amd64"))}, small(labelled(corev1.LabelArchStable, "arm64")), 0, "affinity"},
+		"a new taint": {
+			pods{newPod("web", "1")}, small(tainted("ci", "NoExecute")), 0, "does not tolerate the taint ci:NoExecute",
+		},
+		"a changed label": {
+			pods{newPod("web", "1", selecting("disk", "nvme"))}, small(labelled("disk", "hdd")), 0, "node selector",
+		},
+		"pinned to its host": {
+			pods{newPod("web", "1", selecting(hostname, "old"))}, small(), 0, "node selector",
+		},
+		"another architecture": {
+			pods{newPod("web", "1", requiring(corev1.LabelArchStable, "amd64"))},
+			small(labelled(corev1.LabelArchStable, "arm64")), 0, "affinity",
+		},
 	} {
 		count, misfit := oldNode(c.pods).NodesNeeded(c.template)
 		assert.Equal(t, c.count, count, name)
@@ -53,8 +66,12 @@ func TestPodsFitOnlyInRoomThatIsFreeAndOpenToThem(t *testing.T) {
 	web := newPod("web", "3")
 	inBlog := func(p *corev1.Pod) { p.Namespace = "blog" }
 	port := func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 443}} }
-	everywhere := avoidingBy(corev1.PodAffinityTerm{TopologyKey: hostname, LabelSelector: ofApp("db"), NamespaceSelector: &metav1.LabelSelector{}})
-	named := avoidingBy(corev1.PodAffinityTerm{TopologyKey: hostname, LabelSelector: ofApp("db"), Namespaces: []string{"blog"}})
+	everywhere := avoidingBy(corev1.PodAffinityTerm{
+		TopologyKey: hostname, LabelSelector: ofApp("db"), NamespaceSelector: &metav1.LabelSelector{},
+	})
+	named := avoidingBy(corev1.PodAffinityTerm{
+		TopologyKey: hostname, LabelSelector: ofApp("db"), Namespaces: []string{"blog"},
+	})
 	for name, c := range map[string]struct {
 		pods   pods
 		change []nodeChange
@@ -66,18 +83,34 @@ func TestPodsFitOnlyInRoomThatIsFreeAndOpenToThem(t *testing.T) {
 		"the room is being freed":    {pods{web, newPod("db", "4", on("new"), terminating)}, nil, true},
 		"its DaemonSets do not move": {pods{web, newPod("logs", "2", daemon)}, nil, true},
 		"one of two":                 {replicas(2, "web", "3"), nil, false},
-		"it avoids a resident":       {pods{newPod("web", "1", avoiding("db", hostname)), newPod("db", "1", on("new"))}, nil, false},
-		"a resident avoids it":       {pods{web, newPod("db", "1", on("new"), avoiding("web", hostname))}, nil, false},
-		"only in its own namespace":  {pods{newPod("web", "1", avoiding("db", hostname)), newPod("db", "1", on("new"), inBlog)}, nil, true},
-		"in every namespace":         {pods{newPod("web", "1", everywhere), newPod("db", "1", on("new"), inBlog)}, nil, false},
-		"in a named namespace":       {pods{newPod("web", "1", named), newPod("db", "1", on("new"), inBlog)}, nil, false},
-		"its host port is taken":     {pods{newPod("web", "1", port), newPod("db", "1", on("new"), port)}, nil, false},
-		"not Ready":                  {pods{web}, []nodeChange{func(n *corev1.Node) { n.Status.Conditions = nil }}, false},
-		"cordoned":                   {pods{web}, []nodeChange{func(n *corev1.Node) { n.Spec.Unschedulable = true }}, false},
-		"draining":                   {pods{newPod("web", "1", tolerating(""))}, []nodeChange{tainted("ToBeDeletedByClusterAutoscaler", "NoSchedule")}, false},
-		"a label is missing":         {pods{newPod("web", "1", selecting("disk", "nvme"))}, nil, false},
+		"it avoids a resident": {
+			pods{newPod("web", "1", avoiding("db", hostname)), newPod("db", "1", on("new"))}, nil, false,
+		},
+		"a resident avoids it": {pods{web, newPod("db", "1", on("new"), avoiding("web", hostname))}, nil, false},
+		"only in its own namespace": {
+			pods{newPod("web", "1", avoiding("db", hostname)), newPod("db", "1", on("new"), inBlog)}, nil, true,
+		},
+		"in every namespace": {
+			pods{newPod("web", "1", everywhere), newPod("db", "1", on("new"), inBlog)}, nil, false,
+		},
+		"in a named namespace": {
+			pods{newPod("web", "1", named), newPod("db", "1", on("new"), inBlog)}, nil, false,
+		},
+		"its host port is taken": {pods{newPod("web", "1", port), newPod("db", "1", on("new"), port)}, nil, false},
+		"not Ready": {
+			pods{web}, []nodeChange{func(n *corev1.Node) { n.Status.Conditions = nil }}, false,
+		},
+		"cordoned": {
+			pods{web}, []nodeChange{func(n *corev1.Node) { n.Spec.Unschedulable = true }}, false,
+		},
+		"draining": {
+			pods{newPod("web", "1", tolerating(""))},
+			[]nodeChange{tainted("ToBeDeletedByClusterAutoscaler", "NoSchedule")}, false,
+		},
+		"a label is missing": {pods{newPod("web", "1", selecting("disk", "nvme"))}, nil, false},
 	} {
-		snapshot := snapshotOf([]*corev1.Node{newNode("old", 16, labelled("disk", "nvme")), newNode("new", 4, c.change...)}, c.pods)
+		snapshot := snapshotOf(
+			[]*corev1.Node{newNode("old", 16, labelled("disk", "nvme")), newNode("new", 4, c.change...)}, c.pods)
 		assert.Equal(t, c.fits, snapshot.Node(1).FitsOn(snapshot.Nodes()...), name)
 	}
 }
@@ -98,12 +131,16 @@ func TestAPendingPodCountsIfANewNodeWouldRunIt(t *testing.T) {
 		"not beside DaemonSets": {newPod("web", "3500m", unschedulable), false},
 		"for another pool":      {newPod("web", "1", unschedulable, selecting("role", "db")), false},
 		"not yet tried":         {newPod("web", "1", on("")), false},
-		"about to preempt":      {newPod("web", "1", unschedulable, func(p *corev1.Pod) { p.Status.NominatedNodeName = "old" }), false},
-		"expendable":            {newPod("web", "1", unschedulable, expendable), false},
-		"a DaemonSet's":         {newPod("web", "1", unschedulable, daemon), false},
-		"being deleted":         {newPod("web", "1", unschedulable, terminating), false},
+		"about to preempt": {
+			newPod("web", "1", unschedulable, func(p *corev1.Pod) { p.Status.NominatedNodeName = "old" }), false,
+		},
+		"expendable":    {newPod("web", "1", unschedulable, expendable), false},
+		"a DaemonSet's": {newPod("web", "1", unschedulable, daemon), false},
+		"being deleted": {newPod("web", "1", unschedulable, terminating), false},
 	} {
-		snapshot := snapshotOf([]*corev1.Node{newNode("old", 8)}, pods{newPod("huge", "64", unschedulable), newPod("logs", "1", daemon), c.pod})
+		snapshot := snapshotOf([]*corev1.Node{newNode("old", 8)}, pods{
+			newPod("huge", "64", unschedulable), newPod("logs", "1", daemon), c.pod,
+		})
 		found := snapshot.PendingThatFits(newNode("new", 4), snapshot.Node(1))
 		if assert.Equal(t, c.fits, found != nil, name) && c.fits {
 			assert.Equal(t, "shop/web", found.String())

@@ -7,10 +7,14 @@ import (
 )
 
 func TestOnlyWhatAPodRequiresTiesItToALocation(t *testing.T) {
-	claim := mounting(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data-0"}})
+	claim := mounting(corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data-0"},
+	})
 	spread := func(topology string, otherwise corev1.UnsatisfiableConstraintAction) podChange {
 		return func(p *corev1.Pod) {
-			p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: topology, WhenUnsatisfiable: otherwise}}
+			p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				TopologyKey: topology, WhenUnsatisfiable: otherwise,
+			}}
 		}
 	}
 	beside := func(p *corev1.Pod) {

@@ -26,22 +26,32 @@ func TestReadyIsTheAutoscalersJudgementOfAnInitialisedNode(t *testing.T) {
 		ready      bool
 		since      int
 	}{
-		"ready":                         {conditions{ready}, "", true, 3},
-		"network came last":             {conditions{ready, at(4, corev1.NodeNetworkUnavailable, "False")}, "", true, 4},
-		"memory pressure is no matter":  {conditions{ready, at(9, corev1.NodeMemoryPressure, "True")}, "", true, 3},
-		"a taint of the pool":           {conditions{ready}, "role", true, 3},
-		"no report yet":                 {nil, "", false, 1},
-		"a clock that is behind":        {conditions{at(0, corev1.NodeReady, "False")}, "", false, 1},
-		"silent":                        {conditions{at(5, corev1.NodeReady, "Unknown")}, "", false, 5},
-		"no network":                    {conditions{ready, at(2, corev1.NodeNetworkUnavailable, "True")}, "", false, 2},
-		"a full disk, and then silence": {conditions{at(8, corev1.NodeReady, "Unknown"), at(6, corev1.NodeDiskPressure, "True")}, "", false, 6},
-		"the taint outlasts the cause":  {conditions{ready}, corev1.TaintNodeNotReady, false, 3},
-		"uninitialised":                 {conditions{ready}, "node.cloudprovider.kubernetes.io/uninitialized", false, 3},
-		"a start-up taint":              {conditions{ready}, "startup-taint.cluster-autoscaler.kubernetes.io/cni", false, 3},
-		"Cilium's":                      {conditions{ready}, "node.cilium.io/agent-not-ready", false, 3},
-		"one by flag":                   {conditions{ready}, "warming", false, 3},
-		"one by a flag's prefix":        {conditions{ready}, "boot.example.com/gpu", false, 3},
-		"a status taint":                {conditions{ready}, "busy", true, 3},
+		"ready": {conditions{ready}, "", true, 3},
+		"network came last": {
+			conditions{ready, at(4, corev1.NodeNetworkUnavailable, "False")}, "", true, 4,
+		},
+		"memory pressure is no matter": {conditions{ready, at(9, corev1.NodeMemoryPressure, "True")}, "", true, 3},
+		"a taint of the pool":          {conditions{ready}, "role", true, 3},
+		"no report yet":                {nil, "", false, 1},
+		"a clock that is behind":       {conditions{at(0, corev1.NodeReady, "False")}, "", false, 1},
+		"silent":                       {conditions{at(5, corev1.NodeReady, "Unknown")}, "", false, 5},
+		"no network": {
+			conditions{ready, at(2, corev1.NodeNetworkUnavailable, "True")}, "", false, 2,
+		},
+		"a full disk, and then silence": {
+			conditions{at(8, corev1.NodeReady, "Unknown"), at(6, corev1.NodeDiskPressure, "True")}, "", false, 6,
+		},
+		"the taint outlasts the cause": {conditions{ready}, corev1.TaintNodeNotReady, false, 3},
+		"uninitialised": {
+			conditions{ready}, "node.cloudprovider.kubernetes.io/uninitialized", false, 3,
+		},
+		"a start-up taint": {
+			conditions{ready}, "startup-taint.cluster-autoscaler.kubernetes.io/cni", false, 3,
+		},
+		"Cilium's":               {conditions{ready}, "node.cilium.io/agent-not-ready", false, 3},
+		"one by flag":            {conditions{ready}, "warming", false, 3},
+		"one by a flag's prefix": {conditions{ready}, "boot.example.com/gpu", false, 3},
+		"a status taint":         {conditions{ready}, "busy", true, 3},
 	} {
 		node := newNode("a", 2, tainted(c.taint, corev1.TaintEffectNoSchedule))
 		node.CreationTimestamp = metav1.NewTime(minute(1))
@@ -170,7 +180,9 @@ func TestAnUnreadyPodCountsOnlyIfItIsOfTheWorkloadAndNew(t *testing.T) {
 func TestADrainBeganWhenItsTaintSays(t *testing.T) {
 	for value, since := range map[string]time.Time{"1767225720": minute(2), "": {}, "true": {}} {
 		node := newNode("a", 2)
-		node.Spec.Taints = []corev1.Taint{{Key: "role", Value: "1"}, {Key: "ToBeDeletedByClusterAutoscaler", Value: value}}
+		node.Spec.Taints = []corev1.Taint{
+			{Key: "role", Value: "1"}, {Key: "ToBeDeletedByClusterAutoscaler", Value: value},
+		}
 		assert.Equal(t, since, trim(node).DrainingSince.UTC(), value)
 	}
 }
@@ -203,7 +215,9 @@ func TestRequestedSumsTheMovablePodsAsTheSchedulerDoes(t *testing.T) {
 		p.Spec.InitContainers = newPod("proxy", "250m").Spec.Containers
 		p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	}
-	node := oldNode(pods{newPod("web", "1", withSidecar), newPod("db", "500m", requesting("memory", "1Ki")), newPod("logs", "1", daemon)})
+	node := oldNode(pods{
+		newPod("web", "1", withSidecar), newPod("db", "500m", requesting("memory", "1Ki")), newPod("logs", "1", daemon),
+	})
 	assert.Equal(t, kubeview.Resources{"cpu": 1750, "memory": 1024, "pods": 2}, node.Requested())
 }
 

@@ -34,8 +34,12 @@ func newNode(name string, cores int, changes ...nodeChange) *corev1.Node {
 			corev1.LabelArchStable: "amd64", corev1.LabelInstanceTypeStable: fmt.Sprint("cores-", cores),
 		}},
 		Status: corev1.NodeStatus{
-			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-			Allocatable: corev1.ResourceList{"cpu": resource.MustParse(fmt.Sprint(cores)), "memory": resource.MustParse(fmt.Sprint(2*cores, "Gi")), "pods": resource.MustParse("110")},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			Allocatable: corev1.ResourceList{
+				"cpu":    resource.MustParse(fmt.Sprint(cores)),
+				"memory": resource.MustParse(fmt.Sprint(2*cores, "Gi")),
+				"pods":   resource.MustParse("110"),
+			},
 		},
 	}
 	for _, change := range changes {
@@ -57,11 +61,15 @@ func tainted(key string, effect corev1.TaintEffect) nodeChange {
 // newPod is shop/NAME, labelled app=NAME. It belongs to a ReplicaSet, and runs on the Node "old".
 func newPod(name, cpu string, changes ...podChange) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, Labels: map[string]string{"app": name}, Annotations: map[string]string{}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: name, Labels: map[string]string{"app": name}, Annotations: map[string]string{},
+		},
 		Spec: corev1.PodSpec{
-			NodeName:   "old",
-			Affinity:   &corev1.Affinity{},
-			Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}}}},
+			NodeName: "old",
+			Affinity: &corev1.Affinity{},
+			Containers: []corev1.Container{{
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}},
+			}},
 		},
 	}
 	ownedBy("ReplicaSet")(pod)
@@ -111,9 +119,17 @@ func selecting(key, value string) podChange {
 }
 
 func requiring(key string, values ...string) podChange {
-	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}}}
+	term := corev1.NodeSelectorTerm{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{
+			Key: key, Operator: corev1.NodeSelectorOpIn, Values: values,
+		}},
+	}
 	return func(p *corev1.Pod) {
-		p.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}}
+		p.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{term},
+			},
+		}
 	}
 }
 
@@ -127,7 +143,9 @@ func avoiding(app, topology string) podChange {
 
 func avoidingBy(term corev1.PodAffinityTerm) podChange {
 	return func(p *corev1.Pod) {
-		p.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}
+		p.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term},
+		}
 	}
 }
 
@@ -138,7 +156,9 @@ func expendable(p *corev1.Pod)  { p.Spec.Priority = new(int32(-11)) }
 
 func unschedulable(p *corev1.Pod) {
 	p.Spec.NodeName = ""
-	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	p.Status.Conditions = []corev1.PodCondition{{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+	}}
 }
 
 // flagged are the taints that the autoscaler's flags name.
@@ -168,7 +188,9 @@ func snapshotOf(nodes []*corev1.Node, all pods, budgets ...*policyv1.PodDisrupti
 
 // oldNode has eight cores, and a label and a device that no template knows of.
 func oldNode(all pods, budgets ...*policyv1.PodDisruptionBudget) *kubeview.Node {
-	node := newNode("old", 8, offering("example.com/fuse", "2"), labelled("disk", "nvme"), labelled("csi.hetzner.cloud/location", "fsn1"))
+	node := newNode(
+		"old", 8, offering("example.com/fuse", "2"), labelled("disk", "nvme"),
+		labelled("csi.hetzner.cloud/location", "fsn1"))
 
 	return snapshotOf([]*corev1.Node{node}, all, budgets...).Node(1)
 }

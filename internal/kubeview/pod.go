@@ -138,13 +138,16 @@ func isReady(c corev1.PodCondition) bool {
 
 // isUnschedulable is false for a pod that only waits for its victims to be preempted.
 func isUnschedulable(pod *corev1.Pod) bool {
-	return pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-	})
+	refused := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse &&
+			c.Reason == corev1.PodReasonUnschedulable
+	}
+	return pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, refused)
 }
 
 func requestsOf(pod *corev1.Pod) []request {
-	amounts := resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	asResized := resourcehelper.PodResourcesOptions{UseStatusResources: true}
+	amounts := resourcesOf(resourcehelper.PodRequests(pod, asResized))
 	amounts[corev1.ResourcePods] = 1
 	requests := make([]request, 0, len(amounts))
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {

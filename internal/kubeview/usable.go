@@ -2,7 +2,8 @@ package kubeview
 
 import "maps"
 
-// Usable returns what the Node has for movable pods: its allocatable, less the requests of the pods that every Node has.
+// Usable returns what the Node has for movable pods: its allocatable, less the requests of the pods
+// that every Node has.
 func (n *Node) Usable() Resources {
 	usable := maps.Clone(n.Allocatable)
 	for _, pod := range n.Pods {

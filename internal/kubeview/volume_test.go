@@ -21,13 +21,15 @@ func TestANodeHoldsTheClaimsOfVolumesThatOnlyItCanReach(t *testing.T) {
 	where := func(all ...corev1.NodeSelectorRequirement) []term { return []term{{MatchExpressions: all}} }
 	csi := func(driver string) source { return source{CSI: &corev1.CSIPersistentVolumeSource{Driver: driver}} }
 	local, hostPath := source{Local: &corev1.LocalVolumeSource{}}, source{HostPath: &corev1.HostPathVolumeSource{}}
-	onA := where(in(hostname, "a"))
+	onA, byName := where(in(hostname, "a")), []corev1.NodeSelectorRequirement{in("metadata.name", "a")}
 	volume := func(claim string, source source, terms []term, phase corev1.PersistentVolumePhase) kubeview.Volume {
 		return kubeview.NewVolume(&corev1.PersistentVolume{
 			Spec: corev1.PersistentVolumeSpec{
 				PersistentVolumeSource: source,
 				ClaimRef:               &corev1.ObjectReference{Namespace: "shop", Name: claim},
-				NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}},
+				NodeAffinity: &corev1.VolumeNodeAffinity{
+					Required: &corev1.NodeSelector{NodeSelectorTerms: terms},
+				},
 			},
 			Status: corev1.PersistentVolumeStatus{Phase: phase},
 		})
@@ -49,7 +51,7 @@ func TestANodeHoldsTheClaimsOfVolumesThatOnlyItCanReach(t *testing.T) {
 	}{
 		"local":                    {local, onA, true},
 		"local-path":               {hostPath, onA, true},
-		"by the Node's name":       {hostPath, []term{{MatchFields: where(in("metadata.name", "a"))[0].MatchExpressions}}, true},
+		"by the Node's name":       {hostPath, []term{{MatchFields: byName}}, true},
 		"a driver's own label":     {csi("topolvm.io"), where(in(topolvm, "id-a")), true},
 		"a wide label beside it":   {local, where(in(corev1.LabelArchStable, "amd64"), in(hostname, "a")), true},
 		"a disk, by its location":  {local, where(in(region, "hel1")), true},
@@ -60,7 +62,9 @@ func TestANodeHoldsTheClaimsOfVolumesThatOnlyItCanReach(t *testing.T) {
 		"a location of one Node":   {csi("nfs"), where(in(region, "hel1")), false},
 		"anywhere":                 {csi("longhorn"), nil, false},
 		"Hetzner's": {
-			csi("csi.hetzner.cloud"), where(in(location, "hel1"), in("instance.hetzner.cloud/provided-by", "cloud")), false,
+			csi("csi.hetzner.cloud"),
+			where(in(location, "hel1"), in("instance.hetzner.cloud/provided-by", "cloud")),
+			false,
 		},
 	} {
 		assert.Equal(t, c.held, len(claimsOfA(volume("db", c.source, c.terms, corev1.VolumeBound))) == 1, name)

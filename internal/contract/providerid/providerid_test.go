@@ -9,7 +9,8 @@ import (
 )
 
 var notCloudServers = []string{
-	"", "42", "hcloud://", "hrobot://42", "hcloud://bm-42", "hcloud://0", "hcloud://-42", "hcloud://+42", "hcloud://042",
+	"", "42", "hcloud://", "hrobot://42", "hcloud://bm-42", "hcloud://0", "hcloud://-42", "hcloud://+42",
+	"hcloud://042",
 	"hcloud://42 ", "HCLOUD://42", "hcloud://9223372036854775808", "aws:///eu/i-42", providerid.ForFailure("42"),
 }
 

@@ -140,7 +140,8 @@ func (c *Cluster) answer(action clienttesting.Action) (runtime.Object, error) {
 		return event, nil
 	case action.Matches("patch", "events"):
 		// A recorder then creates the repeated Event anew.
-		return nil, apierrors.NewNotFound(action.GetResource().GroupResource(), action.(clienttesting.PatchAction).GetName())
+		name := action.(clienttesting.PatchAction).GetName()
+		return nil, apierrors.NewNotFound(action.GetResource().GroupResource(), name)
 	}
 	_, answer, err := clienttesting.ObjectReaction(c.store)(action)
 	return answer, err
@@ -178,9 +179,13 @@ func (c *Cluster) record(event runtime.Object) {
 	defer c.mu.Unlock()
 	switch e := event.(type) {
 	case *corev1.Event:
-		c.events = append(c.events, Event{time.Now(), e.Source.Component, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, e.Message})
+		c.events = append(c.events, Event{
+			time.Now(), e.Source.Component, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, e.Message,
+		})
 	case *eventsv1.Event:
-		c.events = append(c.events, Event{time.Now(), e.ReportingController, e.Regarding.Kind, e.Regarding.Name, e.Reason, e.Note})
+		c.events = append(c.events, Event{
+			time.Now(), e.ReportingController, e.Regarding.Kind, e.Regarding.Name, e.Reason, e.Note,
+		})
 	}
 }
 

@@ -130,7 +130,10 @@ func (c *Cluster) updateBudget(w *controller) {
 	desired := int32(max(0, w.wanted-*w.MaxUnavailable))
 	if old := w.budget.Status; old.CurrentHealthy != healthy || old.ExpectedPods != int32(w.wanted) {
 		w.budget.Status = policyv1.PodDisruptionBudgetStatus{
-			ExpectedPods: int32(w.wanted), DesiredHealthy: desired, CurrentHealthy: healthy, DisruptionsAllowed: max(0, healthy-desired),
+			ExpectedPods:       int32(w.wanted),
+			DesiredHealthy:     desired,
+			CurrentHealthy:     healthy,
+			DisruptionsAllowed: max(0, healthy-desired),
 		}
 		c.update(budgets, w.budget)
 	}
@@ -155,7 +158,8 @@ func (c *Cluster) evict(p *Pod, n *Node) error {
 	w := c.controller(p.Workload.Name)
 	if w.budget != nil {
 		// A pod that is not Ready costs the budget nothing, but may go only while the budget is met.
-		if status := w.budget.Status; status.DisruptionsAllowed == 0 && (n.IsReady() || status.CurrentHealthy < status.DesiredHealthy) {
+		status := w.budget.Status
+		if status.DisruptionsAllowed == 0 && (n.IsReady() || status.CurrentHealthy < status.DesiredHealthy) {
 			return apierrors.NewTooManyRequests("the eviction would violate the disruption budget "+w.Name, 0)
 		}
 	}

@@ -36,7 +36,8 @@ const (
 	Healthy Health = iota
 	// NotReady registers, and reports that it is not Ready.
 	NotReady
-	// Silent does not reach the cluster. It never joins, or its Node becomes unreachable, as that of a server that is off.
+	// Silent does not reach the cluster. It never joins, or its Node becomes unreachable, as that of a
+	// server that is off.
 	Silent
 )
 
@@ -72,8 +73,9 @@ func (c *Cluster) followServers(servers []simulator.Server) {
 			c.followServer(m, s)
 		}
 	}
+	byID := func(s simulator.Server, id int64) int { return int(s.ID - id) }
 	for id, m := range c.machines {
-		if _, exists := slices.BinarySearchFunc(servers, id, func(s simulator.Server, id int64) int { return int(s.ID - id) }); exists {
+		if _, exists := slices.BinarySearchFunc(servers, id, byID); exists {
 			continue
 		}
 		if m.node != nil {
@@ -123,7 +125,9 @@ func (c *Cluster) setReady(n *Node, status corev1.ConditionStatus) {
 
 // setReady sets the condition, and the taints that follow from it.
 func setReady(node *corev1.Node, status corev1.ConditionStatus) {
-	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.Now()}}
+	node.Status.Conditions = []corev1.NodeCondition{{
+		Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.Now(),
+	}}
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 	})
@@ -134,7 +138,9 @@ func setReady(node *corev1.Node, status corev1.ConditionStatus) {
 	if status == corev1.ConditionUnknown {
 		key = corev1.TaintNodeUnreachable
 	}
-	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoExecute})
+	node.Spec.Taints = append(node.Spec.Taints,
+		corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule},
+		corev1.Taint{Key: key, Effect: corev1.TaintEffectNoExecute})
 }
 
 func (c *Cluster) addNode(node *corev1.Node, server int64) *Node {
@@ -158,7 +164,9 @@ func (c *Cluster) removeNode(n *Node) {
 	}
 }
 
-var zones = map[string]string{"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "hel1-dc2", "ash": "ash-dc1", "hil": "hil-dc1", "sin": "sin-dc1"}
+var zones = map[string]string{
+	"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "hel1-dc2", "ash": "ash-dc1", "hil": "hil-dc1", "sin": "sin-dc1",
+}
 
 func (c *Cluster) nodeOf(s simulator.Server) *corev1.Node {
 	var hardware schema.ServerType
@@ -166,8 +174,10 @@ func (c *Cluster) nodeOf(s simulator.Server) *corev1.Node {
 	node := newNode(s.Name, s.ID, hardware)
 	maps.Copy(node.Labels, map[string]string{
 		corev1.LabelInstanceTypeStable: s.Type, corev1.LabelInstanceType: s.Type,
-		corev1.LabelTopologyRegion: s.Location, corev1.LabelFailureDomainBetaRegion: s.Location, volumeLocationLabel: s.Location,
-		corev1.LabelTopologyZone: zones[s.Location], corev1.LabelFailureDomainBetaZone: zones[s.Location],
+		corev1.LabelTopologyRegion:          s.Location,
+		corev1.LabelFailureDomainBetaRegion: s.Location,
+		volumeLocationLabel:                 s.Location,
+		corev1.LabelTopologyZone:            zones[s.Location], corev1.LabelFailureDomainBetaZone: zones[s.Location],
 		"instance.hetzner.cloud/provided-by": "cloud", PoolLabel: s.Labels[PoolLabel],
 	})
 	c.register(s, node)
@@ -177,7 +187,9 @@ func (c *Cluster) nodeOf(s simulator.Server) *corev1.Node {
 
 func controlPlane() *corev1.Node {
 	node := newNode("control-plane", 1, schema.ServerType{Cores: 2, Memory: 4, Disk: 40})
-	node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}}
+	node.Spec.Taints = []corev1.Taint{{
+		Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule,
+	}}
 	setReady(node, corev1.ConditionTrue)
 	return node
 }
@@ -197,11 +209,18 @@ func newNode(name string, server int64, hardware schema.ServerType) *corev1.Node
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: name, UID: types.UID(fmt.Sprint("node-", server)), CreationTimestamp: metav1.Now(), Annotations: map[string]string{},
-			Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: arch},
+			Name:              name,
+			UID:               types.UID(fmt.Sprint("node-", server)),
+			CreationTimestamp: metav1.Now(),
+			Annotations:       map[string]string{},
+			Labels: map[string]string{
+				corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: arch,
+			},
 		},
-		Spec:   corev1.NodeSpec{ProviderID: fmt.Sprint("hcloud://", server)},
-		Status: corev1.NodeStatus{Capacity: resources(memoryMiB), Allocatable: resources(memoryMiB - evictionThresholdMiB)},
+		Spec: corev1.NodeSpec{ProviderID: fmt.Sprint("hcloud://", server)},
+		Status: corev1.NodeStatus{
+			Capacity: resources(memoryMiB), Allocatable: resources(memoryMiB - evictionThresholdMiB),
+		},
 	}
 }
 

@@ -24,7 +24,10 @@ func (c *Cluster) schedule() {
 		if len(p.Status.Conditions) == 0 {
 			p = c.changePod(p, func(p *Pod) {
 				p.Status.Conditions = []corev1.PodCondition{{
-					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.Now(),
+					Type:               corev1.PodScheduled,
+					Status:             corev1.ConditionFalse,
+					Reason:             corev1.PodReasonUnschedulable,
+					LastTransitionTime: metav1.Now(),
 				}}
 			})
 		}
@@ -41,7 +44,8 @@ func (c *Cluster) bestNode(p *Pod) (best *Node) {
 		if !n.Fits(p, c.nodes) {
 			continue
 		}
-		load := float64(n.Requested.CPU+p.Workload.CPU)/float64(n.Allocatable.CPU) + float64(n.Requested.Memory+p.Workload.Memory)/float64(n.Allocatable.Memory)
+		load := float64(n.Requested.CPU+p.Workload.CPU)/float64(n.Allocatable.CPU) +
+			float64(n.Requested.Memory+p.Workload.Memory)/float64(n.Allocatable.Memory)
 		if n.repels(p, corev1.TaintEffectPreferNoSchedule) {
 			load += 2
 		}

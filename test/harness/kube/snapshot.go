@@ -77,7 +77,11 @@ type Node struct {
 // NewNode returns a Node that runs only the DaemonSet's pod.
 func NewNode(node *corev1.Node) *Node {
 	allocatable := node.Status.Allocatable
-	return &Node{Node: node, Requested: DaemonSetRequests, Allocatable: Resources{allocatable.Cpu().MilliValue(), allocatable.Memory().Value() >> 20}}
+	return &Node{
+		Node:        node,
+		Requested:   DaemonSetRequests,
+		Allocatable: Resources{allocatable.Cpu().MilliValue(), allocatable.Memory().Value() >> 20},
+	}
 }
 
 // Clone returns a Node whose pods can be changed. It shares the API object.
@@ -135,7 +139,8 @@ func (n *Node) matches(p *Pod) bool {
 
 func (n *Node) repels(p *Pod, effect corev1.TaintEffect) bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Effect == effect && !corev1helpers.TolerationsTolerateTaint(klog.Background(), p.Spec.Tolerations, &t, false)
+		return t.Effect == effect &&
+			!corev1helpers.TolerationsTolerateTaint(klog.Background(), p.Spec.Tolerations, &t, false)
 	})
 }
 

@@ -50,7 +50,9 @@ type Workload struct {
 }
 
 func (w *Workload) meta() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: Namespace, Name: w.Name, UID: types.UID(w.Name), CreationTimestamp: metav1.Now()}
+	return metav1.ObjectMeta{
+		Namespace: Namespace, Name: w.Name, UID: types.UID(w.Name), CreationTimestamp: metav1.Now(),
+	}
 }
 
 func (w *Workload) selector() *metav1.LabelSelector {
@@ -61,9 +63,13 @@ func (w *Workload) selector() *metav1.LabelSelector {
 func (w *Workload) owner(replicas int) (schema.GroupVersionResource, schema.GroupVersionKind, object) {
 	count := new(int32(replicas))
 	if w.Length > 0 {
-		return jobs, batchv1.SchemeGroupVersion.WithKind("Job"), &batchv1.Job{ObjectMeta: w.meta(), Spec: batchv1.JobSpec{Parallelism: count, Completions: count}}
+		return jobs, batchv1.SchemeGroupVersion.WithKind("Job"), &batchv1.Job{
+			ObjectMeta: w.meta(), Spec: batchv1.JobSpec{Parallelism: count, Completions: count},
+		}
 	}
-	return replicaSets, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), &appsv1.ReplicaSet{ObjectMeta: w.meta(), Spec: appsv1.ReplicaSetSpec{Replicas: count, Selector: w.selector()}}
+	return replicaSets, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), &appsv1.ReplicaSet{
+		ObjectMeta: w.meta(), Spec: appsv1.ReplicaSetSpec{Replicas: count, Selector: w.selector()},
+	}
 }
 
 func (w *Workload) template() *corev1.Pod {
@@ -76,15 +82,21 @@ func (w *Workload) template() *corev1.Pod {
 		Spec:   podSpec(Resources{w.CPU, w.Memory}),
 		Status: corev1.PodStatus{Phase: corev1.PodPending},
 	}
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(max(w.StopTime.Seconds(), corev1.DefaultTerminationGracePeriodSeconds)))
+	grace := max(w.StopTime.Seconds(), corev1.DefaultTerminationGracePeriodSeconds)
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(grace))
 	if w.OnePerNode {
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: w.selector(), TopologyKey: corev1.LabelHostname}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+				LabelSelector: w.selector(), TopologyKey: corev1.LabelHostname,
+			}},
 		}}
 	}
 	if w.SpreadOverLocations {
 		pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-			MaxSkew: 1, TopologyKey: corev1.LabelTopologyRegion, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: w.selector(),
+			MaxSkew:           1,
+			TopologyKey:       corev1.LabelTopologyRegion,
+			WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector:     w.selector(),
 		}}
 	}
 	if w.VolumeIn != "" || w.LocalVolume {
@@ -101,14 +113,18 @@ func (w *Workload) template() *corev1.Pod {
 func podSpec(requests Resources) corev1.PodSpec {
 	return corev1.PodSpec{
 		SchedulerName: corev1.DefaultSchedulerName,
-		Containers:    []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: requests.list()}}},
+		Containers: []corev1.Container{{
+			Name: "main", Resources: corev1.ResourceRequirements{Requests: requests.list()},
+		}},
 	}
 }
 
 func (w *Workload) disruptionBudget() *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: w.meta(),
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: w.selector(), MaxUnavailable: new(intstr.FromInt(*w.MaxUnavailable))},
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: w.selector(), MaxUnavailable: new(intstr.FromInt(*w.MaxUnavailable)),
+		},
 	}
 }
 
@@ -122,9 +138,11 @@ func (w *Workload) volume() (*corev1.PersistentVolumeClaim, *corev1.PersistentVo
 	return claim, &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: w.Name},
 		Spec: corev1.PersistentVolumeSpec{
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "csi.hetzner.cloud", VolumeHandle: w.Name}},
-			ClaimRef:               &corev1.ObjectReference{Namespace: Namespace, Name: w.Name, UID: claim.UID},
-			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: NodesWith(volumeLocationLabel, w.VolumeIn)},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: "csi.hetzner.cloud", VolumeHandle: w.Name},
+			},
+			ClaimRef:     &corev1.ObjectReference{Namespace: Namespace, Name: w.Name, UID: claim.UID},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: NodesWith(volumeLocationLabel, w.VolumeIn)},
 		},
 		Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 	}
@@ -133,7 +151,9 @@ func (w *Workload) volume() (*corev1.PersistentVolumeClaim, *corev1.PersistentVo
 // NodesWith selects the Nodes on which a label has one of the values.
 func NodesWith(label string, values ...string) *corev1.NodeSelector {
 	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: label, Operator: corev1.NodeSelectorOpIn, Values: values}},
+		MatchExpressions: []corev1.NodeSelectorRequirement{{
+			Key: label, Operator: corev1.NodeSelectorOpIn, Values: values,
+		}},
 	}}}
 }
 
@@ -152,7 +172,9 @@ func daemonPod(node string) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: owner.Namespace, Name: name, UID: types.UID(name), CreationTimestamp: metav1.Now(),
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))},
+			OwnerReferences: []metav1.OwnerReference{
+				*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind("DaemonSet")),
+			},
 		},
 		Spec:   owner.Spec.Template.Spec,
 		Status: runningStatus(),
