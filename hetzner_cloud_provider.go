@@ -101,22 +101,20 @@ func (p *CloudProvider) NodeGroup(id string) *NodeGroup {
 	return p.manager.groups.Load().byID[id]
 }
 
-// NodeGroupForNode returns the group of a Node, by its provider id alone. It
-// returns nil for Robot servers, control planes and all else that no pool owns.
+// NodeGroupForNode returns the group of a Node, by its provider id, or by its name if that id is not Hetzner's.
+// It returns nil for Robot servers, control planes and all else that no pool owns.
 func (p *CloudProvider) NodeGroupForNode(node *corev1.Node) *NodeGroup {
 	if node == nil {
 		return nil
 	}
 	m := p.manager
 	if contract.IsUnregistered(node) {
-		m.fleet.SawNoNode(node.Spec.ProviderID)
+		m.fleet.SawNoNode(node)
 	}
 	if !contract.IsReal(node) {
-		return m.groups.Load().byID[m.called().Find(node.Spec.ProviderID).Group]
+		return m.groups.Load().byID[m.called().Find(node).Group]
 	}
-	g := m.groups.Load().byID[m.called().SawNode(node)]
-	m.checkNode(node, g)
-	return g
+	return m.groups.Load().byID[m.called().SawNode(node)]
 }
 
 // HasInstance is false only for a Node whose server is known to be on its way
@@ -125,7 +123,7 @@ func (p *CloudProvider) HasInstance(node *corev1.Node) bool {
 	if node == nil {
 		return false
 	}
-	return p.manager.called().Find(node.Spec.ProviderID).Phase != instance.Deleting
+	return p.manager.called().Find(node).Phase != instance.Deleting
 }
 
 // Pricing returns the prices that --expander=price compares.
@@ -192,7 +190,7 @@ func (p *CloudProvider) IsHeld(node *corev1.Node) bool {
 		return false
 	}
 	f := p.manager.called()
-	in := f.Find(node.Spec.ProviderID)
+	in := f.Find(node)
 	g := f.Group(in.Group)
 	return g.Spec != nil && p.manager.memory.Load().HoldOf(in, g, p.manager.cluster.Load(), f.Timings(), time.Now()) != ""
 }
@@ -220,7 +218,7 @@ func (p *PricingModel) NodePrice(node *corev1.Node, start, end time.Time) (float
 	current := f.Config()
 	offer := config.Offer{ServerType: node.Labels[corev1.LabelInstanceTypeStable], Location: node.Labels[corev1.LabelTopologyRegion]}
 	publicIPv4 := true
-	if s := f.Find(node.Spec.ProviderID).Server; s.Exists() {
+	if s := f.Find(node).Server; s.Exists() {
 		offer, publicIPv4 = s.Offer, s.PublicIPv4
 	} else if groups := current.Groups[node.Labels[config.PoolLabel]]; groups != nil {
 		publicIPv4 = groups[0].Pool.PublicIPv4

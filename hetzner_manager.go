@@ -11,18 +11,16 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	corev1 "k8s.io/api/core/v1"
+	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -55,8 +53,10 @@ type manager struct {
 	groups atomic.Pointer[nodeGroups]
 	// cluster is the view as it was when the loop began. A fresh one for each Node would hold the autoscaler up.
 	cluster atomic.Pointer[kubeview.Snapshot]
-	memory  atomic.Pointer[policy.Memory]
-	// warned holds what has been said of Nodes, so that each thing is said once.
+	// identityErr is set until the identity of a cluster without a name has been read.
+	identityErr atomic.Pointer[error]
+	memory      atomic.Pointer[policy.Memory]
+	// warned holds what has been said of pools, so that each thing is said once.
 	warned sync.Map
 
 	// lifetime ends at Cleanup, and with it every goroutine in background.
@@ -85,8 +85,12 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 	m.lifetime, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	queue := controller.NewQueue()
 	m.wire(loaded, queue)
+	if m.identityErr.Load() != nil {
+		m.background.Go(m.identify)
+	}
 	if err := m.prepare(ctx); err != nil {
 		m.cancel()
+		m.background.Wait()
 		m.watcher.Wait()
 		queue.ShutDown()
 		return nil, err
@@ -102,8 +106,12 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	m.memory.Store(&policy.Memory{})
 	m.watcher = watch.Start(m.lifetime, m.opts.KubeClient, m.opts.Informers)
 	m.metrics = metrics.New(metrics.Source{World: m.worldNow, Provider: m.vitals, Budget: m.api.Budget})
+	if loaded.Resolved.ClusterName == "" && m.opts.KubeClient != nil {
+		m.identityErr.Store(new(errors.New("kube-system has not been read yet")))
+	}
 	m.fleet = fleet.New(loaded.Resolved, fleet.Options{
 		Timings: *cmp.Or(m.opts.Timings, new(contract.Stock())), Sidecar: m.opts.Sidecar, Wake: queue.Add, Emit: m.emit,
+		AwaitsIdentity: m.identityErr.Load() != nil,
 	})
 	m.reloader = reload.New(m.resolver, loaded, reload.Provider{
 		OnStandby: func() bool { return m.fleet.Standing().Phase == leader.Standby },
@@ -120,6 +128,25 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	m.servers = newServersCache(m.api, m.fleet, m.lifecycle, m.log)
 	m.groups.Store(&nodeGroups{})
 }
+
+// identify reads the identity of a cluster without a name, for as long as that takes.
+func (m *manager) identify() {
+	complaint := rate.Sometimes{Interval: time.Hour}
+	for backoff := hetznerapi.Backoff(); m.lifetime.Err() == nil; _ = hetznerapi.Sleep(m.lifetime, backoff.Step()) {
+		cluster, err := watch.ReadIdentity(m.lifetime, m.opts.KubeClient)
+		if err == nil {
+			m.log.Info("Read the cluster's identity", "cluster", cluster)
+			m.fleet.Identify(cluster)
+			m.identityErr.Store(nil)
+			return
+		}
+		m.identityErr.Store(&err)
+		complaint.Do(func() { m.log.Error(err, "No server is created until the cluster's identity is known") })
+	}
+}
+
+// snapshot returns the view of the cluster as it is now, or nil.
+func (m *manager) snapshot() *kubeview.Snapshot { return m.fleet.Matched(m.watcher.Snapshot()) }
 
 func (m *manager) prepare(ctx context.Context) error {
 	if err := m.servers.list(ctx); err != nil {
@@ -188,12 +215,12 @@ func (m *manager) refresh() error {
 	if m.lifetime.Err() != nil {
 		return errStopped
 	}
-	stale, view := m.servers.staleErr(), m.watcher.Snapshot()
+	stale, view := m.servers.staleErr(), m.snapshot()
 	m.cluster.Store(view)
 	if slices.ContainsFunc(m.fleet.Config().Pools, policy.NeedsMemory) {
 		m.memory.Store(policy.Remember(m.world(m.fleet.State(), view)))
 	}
-	m.called().Refresh(stale != nil, func(state fleet.State) replacement.Decisions {
+	m.called().Refresh(stale != nil, view, func(state fleet.State) replacement.Decisions {
 		return policy.Review(m.world(state, view))
 	})
 	m.listGroups()
@@ -244,56 +271,22 @@ func (m *manager) stop(ctx context.Context) error {
 }
 
 // worldNow and vitals are what the status and the metrics are made of.
-func (m *manager) worldNow() policy.World { return m.world(m.fleet.State(), m.watcher.Snapshot()) }
+func (m *manager) worldNow() policy.World { return m.world(m.fleet.State(), m.snapshot()) }
 
 func (m *manager) vitals() vitals.Provider {
 	list, standing := m.servers.last.Load(), m.fleet.Standing()
 	provider := vitals.Provider{
 		Version: version.String(), Standby: standing.Silent, LastCall: standing.LastCall,
 		Listed: list.loaded, ListStale: m.servers.isStale(),
-		RejectedFiles: m.reloader.RejectedFiles(), UnknownPoolServers: int(m.servers.unknownCount.Load()),
+		RejectedFiles: m.reloader.RejectedFiles(), UnknownPoolServers: m.fleet.CountUnconfigured(),
+	}
+	if err := m.identityErr.Load(); err != nil {
+		provider.IdentityError = (*err).Error()
 	}
 	if list.err != nil {
 		provider.ListError = list.err.Error()
 	}
 	return provider
-}
-
-// checkNode warns, once for each, of the ways in which a real Node is not what its pool promised.
-func (m *manager) checkNode(node *corev1.Node, g *NodeGroup) {
-	if g == nil {
-		m.checkProviderID(node)
-		return
-	}
-	pool := g.spec.Load().Pool
-	for key, want := range pool.Labels {
-		if got, ok := node.Labels[key]; (!ok || got != want) && m.isNews(pool.Name, "label "+key) {
-			m.log.Info("A Node lacks a label of its pool. Labels in nodeConfigs only describe the template; the kubelet must set them, with --node-labels in the pool's cloudInit",
-				"pool", pool.Name, "node", node.Name, "label", key+"="+want)
-		}
-	}
-	if len(node.Status.Conditions) == 0 {
-		return // gRPC sends neither a Node's status nor its taints.
-	}
-	for _, want := range pool.Taints {
-		if instance.LacksTaint(node.Spec.Taints, want) && m.isNews(pool.Name, "taint "+want.Key) {
-			m.log.Info("A Node lacks a taint of its pool. Taints in nodeConfigs only describe the template; the kubelet must set them, with --register-with-taints in the pool's cloudInit",
-				"pool", pool.Name, "node", node.Name, "taint", want.ToString())
-		}
-	}
-}
-
-// checkProviderID looks for a member whose Node the autoscaler cannot match to it.
-func (m *manager) checkProviderID(node *corev1.Node) {
-	if _, ours := providerid.Server(node.Spec.ProviderID); ours || node.Spec.ProviderID == "" {
-		return // The cloud controller manager may be about to set it.
-	}
-	if in := m.fleet.FindByName(node.Name); in.Phase != instance.Absent && m.isNews(in.Pool, "provider id") {
-		m.log.Error(nil, "A member's Node has a provider id that is not Hetzner's, so the autoscaler takes the server for unregistered and is about to delete it. "+
-			"Disable the distribution's own cloud controller (k3s: --disable-cloud-controller; RKE2: cloud-provider-name: external), "+
-			"run the kubelet with --cloud-provider=external, and install hcloud-cloud-controller-manager",
-			"pool", in.Pool, "node", node.Name, "providerID", node.Spec.ProviderID, "expected", in.ProviderID())
-	}
 }
 
 func (m *manager) isNews(pool, topic string) bool {

@@ -150,13 +150,13 @@ func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 
 // removalsOf returns the group's instances for nodes, leaving out those that are gone.
 func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fleet.Removal, error) {
-	removals, view := map[instance.Key]fleet.Removal{}, g.manager.watcher.Snapshot()
+	removals, view := map[instance.Key]fleet.Removal{}, g.manager.snapshot()
 	for _, node := range nodes {
 		if node == nil {
 			return nil, fmt.Errorf("delete from %q: a node is nil", g.id)
 		}
 		providerID := node.Spec.ProviderID
-		in := g.manager.called().Find(providerID)
+		in := g.manager.called().Find(node)
 		// A drain takes minutes, in which a server may have moved to another group of its pool.
 		if in.Pool == g.spec.Load().Pool.Name {
 			removals[in.Key] = removalOf(in, node, view)

@@ -15,7 +15,6 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
@@ -43,9 +42,6 @@ type serversCache struct {
 	last      atomic.Pointer[lastList]
 
 	survey rate.Sometimes
-	// unknownNames and unknownCount are of the servers that the last survey found in unknown pools.
-	unknownNames string
-	unknownCount atomic.Int64
 }
 
 // lastList is how the lists stand. It is never modified.
@@ -114,7 +110,7 @@ func (c *serversCache) run(ctx context.Context) {
 				c.log.Error(err, "Could not list servers; keeping the last good list")
 			}
 		} else if time.Since(started) >= idleListPeriod/2 {
-			c.survey.Do(func() { c.reportUnknownPools(ctx) })
+			c.survey.Do(func() { c.surveyOtherPools(ctx) })
 		}
 	}
 }
@@ -151,13 +147,10 @@ func (c *serversCache) list(ctx context.Context) error {
 	if set := poolSet(list.Pools); set != "" {
 		selector += " in " + set
 	}
-	requests, err := c.api.ListServers(ctx, selector, func(page []*hcloud.Server) bool {
-		c.fleet.SawPage(list, page)
-		return true
-	})
+	requests, err := c.readPages(ctx, list, selector)
 	state.gap, state.err = listGap(requests, c.api.HourlyLimit()), nil
 	if err == nil {
-		c.confirmMissing(ctx, c.fleet.SawAllPages(list))
+		c.lifecycle.ConfirmMissing(ctx, c.fleet.SawAllPages(list))
 		c.fleet.EndList(list)
 		state.loaded, state.fullGap = time.Now(), state.gap
 	} else {
@@ -168,45 +161,20 @@ func (c *serversCache) list(ctx context.Context) error {
 	return state.err
 }
 
-// confirmMissing asks for each server that a list lacked. A deletion during the list shifts its pages, which can hide another server.
-func (c *serversCache) confirmMissing(ctx context.Context, missing []instance.Instance) {
-	for _, in := range missing {
-		_, err := c.lifecycle.Read(ctx, in)
-		if hetznerapi.ClassOf(err).Transient() || ctx.Err() != nil {
-			return // The next list tries again.
-		}
-		if err != nil {
-			c.fleet.CannotConfirm(in.Key)
-		}
+// surveyOtherPools looks for what a pool has left behind that was removed before this process started.
+func (c *serversCache) surveyOtherPools(ctx context.Context) {
+	list, selector := c.fleet.BeginList(), config.PoolLabel
+	if set := poolSet(list.Pools); set != "" {
+		selector += "," + config.PoolLabel + " notin " + set
+	}
+	if _, err := c.readPages(ctx, list, selector); err == nil { // The list of members tells of any trouble.
+		c.fleet.EndSurvey(list)
 	}
 }
 
-// reportUnknownPools tells of servers in pools that are not configured, which nothing
-// will ever scale down. It reads one page: the point is that there are some.
-func (c *serversCache) reportUnknownPools(ctx context.Context) {
-	known, clusterName, selector := c.fleet.PoolNames(), c.fleet.Config().ClusterName, config.PoolLabel
-	if set := poolSet(known); set != "" {
-		selector += "," + config.PoolLabel + " notin " + set
-	}
-	if clusterName != "" {
-		selector += "," + config.ClusterLabel + "=" + clusterName
-	}
-	var names, pools []string
-	_, err := c.api.ListServers(ctx, selector, func(page []*hcloud.Server) bool {
-		for _, s := range page {
-			if pool := s.Labels[config.PoolLabel]; !slices.Contains(known, pool) && config.OwnerOf(s.Labels, clusterName) == config.Ours {
-				names, pools = append(names, s.Name), append(pools, pool)
-			}
-		}
-		return len(page) == 0
+func (c *serversCache) readPages(ctx context.Context, list *fleet.List, selector string) (requests int, err error) {
+	return c.api.ListServers(ctx, selector, func(page []*hcloud.Server) bool {
+		c.fleet.SawPage(list, page)
+		return true
 	})
-	if err != nil {
-		return // The list of members tells of the same trouble.
-	}
-	c.unknownCount.Store(int64(len(names)))
-	if listed := config.Listed(names); len(names) > 0 && listed != c.unknownNames {
-		c.unknownNames = listed
-		c.log.Info("Some servers are in pools that are not configured. They are billed, and never deleted from here",
-			"pools", config.Listed(pools), "servers", listed)
-	}
 }

@@ -76,7 +76,7 @@ func TestPlanSaysWhatWouldHappenToRunningServers(t *testing.T) {
 			"stay as they are 2 servers", "no room under its max plus maxSurge", "11.98 EUR, unchanged",
 		}},
 		"user data that cannot be compared": {keys: "cloudInit: other, replace: {when: cloudInit}", unchanged: true, says: []string{
-			"cloudInit never replaces 2 servers (web-1, web-2), for lack of the label",
+			"cloudInit does not replace 2 servers (web-1, web-2), for lack of the label",
 		}},
 		"a size that may be oversized": {
 			keys: "sizes: [cx33], replace: {when: oversized}", change: func(s *simulator.Server) { s.Type = "cx33" }, unchanged: true,
@@ -216,7 +216,11 @@ func TestValidateAndStatusWarnOfLosingAnOlderPrice(t *testing.T) {
 		"replace: {when: fallback}": false,
 		"replace: {when: fallback}, location: nbg1, fallbacks: [fsn1]": true,
 	} {
-		_, e := runningProject(t)
+		cloud, e := runningProject(t)
+		e["HCLOUD_CLUSTER_NAME"] = "prod"
+		for _, s := range cloud.Servers() {
+			cloud.UpdateServer(s.ID, func(s *simulator.Server) { s.Labels["hcloud/cluster"] = "prod" })
+		}
 		configureWeb(t, e, keys, "  edge: {}", "  workers: {}")
 		provider := startServe(t, os.Args[0], e, "--insecure")
 		for _, command := range [][]string{

@@ -48,6 +48,7 @@ func launchServe(t testing.TB, binary string, e env, args ...string) *server {
 }
 
 func startServe(t testing.TB, binary string, e env, args ...string) *server {
+	e["HCLOUD_CLUSTER_NAME"] = "prod" // Without a name, it buys nothing while the API server is away.
 	s := launchServe(t, binary, e, args...)
 	s.await(`"Serving"`)
 	return s
@@ -247,9 +248,10 @@ func (s *server) peakMiB() float64 {
 func BenchmarkServeWith5000Servers(b *testing.B) {
 	binary := buildRelease(b)
 	cloud, e := newProject(b)
+	labels := map[string]string{"hcloud/node-group": "workers", "hcloud/cluster": "prod", "hcloud/user-data-hash": "v1-0"}
 	for i := range 5000 {
 		cloud.AddServer(simulator.Server{
-			Name: fmt.Sprintf("workers-%016x", i), Type: "cx33", Labels: map[string]string{"hcloud/node-group": "workers"},
+			Name: fmt.Sprintf("workers-%016x", i), Type: "cx33", Labels: labels,
 			Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Firewalls: []int64{simulator.FirewallCluster},
 		})
 	}

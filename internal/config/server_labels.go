@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
-// The server labels that say whose a server is.
+// The server labels that say which pool a server is in, and which cluster's it is.
 const (
 	PoolLabel    = "hcloud/node-group"
 	ClusterLabel = "hcloud/cluster"
@@ -29,6 +29,7 @@ const (
 // ProviderLabels are the server labels that only the provider may set. It drops them from serverLabels.
 var ProviderLabels = []string{
 	PoolLabel,
+	ClusterLabel,
 	UserDataLabel,
 	ReplacesLabel,
 	ReplacementFailedLabel,
@@ -49,32 +50,4 @@ func ValidLabelKey(key string) bool {
 // ValidLabelValue reports whether a server can carry the value.
 func ValidLabelValue(value string) bool {
 	return len(content.IsLabelValue(value)) == 0
-}
-
-// Owner says whether a server is this cluster's.
-type Owner int
-
-// The owners.
-const (
-	// Foreign servers have no pool label, or are another cluster's.
-	Foreign Owner = iota
-	// Unclaimed servers have a pool label but lack the cluster label that this
-	// cluster uses. They could be any cluster's.
-	Unclaimed
-	// Ours are this cluster's, though their pool may not be configured.
-	Ours
-)
-
-// OwnerOf reads a server's labels on behalf of the named cluster.
-func OwnerOf(labels map[string]string, clusterName string) Owner {
-	cluster, labelled := labels[ClusterLabel]
-	switch {
-	case labels[PoolLabel] == "":
-		return Foreign
-	case clusterName == "" || cluster == clusterName:
-		return Ours
-	case !labelled:
-		return Unclaimed
-	}
-	return Foreign
 }

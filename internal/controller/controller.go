@@ -41,7 +41,7 @@ type CreateRequest struct {
 	PlacementGroup *hcloud.PlacementGroup
 	// PrimaryIP is nil if the server is to get an address of its own.
 	PrimaryIP *hcloud.PrimaryIP
-	// Labels are the group's, and for a replacement the id of the old server.
+	// Labels are the group's, the cluster's identity, and for a replacement the id of the old server.
 	Labels map[string]string
 }
 

@@ -65,9 +65,11 @@ func (c *Controller) create(ctx context.Context, in instance.Instance, spec *res
 }
 
 func (c *Controller) requestFor(ctx context.Context, in instance.Instance, spec *resolve.Group) (request CreateRequest, failure *instance.Failure) {
-	request = CreateRequest{Name: in.Name, Labels: spec.Pool.ServerLabels}
+	request = CreateRequest{Name: in.Name, Labels: maps.Clone(spec.Pool.ServerLabels)}
+	if cluster := c.Fleet.Identity(); cluster != "" {
+		request.Labels[config.ClusterLabel] = string(cluster)
+	}
 	if old := in.Order.Replaces; old != 0 {
-		request.Labels = maps.Clone(request.Labels)
 		request.Labels[config.ReplacesLabel] = strconv.FormatInt(old, 10)
 	}
 	// The last known image keeps a try for stock to one request.

@@ -21,6 +21,8 @@ const (
 	maxConcurrentDeletes = 10
 )
 
+var errRelabelled = errors.New("its labels no longer make it a member, so it is left alone")
+
 // deletion is one server that the autoscaler is waiting to see deleted.
 type deletion struct {
 	instance.Instance
@@ -28,6 +30,8 @@ type deletion struct {
 	err error
 	// unclear is set if an attempt may have worked.
 	unclear, done bool
+	// checked is set once a reading has shown that the server is still a member.
+	checked bool
 }
 
 // Delete deletes servers before ctx ends, or not at all. After an error the
@@ -71,7 +75,7 @@ func (c *Controller) deleteRound(ctx context.Context, pending []*deletion, first
 }
 
 func (c *Controller) deleteOnce(ctx context.Context, d *deletion) {
-	err := c.api.DeleteServer(ctx, d.Server.ID)
+	err := c.checkAndDelete(ctx, d)
 	class := hetznerapi.ClassOf(err)
 	if err == nil {
 		c.Fleet.Report(d.Key, instance.Deleted{})
@@ -85,10 +89,25 @@ func (c *Controller) deleteOnce(ctx context.Context, d *deletion) {
 		d.Instance, _ = c.Fleet.Get(d.Key)
 		d.done = d.Phase != instance.Running
 	}
-	d.unclear = d.unclear || class == hetznerapi.Unclear
+	d.unclear = d.unclear || d.checked && class == hetznerapi.Unclear
 	if d.err == nil || ctx.Err() == nil {
 		d.err = err
 	}
+}
+
+// checkAndDelete reads the server first, as the last list may be minutes old.
+func (c *Controller) checkAndDelete(ctx context.Context, d *deletion) error {
+	if !d.checked {
+		found, err := c.Read(hetznerapi.Urgently(ctx), d.Instance)
+		if found == nil {
+			return err
+		}
+		if !d.StillOwns(instance.Summarize(found), c.Fleet.Identity()) {
+			return errRelabelled
+		}
+		d.checked = true
+	}
+	return c.api.DeleteServer(ctx, d.Server.ID)
 }
 
 // deletionsFailed reports the failures as one, by the first that the API explained.

@@ -10,7 +10,6 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
@@ -100,7 +99,7 @@ func (p *placer) readOccupancy(ctx context.Context) {
 	clear(p.foreign)
 	for _, group := range groups {
 		for _, id := range group.Servers {
-			if p.Fleet.Find(providerid.ForServer(id)).Phase == instance.Absent {
+			if !p.Fleet.HasServer(id) {
 				p.foreign[group.ID]++
 			}
 		}

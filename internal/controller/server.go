@@ -8,7 +8,6 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -83,9 +82,6 @@ func (c *Controller) label(ctx context.Context, in instance.Instance) error {
 	}
 	labels := map[string]string{}
 	maps.Copy(labels, found.Labels)
-	if name := c.Fleet.Config().ClusterName; name != "" {
-		labels[config.ClusterLabel] = name
-	}
 	for key, value := range in.PendingLabels {
 		labels[key] = value
 		if value == "" {

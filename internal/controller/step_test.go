@@ -26,7 +26,7 @@ func TestNextStep(t *testing.T) {
 		off          = instance.Server{Status: hcloud.ServerStatusOff, Created: now}
 		attached     = instance.Server{Status: hcloud.ServerStatusOff, Attached: true}
 		running      = instance.Server{Status: hcloud.ServerStatusRunning, Created: now}
-		unclaimed    = instance.Server{Status: hcloud.ServerStatusRunning, Owner: config.Unclaimed}
+		unlabelled   = map[string]string{config.ClusterLabel: "prod"}
 
 		idle = Step{Kind: Wait}
 	)
@@ -54,7 +54,7 @@ func TestNextStep(t *testing.T) {
 
 		"running":                      {in{Phase: instance.Running, Server: running, Timeout: time.Hour}, idle, nil},
 		"running, in doubt":            {in{Phase: instance.Running, Server: running, Stale: true}, Step{Kind: Read}, nil},
-		"running, unlabelled":          {in{Phase: instance.Running, Server: unclaimed}, Step{Kind: Label}, nil},
+		"running, unlabelled":          {in{Phase: instance.Running, PendingLabels: unlabelled}, Step{Kind: Label}, nil},
 		"running, switched off":        {in{Phase: instance.Running, Server: off, NeedsNetwork: true, Timeout: time.Hour}, idle, nil},
 		"running, unattached":          {in{Phase: instance.Running, Server: running, StatusSince: now, NeedsNetwork: true, Timeout: time.Hour}, Step{Kind: Attach}, &idle},
 		"running, long unattached":     {in{Phase: instance.Running, Server: running, NeedsNetwork: true}, idle, nil},

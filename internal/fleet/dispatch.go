@@ -74,7 +74,7 @@ func (f *Fleet) startCreate(g *group, now time.Time) (started bool) {
 // admit judges one more create. A list or a reload may have changed what its order was checked against.
 func (f *Fleet) admit(g *group, r instance.Instance) (capacity.Verdict, *instance.Failure) {
 	p := g.pool
-	if !p.listed || f.config.MaxMonthlyCost > 0 && !f.allListed() {
+	if p.census != censusComplete || f.config.MaxMonthlyCost > 0 && !f.allListed() {
 		return capacity.Hold, nil
 	}
 	if failure := g.choice.Refusal(g.id); failure != nil {

@@ -10,13 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 // Options are what a Fleet works with.
@@ -24,6 +25,8 @@ type Options struct {
 	Timings contract.Timings
 	// Sidecar says that the autoscaler may have run beside an earlier provider.
 	Sidecar bool
+	// AwaitsIdentity says that the cluster has no name, and that Identify will follow. Nothing is bought until then.
+	AwaitsIdentity bool
 	// Wake asks for a worker to look at an instance. It runs under the lock, so it must neither block nor call back.
 	Wake func(instance.Key)
 	// Emit is told what has happened, outside the lock.
@@ -65,10 +68,13 @@ type Fleet struct {
 	rows     map[instance.Key]*row
 	byServer map[int64]*row
 	// byName is in lower case, as host names ignore case.
-	byName map[string]*row
-	// unclaimed are servers of our pools that lack the cluster label. They are
-	// no instances until a Node of this cluster refers to them.
-	unclaimed map[int64]instance.Server
+	byName    map[string]*row
+	strangers map[int64]*stranger
+
+	identity       config.Identity
+	awaitsIdentity bool
+	// view is the cluster as it was when the loop began.
+	view *kubeview.Snapshot
 }
 
 // Tick orders what the fleet learns. An answer to a request that was sent
@@ -88,6 +94,7 @@ func New(initial *resolve.Config, opts Options) *Fleet {
 		sidecar: opts.Sidecar, wake: opts.Wake, emit: opts.Emit, timings: opts.Timings, stock: replacement.NewStock(),
 		pools: map[string]*pool{}, groups: map[string]*group{},
 		rows: map[instance.Key]*row{}, byServer: map[int64]*row{}, byName: map[string]*row{},
+		strangers: map[int64]*stranger{}, identity: config.Identity(initial.ClusterName), awaitsIdentity: opts.AwaitsIdentity,
 	}
 	f.adopt(initial)
 	return f
@@ -114,18 +121,6 @@ func (f *Fleet) unlock() {
 }
 
 func (f *Fleet) tell(e event.Event) { f.events = append(f.events, e) }
-
-func (f *Fleet) find(providerID string) *row {
-	if id, ok := providerid.Server(providerID); ok {
-		return f.byServer[id]
-	}
-	if name, ok := providerid.Failure(providerID); ok {
-		if r := f.named(name); r != nil && r.Phase == instance.Failed {
-			return r
-		}
-	}
-	return nil
-}
 
 func (f *Fleet) named(name string) *row { return f.byName[strings.ToLower(name)] }
 

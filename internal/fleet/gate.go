@@ -51,6 +51,11 @@ func (f *Fleet) Called() (resumed bool) {
 	defer f.unlock()
 	term := f.gate.Term
 	f.stepGate(leader.Called{Idle: f.phase() == leader.Paused && len(f.unfinished()) == 0})
+	if f.gate.Term != term {
+		for _, p := range f.inOrder {
+			p.census = censusAwaitsList
+		}
+	}
 	f.expireOrders()
 	return f.gate.Term != term
 }

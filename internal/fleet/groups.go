@@ -24,6 +24,9 @@ type pool struct {
 	usesOurExpander bool
 	// listed is set once a list has looked for the pool's servers.
 	listed bool
+	census census
+	// expectsMembers is set while a stranger has a Node here, and lacks only the proof that this is Ready.
+	expectsMembers bool
 	// retyped is set for the loop in which the first choice becomes another offer. Its
 	// group is left out of that loop, which makes the autoscaler forget its model Node.
 	retyped bool
@@ -154,7 +157,10 @@ func (p *pool) bounds() capacity.Bounds {
 	if p.isRemoved() {
 		return capacity.Bounds{}
 	}
-	return capacity.Bounds{Min: p.config.Min, Max: p.config.Max, Surge: p.config.Replace.MaxSurge, UsesOurExpander: p.usesOurExpander, Unlisted: !p.listed}
+	return capacity.Bounds{
+		Min: p.config.Min, Max: p.config.Max, Surge: p.config.Replace.MaxSurge, UsesOurExpander: p.usesOurExpander,
+		Unlisted: p.census != censusComplete || p.expectsMembers,
+	}
 }
 
 func (p *pool) states() []capacity.GroupState {

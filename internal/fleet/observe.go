@@ -3,20 +3,18 @@ package fleet
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 )
 
 // Pages shift when a server is deleted during a list, which can hide another server. So one list
-// does not prove that a server is absent. This many in a row do, if the API refuses to say.
-const missesForOrder, missesForServer = 2, 3
+// does not prove that a create made no server. This many in a row do, if the API refuses to say.
+const missesForOrder = 2
 
 // List is one reading of all the pools' servers, a page at a time.
 type List struct {
@@ -26,7 +24,6 @@ type List struct {
 	term              leader.Term
 	started, pageSent Tick
 	seen              map[int64]bool
-	unclaimed         map[int64]instance.Server
 }
 
 // BeginList starts a list.
@@ -35,7 +32,7 @@ func (f *Fleet) BeginList() *List {
 	defer f.mu.Unlock()
 	return &List{
 		Pools: slices.Sorted(maps.Keys(f.pools)),
-		term:  f.gate.Term, started: f.clock, pageSent: f.clock, seen: map[int64]bool{}, unclaimed: map[int64]instance.Server{},
+		term:  f.gate.Term, started: f.clock, pageSent: f.clock, seen: map[int64]bool{},
 	}
 }
 
@@ -43,11 +40,8 @@ func (f *Fleet) BeginList() *List {
 func (f *Fleet) SawPage(l *List, page []*hcloud.Server) {
 	defer f.change()()
 	for _, each := range page {
-		s := instance.Summarize(each, f.config.ClusterName)
+		s := instance.Summarize(each)
 		l.seen[s.ID] = true
-		if s.Owner == config.Unclaimed && !s.Gone() {
-			l.unclaimed[s.ID] = s
-		}
 		f.observe(s, l.pageSent)
 		f.settle() // The next server may be the replacement of this one.
 	}
@@ -57,7 +51,7 @@ func (f *Fleet) SawPage(l *List, page []*hcloud.Server) {
 // SawAllPages returns the servers that a complete list lacked, whose absence is yet to be confirmed.
 func (f *Fleet) SawAllPages(l *List) (missing []instance.Instance) {
 	defer f.change()()
-	f.unclaimed = l.unclaimed
+	maps.DeleteFunc(f.strangers, func(id int64, s *stranger) bool { return !l.seen[id] && slices.Contains(l.Pools, s.Pool) })
 	for _, r := range slices.Collect(maps.Values(f.rows)) {
 		switch {
 		case l.seen[r.Server.ID] || r.changed > l.started:
@@ -70,19 +64,10 @@ func (f *Fleet) SawAllPages(l *List) (missing []instance.Instance) {
 				f.apply(r, instance.NotCreated{})
 			}
 		case r.Server.Exists() && !r.Server.Gone():
-			r.missed++
 			missing = append(missing, r.Instance)
 		}
 	}
 	return missing
-}
-
-// CannotConfirm takes in that the API refuses to say whether a missing server exists.
-func (f *Fleet) CannotConfirm(key instance.Key) {
-	defer f.change()()
-	if r := f.rows[key]; r != nil && r.missed >= missesForServer {
-		f.observeGone(r)
-	}
 }
 
 // EndList notes that a list is complete and confirmed.
@@ -91,9 +76,16 @@ func (f *Fleet) EndList(l *List) {
 	for _, name := range l.Pools {
 		if p := f.pools[name]; p != nil {
 			p.listed = true
+			f.censusListed(p, l.term)
 		}
 	}
 	f.stepGate(leader.Listed{Term: l.term})
+}
+
+// EndSurvey follows a complete list of the servers that are in none of its Pools.
+func (f *Fleet) EndSurvey(l *List) {
+	defer f.change()()
+	maps.DeleteFunc(f.strangers, func(id int64, s *stranger) bool { return !l.seen[id] && f.pools[s.Pool] == nil })
 }
 
 func (f *Fleet) allListed() bool {
@@ -143,7 +135,7 @@ func (f *Fleet) SawServer(key instance.Key, server *hcloud.Server, sent Tick) {
 	case server == nil:
 		f.observeGone(r)
 	default:
-		f.observe(instance.Summarize(server, f.config.ClusterName), sent)
+		f.observe(instance.Summarize(server), sent)
 		f.markChanged(r) // A page that is still on its way is older than this.
 	}
 }
@@ -161,7 +153,7 @@ func (f *Fleet) observe(s instance.Server, sent Tick) {
 	case r == nil:
 		f.discover(s)
 	case r.changed > sent:
-	case s.Gone() || r.StillOwns(s):
+	case s.Gone() || r.StillOwns(s, f.identity):
 		r.missed = 0
 		f.apply(r, instance.Observed{Server: s})
 	default:
@@ -174,23 +166,20 @@ func (f *Fleet) observe(s instance.Server, sent Tick) {
 	}
 }
 
-// discover enters a server that is new to the fleet, if it is a member.
+// discover takes in a server that is no instance yet.
 func (f *Fleet) discover(s instance.Server) {
-	p := f.pools[s.Pool]
 	if r := f.named(s.Name); r != nil && r.Phase.IsOrder() {
 		// The list has overtaken the answer to the create. If the labels are wrong, that answer deals with it.
-		if s.Pool == r.Pool && s.Owner == config.Ours {
+		if f.isLabelledAsOrdered(r, s) {
 			f.apply(r, instance.Created{Server: s, NeedsNetwork: f.groups[r.Group].spec.Network != nil})
 		}
 		return
 	}
-	if p == nil || s.Owner != config.Ours {
-		return
-	}
-	f.enter(p, s, time.Time{})
-	if !f.gate.HasListed() && !s.Gone() && s.Labels[config.ReplacesLabel] == "" {
-		f.fillOrder(p, time.Since(s.Created) < f.timings.JoinTime(p.config))
-	}
+	f.meet(s)
+}
+
+func (f *Fleet) isLabelledAsOrdered(order *row, s instance.Server) bool {
+	return s.Pool == order.Pool && (f.identity == "" || s.Identity() == f.identity)
 }
 
 // fillOrder lets a server that appeared during a pause stand for a queued order. The
@@ -205,15 +194,18 @@ func (f *Fleet) fillOrder(p *pool, isNew bool) {
 	}
 }
 
-func (f *Fleet) enter(p *pool, s instance.Server, joined time.Time) *row {
+// enter makes a member of a server that no order accounts for. node is nil unless it was adopted through that.
+func (f *Fleet) enter(p *pool, s instance.Server, node *instance.Node) *row {
 	g := f.groupFor(p, s.Offer)
-	madeHere := strings.HasPrefix(strings.ToLower(s.Name), strings.ToLower(instance.NamePrefix(p.name)))
 	r := f.newRow(g, s.Name)
-	r.Joined = joined
-	f.apply(r, instance.Discovered{Server: s, NeedsNetwork: madeHere && g.spec.Network != nil && s.Created.After(p.networkSince)})
-	f.pairUp(p, r) // Lists go by id, so an old server that is still there is known by now.
-	if f.sidecar && f.gate.LastCall.IsZero() {
-		f.moves.Found(s.ID, time.Now())
+	if node != nil {
+		r.Joined, r.Node = time.Now(), *node
 	}
+	needsNetwork := s.IsNamedAfterPool() && g.spec.Network != nil && s.Created.After(p.networkSince)
+	f.apply(r, instance.Discovered{Server: s, NeedsNetwork: needsNetwork})
+	if f.view.Current() {
+		f.lookUpNode(r)
+	}
+	f.pairUp(p, r) // Lists go by id, so an old server that is still there is known by now.
 	return r
 }

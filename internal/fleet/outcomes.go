@@ -7,7 +7,6 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
@@ -21,11 +20,12 @@ func (f *Fleet) Created(key instance.Key, server *hcloud.Server, actions []insta
 	if r == nil {
 		return // Lists will find it.
 	}
-	s, p := instance.Summarize(server, f.config.ClusterName), f.pools[r.Pool]
+	s, p := instance.Summarize(server), f.pools[r.Pool]
+	delete(f.strangers, s.ID)
 	if twin := f.byServer[s.ID]; twin != nil && twin != r {
 		f.apply(twin, instance.Dropped{}) // A list found it under another name.
 	}
-	mislabelled := !r.Server.Exists() && (s.Owner != config.Ours || s.Pool != p.name)
+	mislabelled := !r.Server.Exists() && !f.isLabelledAsOrdered(r, s)
 	if mislabelled && r.Phase == instance.Unconfirmed { // Found only later, so a person may have taken it out of the pool.
 		lost := r.Instance
 		lost.Server, lost.Failure = s, instance.TakenOutFailure()

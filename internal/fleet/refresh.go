@@ -12,6 +12,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 // Config returns the config in effect.
@@ -30,7 +31,7 @@ func (f *Fleet) Stage(next *resolve.Config) {
 
 // Refresh begins one of the autoscaler's loops. Only here do groups go and close, and servers change groups.
 // A loop that is abandoned shows the autoscaler nothing.
-func (f *Fleet) Refresh(abandoned bool, policy Policy) {
+func (f *Fleet) Refresh(abandoned bool, view *kubeview.Snapshot, policy Policy) {
 	defer f.change()()
 	f.stepGate(leader.Scanned{Abandoned: abandoned})
 	for _, p := range f.inOrder {
@@ -42,6 +43,10 @@ func (f *Fleet) Refresh(abandoned bool, policy Policy) {
 		f.staged = nil
 		f.stepGate(leader.FilesRead{Term: f.stagedIn})
 	}
+	f.takeView(view)
+	f.censusScanned()
+	f.labelMembers()
+	f.settle()
 	if !abandoned && f.nodesShown() {
 		f.maintain(policy)
 		f.settle()
@@ -49,7 +54,7 @@ func (f *Fleet) Refresh(abandoned bool, policy Policy) {
 	for _, r := range f.byServer {
 		f.regroup(r)
 	}
-	f.moves.Keep(func(server int64) bool { return f.byServer[server] != nil })
+	f.moves.Keep(func(server int64) bool { return f.byServer[server] != nil || f.strangers[server] != nil })
 	f.inOrder = slices.DeleteFunc(f.inOrder, f.prune)
 	for _, p := range f.inOrder {
 		f.latchChoices(p)
@@ -58,7 +63,7 @@ func (f *Fleet) Refresh(abandoned bool, policy Policy) {
 
 // nodesShown reports whether a server without a Node really has none.
 func (f *Fleet) nodesShown() bool {
-	return f.phase().MayWrite() && f.gate.NodesShown(f.timings, time.Now())
+	return f.phase().MayWrite() && (f.view.Current() || f.gate.NodesShown(f.timings, time.Now()))
 }
 
 // prune forgets the empty groups that are no choices, and reports whether that was the whole pool.
@@ -87,8 +92,7 @@ func (f *Fleet) adopt(next *resolve.Config) {
 	for _, cfg := range next.Pools {
 		p := f.pools[cfg.Name]
 		if p == nil {
-			p = &pool{name: cfg.Name, servers: map[int64]*row{}, replacements: replacement.Records{}, backoffs: replacement.NewBackoffs()}
-			f.pools[p.name] = p
+			p = f.addPool(cfg.Name)
 		}
 		f.inOrder = append(f.inOrder, p)
 		f.adoptPool(p, next.Groups[p.name])
@@ -102,6 +106,13 @@ func (f *Fleet) adopt(next *resolve.Config) {
 			f.stepChoice(g, availability.Unconfigured{})
 		}
 	}
+}
+
+func (f *Fleet) addPool(name string) *pool {
+	f.pools[name] = &pool{
+		name: name, servers: map[int64]*row{}, replacements: replacement.Records{}, backoffs: replacement.NewBackoffs(),
+	}
+	return f.pools[name]
 }
 
 func (f *Fleet) adoptPool(p *pool, specs []*resolve.Group) {

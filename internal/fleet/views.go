@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
@@ -24,6 +24,11 @@ type State struct {
 	Pools   []Pool
 	Stock   replacement.Stock
 	Timings contract.Timings
+	// Identity is empty until it has been read, and with neither a name nor a view.
+	Identity config.Identity
+	// Strangers have the label of one of the Pools, and are no members. Unconfigured
+	// servers are in no such pool, and may be this cluster's. Both have the oldest first.
+	Strangers, Unconfigured []instance.Server
 	// NodesShown is set while a server without a Node really has none.
 	NodesShown bool
 	Now        time.Time
@@ -80,12 +85,24 @@ func (p Pool) Specs() (specs []*resolve.Group) {
 	return specs
 }
 
-// Survey returns what a provider that starts now would make of a project's servers.
-func Survey(current *resolve.Config, servers []*hcloud.Server) State {
+// Survey returns what a provider that starts now would make of a project's servers, if it found these members.
+func Survey(
+	current *resolve.Config, cluster config.Identity, servers []instance.Server, isMember func(instance.Server) bool,
+) State {
 	f := New(current, Options{Timings: contract.Stock(), Wake: func(instance.Key) {}, Emit: func(event.Event) {}})
-	list := f.BeginList()
-	f.SawPage(list, servers)
-	f.EndList(list)
+	f.identity = cluster
+	for _, p := range f.inOrder {
+		p.census = censusComplete
+	}
+	for _, s := range servers {
+		if p := f.pools[s.Pool]; p != nil && isMember(s) {
+			f.enter(p, s, nil)
+			f.settle()
+		} else if s.Pool != "" {
+			f.strangers[s.ID] = &stranger{Server: s}
+		}
+	}
+	f.EndList(f.BeginList())
 	return f.State()
 }
 
@@ -100,6 +117,14 @@ func (f *Fleet) state() State {
 	state := State{Config: f.config, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
 	for _, p := range f.inOrder {
 		state.Pools = append(state.Pools, f.poolView(p))
+	}
+	state.Identity = f.identity
+	for _, s := range f.strangersByID() {
+		if f.pools[s.Pool] != nil && !s.IsNamedForOtherThan(f.identity) {
+			state.Strangers = append(state.Strangers, s.Server)
+		} else if f.isUnconfigured(s) {
+			state.Unconfigured = append(state.Unconfigured, s.Server)
+		}
 	}
 	return state
 }
@@ -148,24 +173,21 @@ func (f *Fleet) Get(key instance.Key) (instance.Instance, *resolve.Group) {
 	return instance.Instance{Key: key}, nil
 }
 
-// Find returns the instance with a provider id. Its phase is Absent if there is none.
-func (f *Fleet) Find(providerID string) instance.Instance {
+// Find returns the instance that a Node, real or made up, stands for. Its phase is Absent if there is none.
+func (f *Fleet) Find(node *corev1.Node) instance.Instance {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r := f.find(providerID); r != nil {
+	if r := f.find(node); r != nil {
 		return r.Instance
 	}
 	return instance.Instance{}
 }
 
-// FindByName returns the instance whose server has a name. Its phase is Absent if there is none.
-func (f *Fleet) FindByName(name string) instance.Instance {
+// HasServer reports whether a server is an instance.
+func (f *Fleet) HasServer(id int64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r := f.named(name); r != nil && r.Server.Exists() {
-		return r.Instance
-	}
-	return instance.Instance{}
+	return f.byServer[id] != nil
 }
 
 // Group returns a node group. It is zero, with a nil Spec, for one that has gone.
@@ -225,13 +247,6 @@ func (f *Fleet) ServerIDs() (ids []int64) {
 		}
 	}
 	return ids
-}
-
-// PoolNames returns the names of all pools, sorted.
-func (f *Fleet) PoolNames() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Sorted(maps.Keys(f.pools))
 }
 
 // VisitAll hands over every instance, in no order. visit runs under the lock.

@@ -78,8 +78,8 @@ type request func(context.Context) (*hcloud.Response, error)
 var ErrWithdrawn = errors.New("the request is no longer wanted")
 
 type (
-	conditionKey  struct{}
-	backgroundKey struct{}
+	conditionKey struct{}
+	priorityKey  struct{}
 )
 
 // OnlyIf returns a context whose requests are sent only if wanted holds when
@@ -90,7 +90,12 @@ func OnlyIf(ctx context.Context, wanted func() bool) context.Context {
 
 // InBackground returns a context whose paced requests yield to those of a scale-up.
 func InBackground(ctx context.Context) context.Context {
-	return context.WithValue(ctx, backgroundKey{}, true)
+	return context.WithValue(ctx, priorityKey{}, background)
+}
+
+// Urgently returns a context whose requests go at once, as a deletion does.
+func Urgently(ctx context.Context) context.Context {
+	return context.WithValue(ctx, priorityKey{}, urgent)
 }
 
 // attempt waits for the budget and sends the request once. The status is zero without an answer.
@@ -98,8 +103,8 @@ func (c *Client) attempt(ctx context.Context, token config.Secret, p priority, d
 	if err := ctx.Err(); err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrWithdrawn, err)
 	}
-	if ctx.Value(backgroundKey{}) != nil && p != urgent {
-		p = background
+	if chosen, ok := ctx.Value(priorityKey{}).(priority); ok && p != urgent {
+		p = chosen
 	}
 	if err := c.budget.take(ctx, p); err != nil {
 		return 0, &Error{Class: RateLimited, text: "gave up waiting for the project's request budget", cause: err}

@@ -19,9 +19,11 @@ const ReplaceAnnotation = "hcloud/replace"
 type Node struct {
 	Name string
 	UID  types.UID
-	// ServerID is 0 unless the provider id names a cloud server.
-	ServerID int64
-	Created  time.Time
+	// ServerID is 0 unless the provider id names a cloud server, or the Node is MatchedByName to one.
+	ServerID      int64
+	MatchedByName bool
+	ProviderID    string
+	Created       time.Time
 
 	// Ready is cluster-autoscaler's judgement, for a Node that the cloud
 	// controller manager has initialised.
@@ -68,6 +70,7 @@ func NewNode(node *corev1.Node, transient contract.TransientTaints) Node {
 		Name:              node.Name,
 		UID:               node.UID,
 		ServerID:          serverID,
+		ProviderID:        node.Spec.ProviderID,
 		Created:           node.CreationTimestamp.Time,
 		Ready:             ready,
 		Since:             since,

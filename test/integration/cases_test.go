@@ -118,13 +118,13 @@ var caseNotes = map[string]func(*testing.T, caseRun){
 	"per-pool-images-and-server-labels": func(t *testing.T, c caseRun) {
 		s := c.server("nodes-fsn1")
 		require.Equal(t, fmt.Sprintf("cx23 in fsn1, image %d, keys [], network 201, firewalls [], IPv4 true, IPv6 false", debianX86), describe(s))
-		require.Len(t, s.Labels, 7)
+		require.Len(t, s.Labels, 8)
 		require.Subset(t, s.Labels, map[string]string{"node-label.kops.k8s.io.node-role.kubernetes.io/node": ""})
 		require.Zero(t, c.cloud.Requests("PUT /servers/{id}"), "the labels are in the create request")
 		require.Subset(t, c.template("nodes-fsn1").Labels, map[string]string{"node-role.kubernetes.io/node": ""})
 		require.Equal(t, []corev1.Taint{{Key: "warming-up", Effect: "PreferNoSchedule"}}, c.template("nodes-fsn1").Spec.Taints)
 
-		c.cloud.AddServer(simulator.Server{Name: "made-by-kops", Labels: map[string]string{poolLabel: "nodes-fsn1"}})
+		c.cloud.AddServer(simulator.Server{Name: "made-by-kops", Labels: memberOf("nodes-fsn1")})
 		c.scan(2 * time.Minute)
 		require.Equal(t, 2, c.size("nodes-fsn1"))
 	},

@@ -52,8 +52,8 @@ func TestSpendsFewRequestsPerServerUnderChurn(t *testing.T) {
 		interval, span time.Duration
 		limit          float64
 	}{
-		"an order every 10s":    {10 * time.Second, load(30*time.Minute, 2*time.Hour), 2.8},
-		"an order every minute": {time.Minute, load(2*time.Hour, 6*time.Hour), 4.0},
+		"an order every 10s":    {10 * time.Second, load(30*time.Minute, 2*time.Hour), 3.8},
+		"an order every minute": {time.Minute, load(2*time.Hour, 6*time.Hour), 5.0},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			r.logAt(0)

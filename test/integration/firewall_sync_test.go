@@ -221,7 +221,7 @@ func TestSpendsNextToNothingOnFirewallsThatAreInSync(t *testing.T) {
 		simulateCase(t, sync, func(t *testing.T, r *rig) {
 			r.setFirewalls(r.addMembers("web", 3), edgeFirewall)
 			r.cloud.ApplyFirewall(clusterFirewall, labels.Set{poolLabel: "web"})
-			r.cloud.AddServer(simulator.Server{Name: "web-private", Labels: map[string]string{poolLabel: "web"}})
+			r.cloud.AddServer(simulator.Server{Name: "web-private", Labels: memberOf("web")})
 			r.configure(`"web": {"firewalls": ["edge"], "firewallSync": "` + sync + `"}`)
 			r.start("0:9:cx23:fsn1:web")
 			spent := r.spent(func() {

@@ -61,7 +61,7 @@ func TestIdleNodeIsHeldUntilShortlyBeforeItsPaidHourEnds(t *testing.T) {
 		"early in its hour, known to have died": {time.Hour + 5*time.Minute, corev1.ConditionUnknown, false},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
-			n := nodeOf(r.cloud.AddServer(simulator.Server{Name: "web-1", Created: time.Now().Add(-tc.age), Labels: map[string]string{poolLabel: "web"}}))
+			n := nodeOf(r.cloud.AddServer(simulator.Server{Name: "web-1", Created: time.Now().Add(-tc.age), Labels: memberOf("web")}))
 			if tc.ready != overGRPC {
 				n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: tc.ready}}
 			}
@@ -80,7 +80,7 @@ func TestCautiousPoolThatKeepsGrowingStillLetsADeadNodeGo(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.configure(`"web": {"scaleDown": {"unneededTime": "1h"}}`)
 		for i, age := range []time.Duration{time.Minute, 70 * time.Minute, 130 * time.Minute} {
-			r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-", i), Created: time.Now().Add(-age), Labels: map[string]string{poolLabel: "web"}})
+			r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-", i), Created: time.Now().Add(-age), Labels: memberOf("web")})
 		}
 		r.start("0:3:cx23:fsn1:web")
 		var held []bool

@@ -187,7 +187,7 @@ func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
 				r.scan(tc.led)
 				time.Sleep(tc.idle)
 				for i := range 30 { // The other leader's last order.
-					r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-new", i), Labels: map[string]string{poolLabel: "web"}, IPv4: true})
+					r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-new", i), Labels: memberOf("web"), IPv4: true})
 				}
 				if tc.fault != nil {
 					r.cloud.Inject(*tc.fault)

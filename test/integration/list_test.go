@@ -90,17 +90,15 @@ func TestListThatOvertakesACreateCountsTheServerOnce(t *testing.T) {
 
 func TestServerIsForgottenOnlyOnEvidence(t *testing.T) {
 	for name, tc := range map[string]struct{ status, want int }{
-		"the API cannot say":         {http.StatusInternalServerError, 1},
-		"a proxy refuses, each time": {http.StatusForbidden, 0},
+		"the API cannot say": {http.StatusInternalServerError, 1},
+		"a proxy refuses, and a search by name finds none": {http.StatusForbidden, 0},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			id := r.addMembers("web", 1)[0]
 			r.start("0:3:cx23:fsn1:web")
 			r.cloud.RemoveServer(id)
 			r.cloud.Inject(simulator.Fault{Route: routeGet, Status: tc.status})
-			r.scan(2 * time.Minute)
-			require.Equal(t, 1, r.size("web"))
-			r.scan(10 * time.Minute)
+			r.scan(12 * time.Minute)
 			require.Equal(t, tc.want, r.size("web"))
 		})
 	}

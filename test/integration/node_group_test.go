@@ -176,7 +176,7 @@ func TestDeleteIgnoresMinAndTakesGoneForDone(t *testing.T) {
 			require.Zero(t, r.size("web"))
 			r.scan(40 * time.Second)
 		}
-		require.Equal(t, 2, r.cloud.Requests(routeDelete))
+		require.Equal(t, 1, r.cloud.Requests(routeDelete))
 	})
 }
 
@@ -215,7 +215,7 @@ func TestChangesByOthersAreSeenWithinTwoMinutes(t *testing.T) {
 		r.cloud.RemoveServer(ids[0])
 		r.cloud.UpdateServer(ids[1], func(s *simulator.Server) { delete(s.Labels, poolLabel) })
 		r.cloud.UpdateServer(ids[2], func(s *simulator.Server) { s.Labels[poolLabel] = "db" })
-		r.cloud.AddServer(simulator.Server{Name: "by-hand", Labels: map[string]string{poolLabel: "web"}})
+		r.cloud.AddServer(simulator.Server{Name: "by-hand", Labels: memberOf("web")})
 		r.scan(2 * time.Minute)
 
 		r.requireHealthy(2)

@@ -121,7 +121,7 @@ func TestFailedOrderCanBeDeletedAfterItsCreateLandsLate(t *testing.T) {
 		r.order("web", 1)
 		r.scan(2 * time.Minute)
 		id := r.failed("web")[0].ID
-		r.cloud.AddServer(simulator.Server{Name: id[strings.LastIndex(id, "web-"):], Labels: map[string]string{poolLabel: "web"}})
+		r.cloud.AddServer(simulator.Server{Name: id[strings.LastIndex(id, "web-"):], Labels: memberOf("web")})
 		r.scan(2 * time.Minute)
 		require.NoError(t, r.remove("web", r.failed("web")...))
 		require.Empty(t, r.failed("web"))

@@ -15,7 +15,7 @@ import (
 func TestHalfMadeServerIsStartedAtOnceHoweverSoonTheFirstCallComes(t *testing.T) {
 	for _, wait := range []time.Duration{0, time.Second / 2, 2 * time.Second, time.Minute} {
 		simulateCase(t, wait.String(), func(t *testing.T, r *rig) {
-			r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: map[string]string{poolLabel: "web"}})
+			r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web")})
 			require.NoError(t, r.build("0:3:cx23:fsn1:web"))
 			time.Sleep(wait)
 			require.NoError(t, r.Refresh())

@@ -44,7 +44,7 @@ func (r *rig) orderSoldOut(id string) {
 func (r *rig) addRunning(serverType, location string, n int) {
 	for i := range n {
 		r.cloud.AddServer(simulator.Server{
-			Name: fmt.Sprint(serverType, location, i), Type: serverType, Location: location, Labels: map[string]string{poolLabel: "web"},
+			Name: fmt.Sprint(serverType, location, i), Type: serverType, Location: location, Labels: memberOf("web"),
 		})
 	}
 }

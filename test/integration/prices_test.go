@@ -19,7 +19,7 @@ func (r *rig) nodePrice(n *corev1.Node, span time.Duration) (float64, error) {
 func TestNodeIsPricedAsItIsBilled(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.configure(`"web": {}, "private": {"publicIPv4": false}, "far": {}`)
-		member := r.cloud.AddServer(simulator.Server{Name: "old", Type: "cx43", Labels: map[string]string{poolLabel: "web"}})
+		member := r.cloud.AddServer(simulator.Server{Name: "old", Type: "cx43", Labels: memberOf("web")})
 		r.start("0:3:cx23:fsn1:web", "0:3:cx23:fsn1:private", "0:3:cpx22:sin:far")
 		template := func(id string) *corev1.Node { return r.group(id).TemplateNodeInfo().Node }
 

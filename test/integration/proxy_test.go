@@ -100,7 +100,8 @@ func TestProviderWorksBehindAScopingProxy(t *testing.T) {
 
 		r.restart()
 		require.Len(t, r.running("web"), 3)
-		require.Equal(t, map[string]string{poolLabel: "web", "tenant": "a", userDataLabel: noUserData}, r.members("web")[120].Labels)
+		want := map[string]string{poolLabel: "web", clusterLabel: clusterName, "tenant": "a", userDataLabel: noUserData}
+		require.Equal(t, want, r.members("web")[120].Labels)
 
 		r.cloud.RemoveServer(r.members("web")[120].ID)
 		require.ErrorContains(t, r.remove("web", r.running("web")...), "404", "the proxy hides Hetzner's not_found")

@@ -16,25 +16,13 @@ func madeUpNodes(id int64) []*corev1.Node {
 	return []*corev1.Node{node(providerID, providerID), node("template-node-for-web-123", providerID)}
 }
 
-func TestMissingNodeLabelIsExplainedOnce(t *testing.T) {
-	const warning = "the kubelet must set them"
-	simulate(t, func(t *testing.T, r *rig) {
-		r.configure(`"web": {"labels": {"role": "edge", "set": ""}}`)
-		ids := r.addMembers("web", 2)
-		r.start("0:3:cx23:fsn1:web")
-		for _, n := range madeUpNodes(ids[0]) {
-			r.NodeGroupForNode(n)
-		}
-		require.Zero(t, r.logs.count(warning))
-
-		for _, id := range append(ids, ids...) {
-			n := nodeOf(id)
-			n.Labels = map[string]string{"set": ""}
-			r.NodeGroupForNode(n)
-		}
-		require.Equal(t, 1, r.logs.count(warning))
-		require.Contains(t, r.logs.String(), `label="role=edge"`)
-	})
+// addUnlabelled adds servers of the pool web as upstream makes them.
+func (r *rig) addUnlabelled(n int) []int64 {
+	ids := r.addMembers("web", n)
+	for _, id := range ids {
+		r.cloud.UpdateServer(id, func(s *simulator.Server) { s.Labels = map[string]string{poolLabel: "web"} })
+	}
+	return ids
 }
 
 func TestAnotherClustersServersAreNeverCountedOrDeleted(t *testing.T) {
@@ -42,7 +30,6 @@ func TestAnotherClustersServersAreNeverCountedOrDeleted(t *testing.T) {
 		theirs := r.cloud.AddServer(simulator.Server{
 			Name: "web-theirs", Status: simulator.Off, Created: time.Now(), Labels: map[string]string{poolLabel: "web", clusterLabel: "staging"},
 		})
-		r.env["HCLOUD_CLUSTER_NAME"] = "prod"
 		r.start("0:1:cx23:fsn1:web")
 		r.grow("web", 1)
 
@@ -56,8 +43,7 @@ func TestAnotherClustersServersAreNeverCountedOrDeleted(t *testing.T) {
 
 func TestUnlabelledMemberCountsOnceARealNodeRefersToIt(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		ids := r.addMembers("web", 2)
-		r.env["HCLOUD_CLUSTER_NAME"] = "prod"
+		ids := r.addUnlabelled(2)
 		r.start("0:3:cx23:fsn1:web")
 		for _, n := range madeUpNodes(ids[0]) {
 			require.Nil(t, r.NodeGroupForNode(n))
@@ -70,7 +56,8 @@ func TestUnlabelledMemberCountsOnceARealNodeRefersToIt(t *testing.T) {
 		require.Same(t, r.group("web"), r.NodeGroupForNode(nodeOf(ids[0])))
 		require.Equal(t, 1, r.size("web"))
 		r.scan(2 * time.Minute)
-		require.Equal(t, map[string]string{poolLabel: "web", clusterLabel: "prod", "added": "since-the-list"}, r.members("web")[0].Labels)
+		want := map[string]string{poolLabel: "web", clusterLabel: "prod", userDataLabel: noUserData, "added": "since-the-list"}
+		require.Equal(t, want, r.members("web")[0].Labels)
 		require.NotContains(t, r.members("web")[1].Labels, clusterLabel)
 
 		r.restart()
@@ -80,26 +67,25 @@ func TestUnlabelledMemberCountsOnceARealNodeRefersToIt(t *testing.T) {
 
 func TestClaimYieldsToAClusterThatWasFirst(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		id := r.addMembers("web", 1)[0]
-		r.env["HCLOUD_CLUSTER_NAME"] = "prod"
+		id := r.addUnlabelled(1)[0]
 		r.start("0:3:cx23:fsn1:web")
 		r.cloud.UpdateServer(id, func(s *simulator.Server) { s.Labels[clusterLabel] = "staging" })
 		r.NodeGroupForNode(nodeOf(id))
-		r.scan(scanInterval)
+		r.scan(2 * scanInterval)
 		require.Equal(t, "staging", r.members("web")[0].Labels[clusterLabel])
 		require.Zero(t, r.size("web"))
 	})
 }
 
-func TestServersOfARemovedPoolAreReportedAndLeftAlone(t *testing.T) {
+func TestServersParkedInAPoolThatIsNotConfiguredAreReportedAndLeftAlone(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "batch-1", Labels: map[string]string{poolLabel: "batch", clusterLabel: "prod"}})
+		r.cloud.AddServer(simulator.Server{Name: "web-1", Labels: map[string]string{poolLabel: "batch", clusterLabel: "prod"}})
 		r.cloud.AddServer(simulator.Server{Name: "not-ours", Labels: map[string]string{poolLabel: "batch", clusterLabel: "staging"}})
-		r.env["HCLOUD_CLUSTER_NAME"] = "prod"
 		r.start("0:3:cx23:fsn1:web")
 		r.scan(3 * time.Hour)
 
-		require.Equal(t, 1, r.logs.count(`pools="batch" servers="batch-1"`))
+		require.Equal(t, "web-1", r.view().UnknownPools[0].Name)
+		require.Equal(t, []string{"web"}, r.groupIDs())
 		require.InDelta(t, 1, r.metric("unknown_pool_servers"), 0)
 		require.Len(t, r.cloud.Servers(), 2)
 	})
@@ -107,8 +93,7 @@ func TestServersOfARemovedPoolAreReportedAndLeftAlone(t *testing.T) {
 
 func TestRefusedLabellingDoesNotDrainTheBudget(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		ids := r.addMembers("web", 60)
-		r.env["HCLOUD_CLUSTER_NAME"] = "prod"
+		ids := r.addUnlabelled(60)
 		r.cloud.Inject(simulator.Fault{Route: "PUT /servers/{id}", Status: 403})
 		r.start("0:99:cx23:fsn1:web")
 		for _, id := range ids {

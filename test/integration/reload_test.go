@@ -130,7 +130,7 @@ func TestConfigThatCameBeforeItsFirewallIsTakenLater(t *testing.T) {
 func TestFallbackComesAndGoesWithoutLosingItsServers(t *testing.T) {
 	const fallback = "web@cx23-nbg1"
 	simulate(t, func(t *testing.T, r *rig) {
-		id := r.cloud.AddServer(simulator.Server{Name: "web-1", Location: "nbg1", Labels: map[string]string{poolLabel: "web"}})
+		id := r.cloud.AddServer(simulator.Server{Name: "web-1", Location: "nbg1", Labels: memberOf("web")})
 		file := mountConfig(t, r, `"web": {}`)
 		r.start("0:9:cx23:fsn1:web")
 		require.Equal(t, fallback, r.NodeGroupForNode(nodeOf(id)).ID())

@@ -50,7 +50,7 @@ func newCluster(r *rig) *cluster {
 func (c *cluster) add(n int, serverType string) (ids []int64) {
 	for i := range n {
 		ids = append(ids, c.cloud.AddServer(simulator.Server{
-			Name: fmt.Sprint("web-", serverType, i), Type: serverType, Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: map[string]string{poolLabel: "web"},
+			Name: fmt.Sprint("web-", serverType, i), Type: serverType, Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: memberOf("web"),
 		}))
 	}
 	c.occupy(n)

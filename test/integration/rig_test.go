@@ -37,6 +37,7 @@ const (
 	latency      = 50 * time.Millisecond
 	scanInterval = 10 * time.Second
 	token        = "token-marker-0123456789"
+	clusterName  = "prod"
 	endpoint     = "http://simulator.invalid/v1"
 
 	poolLabel     = "hcloud/node-group"
@@ -93,7 +94,7 @@ func newRig(t tester, opts simulator.Options) *rig {
 	r := &rig{t: t, cloud: simulator.New(opts), flags: standin.StockFlags}
 	r.cloud.AddSampleProject()
 	r.transport = r.cloud
-	r.env = map[string]string{"HCLOUD_TOKEN": token, "HCLOUD_ENDPOINT": endpoint}
+	r.env = map[string]string{"HCLOUD_TOKEN": token, "HCLOUD_ENDPOINT": endpoint, "HCLOUD_CLUSTER_NAME": clusterName}
 	r.logAt(10)
 	r.configure(`"web": {}`)
 	t.Cleanup(r.stop)
@@ -287,9 +288,14 @@ func (r *rig) members(pool string) []simulator.Server {
 	return slices.DeleteFunc(r.cloud.Servers(), func(s simulator.Server) bool { return s.Labels[poolLabel] != pool })
 }
 
+// memberOf returns the labels of a member whose user data cannot be compared, so that it never drifts in that.
+func memberOf(pool string) map[string]string {
+	return map[string]string{poolLabel: pool, clusterLabel: clusterName, userDataLabel: "unknown"}
+}
+
 func (r *rig) addMembers(pool string, n int) (ids []int64) {
 	for i := range n {
-		ids = append(ids, r.cloud.AddServer(simulator.Server{Name: fmt.Sprint(pool, "-old", i), Labels: map[string]string{poolLabel: pool}, IPv4: true}))
+		ids = append(ids, r.cloud.AddServer(simulator.Server{Name: fmt.Sprint(pool, "-old", i), Labels: memberOf(pool), IPv4: true}))
 	}
 	return ids
 }

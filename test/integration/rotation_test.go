@@ -17,7 +17,7 @@ func sleepThroughRotation(t *testing.T, r *rig, file mount, replaced int, newTok
 	time.Sleep(time.Hour)
 	for i, id := range ids[:replaced] {
 		r.cloud.RemoveServer(id)
-		r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-new", i), Labels: map[string]string{poolLabel: "web"}})
+		r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-new", i), Labels: memberOf("web")})
 	}
 	file.swap(newToken)
 	r.revokeOldToken()

@@ -13,7 +13,7 @@ import (
 )
 
 func TestScaleDownGoesAtOnceWhileAnyBudgetIsLeft(t *testing.T) {
-	for _, left := range []int{300, 12} {
+	for _, left := range []int{300, 2*10 + 2} {
 		for _, queued := range []int{0, 200} {
 			simulateCase(t, fmt.Sprint(left, " requests left, ", queued, " servers queued"), func(t *testing.T, r *rig) {
 				drained := r.addMembers("web", 10)

@@ -70,7 +70,7 @@ func TestSpendsAboutOneRequestPerServer(t *testing.T) {
 				r.scan(2 * time.Minute)
 				require.Empty(t, r.group("web").Nodes())
 			})
-			requireFigure(t, float64(deleting)/servers, 1.1, "requests per server deleted")
+			requireFigure(t, float64(deleting)/servers, 2.1, "requests per server deleted")
 		})
 	}
 }

@@ -129,7 +129,7 @@ func TestStatusPinsNoHopeOnAFallbackThatStaysClosed(t *testing.T) {
 func TestStatusShowsAnExtraFirewallWhereTheProviderReadsThem(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.cloud.AddServer(simulator.Server{
-			Name: "web-1", Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: map[string]string{poolLabel: "web"},
+			Name: "web-1", Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: memberOf("web"),
 			Firewalls: []int64{simulator.FirewallEdge, simulator.FirewallDB},
 		})
 		r.cloud.SetTokens(map[string]simulator.Access{token: simulator.ReadOnly})
@@ -227,7 +227,7 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 func TestStatusTellsOfARejectedFileAStaleListAndUnknownPools(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		file := mountConfig(t, r, `"web": {}`)
-		r.addMembers("batch", 1)
+		r.cloud.AddServer(simulator.Server{Name: "parked", Labels: memberOf("batch")})
 		r.start("0:9:cx23:fsn1:web")
 		file.swap("{")
 		r.scan(2 * time.Minute)
@@ -242,7 +242,7 @@ func TestStatusTellsOfARejectedFileAStaleListAndUnknownPools(t *testing.T) {
 
 func TestAskingAStandbyForItsStatusNeitherWakesItNorSendsARequest(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "half-made", Status: simulator.Off, Created: time.Now(), Labels: map[string]string{poolLabel: "web"}})
+		r.cloud.AddServer(simulator.Server{Name: "half-made", Status: simulator.Off, Created: time.Now(), Labels: memberOf("web")})
 		require.NoError(t, r.build("0:9:cx23:fsn1:web"))
 		require.Zero(t, r.spent(func() {
 			for range 3 {

@@ -19,13 +19,13 @@ func TestTerseAnswersHoldAllThatTheProviderKeepsOfAServer(t *testing.T) {
 			cloud := simulator.New(simulator.Options{Terse: terse})
 			cloud.AddSampleProject()
 			id := cloud.AddServer(simulator.Server{
-				Name: "web-1", Location: "nbg1", Image: simulator.SnapshotX86, Labels: map[string]string{poolLabel: "web"}, IPv4: true, IPv6: true,
+				Name: "web-1", Location: "nbg1", Image: simulator.SnapshotX86, Labels: memberOf("web"), IPv4: true, IPv6: true,
 				Firewalls: []int64{simulator.FirewallEdge}, Network: simulator.NetworkK8s, Protected: true,
 			})
 			client := hcloud.NewClient(hcloud.WithEndpoint(endpoint), hcloud.WithToken(token), hcloud.WithHTTPClient(&http.Client{Transport: cloud}))
 			server, _, err := client.Server.GetByID(t.Context(), id)
 			require.NoError(t, err)
-			return instance.Summarize(server, ""), server.Location.ID
+			return instance.Summarize(server), server.Location.ID
 		}
 		whole, location := read(false)
 		terse, leftOut := read(true)

@@ -47,7 +47,7 @@ func TestAnotherProjectsTokenIsRejected(t *testing.T) {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			file, other := mountToken(t, r)
 			for i := range namesakes {
-				other.AddServer(simulator.Server{Name: fmt.Sprint("web-old", i), Labels: map[string]string{poolLabel: "web"}})
+				other.AddServer(simulator.Server{Name: fmt.Sprint("web-old", i), Labels: memberOf("web")})
 			}
 			ours := r.addMembers("web", 3)
 			r.start("0:9:cx23:fsn1:web")

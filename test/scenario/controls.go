@@ -94,7 +94,7 @@ var controls = []Scenario{
 		w.Start(web("max: 2, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.fill(service(6))
 		unlabelled := w.newestServer()
-		w.Cloud.UpdateServer(unlabelled.ID, func(s *simulator.Server) { delete(s.Labels, "hcloud/user-data-hash") })
+		w.Cloud.UpdateServer(unlabelled.ID, func(s *simulator.Server) { s.Labels["hcloud/user-data-hash"] = "v9-newer" })
 		w.Run(2 * time.Minute)
 		w.Edit("join-1", "join-2")
 		w.Run(40 * time.Minute)

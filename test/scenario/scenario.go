@@ -108,7 +108,7 @@ func All() []Scenario {
 	return slices.Concat(
 		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses, money, planning, sizes, waves(), paidHour, tries, cheapest,
 		proxies,
-		slow(busy, setbacks, guides, oversized),
+		slow(ownership, busy, setbacks, guides, oversized),
 	)
 }
 

@@ -37,6 +37,8 @@ type World struct {
 	Mode  Mode
 	// Flags take effect when the autoscaler starts.
 	Flags Flags
+	// ClusterName is HCLOUD_CLUSTER_NAME.
+	ClusterName string
 	// ExpanderCheapest is a sidecar's --expander-cheapest.
 	ExpanderCheapest bool
 	Autoscaler       Autoscaler
@@ -58,6 +60,9 @@ func NewWorld(t *testing.T, mode Mode, start Start) *World {
 	cloud.AddSampleProject()
 	w := &World{T: t, Cluster: kube.New(cloud), Cloud: cloud, Mode: mode, Flags: StockFlags, start: start}
 	w.configFile, w.ViewClient = filepath.Join(t.TempDir(), "config.yaml"), w.Connect()
+	if !mode.View {
+		w.ClusterName = "production" // As the manual advises.
+	}
 	t.Cleanup(func() {
 		w.stop()
 		if t.Failed() {
@@ -112,6 +117,7 @@ func (w *World) Restart() {
 func (w *World) env() map[string]string {
 	return map[string]string{
 		"HCLOUD_TOKEN": "token", "HCLOUD_ENDPOINT": "http://simulator.invalid/v1", "HCLOUD_CLUSTER_CONFIG_FILE": w.configFile,
+		"HCLOUD_CLUSTER_NAME": w.ClusterName,
 	}
 }
 

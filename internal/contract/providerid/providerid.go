@@ -9,6 +9,7 @@ import (
 
 const (
 	serverPrefix = "hcloud://"
+	robotPrefix  = "hrobot://"
 	failedPrefix = "hcloud-failed://"
 )
 
@@ -30,6 +31,12 @@ func Server(providerID string) (id int64, ok bool) {
 		return 0, false
 	}
 	return id, true
+}
+
+// IsHetzners reports whether providerID has a form of Hetzner's cloud controller manager. A Node with
+// another, such as k3s://web-1, does not say which server it is on.
+func IsHetzners(providerID string) bool {
+	return strings.HasPrefix(providerID, serverPrefix) || strings.HasPrefix(providerID, robotPrefix)
 }
 
 // ForFailure returns the id of a failed order. No Node can carry it, so

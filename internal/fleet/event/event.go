@@ -72,6 +72,7 @@ type ServerChange string
 // The changes.
 const (
 	Created     ServerChange = "Created a server"
+	Adopted     ServerChange = "Adopted a server, as a Node of this cluster is on it"
 	Deleted     ServerChange = "Deleted a server"
 	Gone        ServerChange = "A server is gone"
 	StillThere  ServerChange = "A deleted server is still there"
@@ -90,10 +91,11 @@ type PoolChange string
 
 // The changes.
 const (
-	Cautious   PoolChange = "Servers keep failing to join, so the pool creates one at a time until one joins or its config changes"
-	Confident  PoolChange = "A server has joined, so the pool creates whole orders again"
-	Emptied    PoolChange = "A removed pool has no servers left"
-	StopLifted PoolChange = "A server of the image and user data that had failed works, so replacing goes on"
+	Cautious     PoolChange = "Servers keep failing to join, so the pool creates one at a time until one joins or its config changes"
+	Confident    PoolChange = "A server has joined, so the pool creates whole orders again"
+	Emptied      PoolChange = "A removed pool has no servers left"
+	FoundRemoved PoolChange = "Found servers of a pool that is no longer configured; they go when they are unneeded"
+	StopLifted   PoolChange = "A server of the image and user data that had failed works, so replacing goes on"
 )
 
 // What happens to a replacement.

@@ -207,12 +207,6 @@ func (in Instance) FailedToBoot(from Phase) bool {
 	return from == Booting && in.Phase.State() == StateDeleting && in.Failure != nil && !in.Released
 }
 
-// StillOwns reports whether the labels in a newer view of its server still make that the instance's.
-func (in Instance) StillOwns(s Server) bool {
-	unchanged := s.Pool == in.Server.Pool && s.Owner == in.Server.Owner
-	return unchanged || s.Pool == in.Pool && (s.Owner == config.Ours || s.Owner == config.Unclaimed && in.HasJoined())
-}
-
 // AwaitsList reports whether the instance is unfinished, and has no action whose end would bring news.
 func (in Instance) AwaitsList() bool {
 	return in.Phase == Unconfirmed || in.Phase == Booting && len(in.Actions) == 0 && in.Server.InMotion()
@@ -220,8 +214,11 @@ func (in Instance) AwaitsList() bool {
 
 // ProviderID is the id by which the autoscaler knows the instance.
 func (in Instance) ProviderID() string {
-	if in.Phase == Failed {
+	switch {
+	case in.Phase == Failed:
 		return providerid.ForFailure(in.Name)
+	case in.Node.MatchedByName: // The autoscaler matches ids as plain strings.
+		return in.Node.ProviderID
 	}
 	return providerid.ForServer(in.Server.ID)
 }
@@ -232,9 +229,7 @@ func (in Instance) LacksNetwork(now time.Time) bool {
 }
 
 // LacksLabels reports whether the provider has something to add to the server's labels.
-func (in Instance) LacksLabels() bool {
-	return in.Server.Owner == config.Unclaimed || len(in.PendingLabels) > 0
-}
+func (in Instance) LacksLabels() bool { return len(in.PendingLabels) > 0 }
 
 // Replaces returns the id of the server that the instance was bought to replace, or 0.
 func (in Instance) Replaces() int64 {

@@ -2,7 +2,6 @@ package instance
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,27 +29,39 @@ type Node struct {
 	ScaleDownDisabled, ReplaceRequested bool
 	// MissingLabel and MissingTaint are one each that the pool's template promises, and the Node lacks.
 	MissingLabel, MissingTaint string
+	// MatchedByName is set while the Node has a ProviderID that is not Hetzner's, such as k3s://web-1.
+	MatchedByName bool
+	ProviderID    string
 }
 
-// Shown takes in a Node that the autoscaler has shown.
+// Shown takes in a Node that the autoscaler has shown. It serves only where the view does not.
 func (n Node) Shown(node *corev1.Node, pool *config.Pool, now time.Time) Node {
-	n.ScaleDownDisabled = node.Annotations[contract.ScaleDownDisabledAnnotation] == "true"
-	n.ReplaceRequested = node.Annotations[kubeview.ReplaceAnnotation] == "true"
-	n.MissingLabel = missingLabel(pool, node.Labels)
-
-	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
-	if i < 0 {
-		return n.WithReadiness(ReadinessUnknown, now) // gRPC sends neither a Node's status nor its taints.
+	shown := kubeview.NewNode(node, contract.TransientTaints{})
+	shown.MatchedByName = shown.ServerID == 0
+	seen := n.Seen(&shown, pool)
+	if len(node.Status.Conditions) == 0 { // gRPC sends neither a Node's status nor its taints.
+		seen.Readiness, seen.MissingTaint = ReadinessUnknown, n.MissingTaint
 	}
-	n.MissingTaint = missingTaint(pool, node.Spec.Taints)
-	return n.WithReadiness(readinessOf(node.Status.Conditions[i].Status == corev1.ConditionTrue), now)
+	seen.Since = n.WithReadiness(seen.Readiness, now).Since
+	return seen
 }
 
-// Seen adds what the view of the cluster knows.
+// Seen takes in a Node of the view.
 func (n Node) Seen(node *kubeview.Node, pool *config.Pool) Node {
 	n.Readiness, n.Since = readinessOf(node.Ready), node.Since
-	n.MissingTaint = missingTaint(pool, node.Taints)
+	n.ScaleDownDisabled, n.ReplaceRequested = node.ScaleDownDisabled, node.ReplaceRequested
+	n.MatchedByName, n.ProviderID = node.MatchedByName, node.ProviderID
+	n.MissingLabel, n.MissingTaint = missingLabel(pool, node.Labels), ""
+	if i := slices.IndexFunc(pool.Taints, node.LacksTaint); i >= 0 {
+		n.MissingTaint = pool.Taints[i].ToString()
+	}
 	return n
+}
+
+// Gone takes in that the Node no longer exists. Its server then takes no pods.
+func (n Node) Gone(now time.Time) Node {
+	n.MatchedByName = false
+	return n.WithReadiness(NotReady, now)
 }
 
 // WithReadiness sets the readiness, and Since if that is a change.
@@ -78,20 +89,4 @@ func missingLabel(pool *config.Pool, labels map[string]string) (first string) {
 		}
 	}
 	return first
-}
-
-func missingTaint(pool *config.Pool, taints []corev1.Taint) string {
-	for _, want := range pool.Taints {
-		if LacksTaint(taints, want) {
-			return want.ToString()
-		}
-	}
-	return ""
-}
-
-// LacksTaint reports whether a Node's taints lack one of its pool's that is meant to stay.
-func LacksTaint(taints []corev1.Taint, want corev1.Taint) bool {
-	// A network plugin lifts its taint, such as node.cilium.io/agent-not-ready, once it runs.
-	temporary := contract.IsStartupTaint(want.Key) || strings.HasSuffix(want.Key, "not-ready")
-	return !temporary && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&want) && t.Value == want.Value })
 }

@@ -5,6 +5,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 func TestOnlyATaintThatIsMeantToStayCanBeMissing(t *testing.T) {
@@ -19,6 +22,7 @@ func TestOnlyATaintThatIsMeantToStayCanBeMissing(t *testing.T) {
 		taint("node.cilium.io/agent-not-ready", "true"):                     false,
 		taint("startup-taint.cluster-autoscaler.kubernetes.io/drivers", ""): false,
 	} {
-		require.Equal(t, lacks, LacksTaint(onNode, want), want.ToString())
+		seen := Node{}.Seen(&kubeview.Node{Taints: onNode}, &config.Pool{Taints: []corev1.Taint{want}})
+		require.Equal(t, lacks, seen.MissingTaint != "", want.ToString())
 	}
 }

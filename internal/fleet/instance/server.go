@@ -23,7 +23,6 @@ type Server struct {
 	Created time.Time
 	Offer   config.Offer
 	Pool    string
-	Owner   config.Owner
 
 	Labels map[string]string
 
@@ -54,8 +53,8 @@ type Attachment struct {
 	IP netip.Addr
 }
 
-// Summarize reads a server on behalf of the named cluster.
-func Summarize(s *hcloud.Server, clusterName string) Server {
+// Summarize keeps what the provider needs of a server.
+func Summarize(s *hcloud.Server) Server {
 	summary := Server{
 		ID:           s.ID,
 		Name:         s.Name,
@@ -63,7 +62,6 @@ func Summarize(s *hcloud.Server, clusterName string) Server {
 		Created:      s.Created,
 		Offer:        config.Offer{ServerType: s.ServerType.Name, Location: s.Location.Name},
 		Pool:         s.Labels[config.PoolLabel],
-		Owner:        config.OwnerOf(s.Labels, clusterName),
 		Attached:     len(s.PrivateNet) > 0,
 		PublicIPv4:   !s.PublicNet.IPv4.IsUnspecified(),
 		PublicIPv6:   !s.PublicNet.IPv6.IsUnspecified(),

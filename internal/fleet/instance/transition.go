@@ -149,7 +149,7 @@ func (in *Instance) note(e Event, now time.Time) {
 		in.Retry = e.Retry
 		in.suspect(e.Failure)
 	case Labelled:
-		in.Server.Owner, in.Server.Labels, in.Retry = config.Ours, e.Labels, Retry{}
+		in.Server.Labels, in.Retry = e.Labels, Retry{}
 		in.PendingLabels = maps.Clone(in.PendingLabels)
 		maps.DeleteFunc(in.PendingLabels, func(key, value string) bool { return e.Labels[key] == value })
 	case LabelWanted:

@@ -83,7 +83,7 @@ func Of(s instance.Server, choices []*resolve.Group, project Project) []Differen
 		ds.addf(PlacementGroup, "is in placement group %d, and the pool has none", s.PlacementGroup)
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.Pool.ServerLabels)) {
-		if got, ok := s.Labels[key]; key != config.UserDataLabel && (!ok || got != g.Pool.ServerLabels[key]) {
+		if got, ok := s.Labels[key]; !slices.Contains(config.ProviderLabels, key) && (!ok || got != g.Pool.ServerLabels[key]) {
 			ds.addf(ServerLabels, "lacks label %s=%s", key, g.Pool.ServerLabels[key])
 		}
 	}

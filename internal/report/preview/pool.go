@@ -78,7 +78,8 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 		}
 	}
 	lacksHash := func(o policy.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
-	note(config.ReplaceCloudInit, lacksHash, "cloudInit never replaces %s, for lack of the label "+config.UserDataLabel+" to compare by")
+	note(config.ReplaceCloudInit, lacksHash, "cloudInit does not replace %s, for lack of the label "+config.UserDataLabel+
+		" to compare by; the provider records the user data that it starts with, so change that afterwards")
 	isLarger := func(o policy.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
 	note(config.ReplaceOversized, isLarger, "oversized may replace %s; that goes by the pods, which plan does not see")
 	return notices

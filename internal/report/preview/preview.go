@@ -8,7 +8,6 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
@@ -100,11 +99,25 @@ func Read(ctx context.Context, source config.Source, transport http.RoundTripper
 		changes.AddAPIError(err)
 		return changes
 	}
-	found := reading.Outsiders()
-	changes.compare(reading.Claimed().World(), status.DescribeAll(found.Others, loaded.Resolved))
-	if len(found.Unclaimed) > 0 {
-		changes.Problems.Addf(config.Notice, config.EnvClusterName, "counted %s without the %s label; the provider takes over only those that are Nodes of its cluster",
-			wording.Counted(wording.Each(found.Unclaimed, func(in instance.Instance) string { return in.Server.Name })), config.ClusterLabel)
+	world := reading.Adopted()
+	changes.compare(world, status.DescribeAll(world.Unconfigured, loaded.Resolved))
+	changes.Problems = append(changes.Problems, reading.Notices...)
+	var unlabelled, others []string
+	for _, s := range reading.World().Strangers {
+		if s.Identity() == "" {
+			unlabelled = append(unlabelled, s.Name)
+		} else if !s.IsNamedForOtherThan(world.Identity) {
+			others = append(others, s.Name)
+		}
+	}
+	const rule = "the provider takes over only those that are Nodes of its cluster"
+	if len(unlabelled) > 0 {
+		changes.Problems.Addf(config.Notice, config.EnvClusterName, "counted %s without the %s label; %s",
+			wording.Counted(unlabelled), config.ClusterLabel, rule)
+	}
+	if len(others) > 0 {
+		changes.Problems.Addf(config.Notice, config.EnvClusterName, "left out %s with another %s label; %s",
+			wording.Counted(others), config.ClusterLabel, rule)
 	}
 	return changes
 }

@@ -5,8 +5,8 @@ package project
 import (
 	"context"
 	"fmt"
-	"maps"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -22,7 +22,11 @@ import (
 // Reading is the project's servers and firewalls at one moment.
 type Reading struct {
 	config  *resolve.Config
-	servers []*hcloud.Server
+	servers []instance.Server
+	// cluster is empty if there is no name, and no server carries an identity.
+	cluster config.Identity
+	// Notices say what was supposed, as the API does not show which servers are Nodes of the cluster.
+	Notices config.Problems
 	drift   func(*config.Pool) drift.Project
 }
 
@@ -37,53 +41,50 @@ func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Conf
 		return drift.Project{Image: resolver.KnownImage, Firewalls: index, Addresses: resolver.Addresses.Of(pool)}
 	}}
 	_, err = resolver.API.ListServers(ctx, config.PoolLabel, func(page []*hcloud.Server) bool {
-		p.servers = append(p.servers, page...)
+		p.servers = append(p.servers, wording.Each(page, instance.Summarize)...)
 		return true
 	})
 	if err != nil {
 		return Reading{}, fmt.Errorf("list servers: %w", err)
 	}
-	return p, nil
+	err = p.identify()
+	return p, err
 }
 
-// World is what a provider would know if it started now.
-func (p Reading) World() policy.World {
-	return policy.World{State: fleet.Survey(p.config, p.servers), Project: p.drift}
-}
-
-// Claimed supposes that the servers without the cluster label are Nodes of this cluster, and so become members.
-func (p Reading) Claimed() Reading {
-	p.servers = wording.Each(p.servers, func(s *hcloud.Server) *hcloud.Server {
-		if config.OwnerOf(s.Labels, p.config.ClusterName) != config.Unclaimed {
-			return s
-		}
-		member := *s
-		member.Labels = maps.Clone(s.Labels)
-		member.Labels[config.ClusterLabel] = p.config.ClusterName
-		return &member
-	})
-	return p
-}
-
-// Outsiders are the servers that no pool counts.
-type Outsiders struct {
-	// Others are of a pool that is not configured.
-	Others []instance.Instance
-	// Unclaimed lack the cluster label.
-	Unclaimed []instance.Instance
-}
-
-// Outsiders sorts out the servers that World leaves out.
-func (p Reading) Outsiders() (found Outsiders) {
-	for _, listed := range p.servers {
-		s := instance.Summarize(listed, p.config.ClusterName)
-		server := instance.Next(instance.Instance{}, instance.Discovered{Server: s}, time.Now())
-		switch known := p.config.Groups[s.Pool] != nil; {
-		case s.Owner == config.Ours && !known:
-			found.Others = append(found.Others, server)
-		case s.Owner == config.Unclaimed && known:
-			found.Unclaimed = append(found.Unclaimed, server)
+// identify settles which cluster is meant. Without a name, it never chooses among several.
+func (p *Reading) identify() error {
+	if p.cluster = config.Identity(p.config.ClusterName); p.cluster != "" {
+		return nil
+	}
+	var found []string
+	for _, s := range p.servers {
+		if p.config.Groups[s.Pool] != nil && s.Identity() != "" && !slices.Contains(found, string(s.Identity())) {
+			found = append(found, string(s.Identity()))
 		}
 	}
-	return found
+	switch len(found) {
+	case 0:
+	case 1:
+		p.cluster = config.Identity(found[0])
+		p.Notices.Addf(config.Notice, config.EnvClusterName,
+			"is unset, so this is about %s, the only cluster that the pools' servers are labelled for", p.cluster)
+	default:
+		return fmt.Errorf("the pools' servers are those of %d clusters: %s; set %s to the one that you mean. "+
+			"A cluster without a name is uid-<the UID of kube-system>", len(found), strings.Join(found, ", "), config.EnvClusterName)
+	}
+	return nil
+}
+
+// World counts the servers that carry the cluster's identity.
+func (p Reading) World() policy.World {
+	return p.world(func(s instance.Server) bool { return s.Identity() == p.cluster })
+}
+
+// Adopted also counts those that carry none, as a provider does if they are Nodes of its cluster.
+func (p Reading) Adopted() policy.World {
+	return p.world(func(s instance.Server) bool { return s.Identity() == p.cluster || s.Identity() == "" })
+}
+
+func (p Reading) world(isMember func(instance.Server) bool) policy.World {
+	return policy.World{State: fleet.Survey(p.config, p.cluster, p.servers, isMember), Project: p.drift}
 }

@@ -29,6 +29,9 @@ const (
 	StaleList          Kind = "staleList"
 	RejectedFile       Kind = "rejectedFile"
 	UnknownPools       Kind = "unknownPools"
+	NoIdentity         Kind = "noIdentity"
+	Strangers          Kind = "strangers"
+	OtherProviderID    Kind = "otherProviderID"
 	Stuck              Kind = "stuck"
 	NeverJoined        Kind = "neverJoined"
 	BlockedChoice      Kind = "blockedChoice"
@@ -59,13 +62,13 @@ var causes = map[instance.Cause]struct{ words, wayOut string }{
 }
 
 func newFinding(kind Kind, pool, format string, args ...any) Finding {
-	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, Stuck, NeverJoined, Unhealthy, UnlikeTemplate, Drifted}, kind)
+	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, Unhealthy, UnlikeTemplate, Drifted}, kind)
 	return Finding{kind, pool, fmt.Sprintf(format, args...), fails}
 }
 
 // mostUrgentFirst sorts by kind, so that a pool that cannot grow comes before another pool's drift.
 func mostUrgentFirst(findings []Finding) []Finding {
-	order := []Kind{Stuck, NeverJoined, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted}
+	order := []Kind{Stuck, NeverJoined, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return findings
 }
@@ -97,13 +100,14 @@ func (f facts) providerFindings() []Finding {
 	}
 	if n := p.UnknownPoolServers; n > 0 {
 		findings = append(findings, newFinding(UnknownPools, "",
-			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. The provider's log names them; configure those pools, or delete the servers.", wording.Count(n, "server")))
+			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. Configure those pools, or delete the servers.", wording.Count(n, "server")))
 	}
-	return findings
+	return append(findings, f.ownershipFindings()...)
 }
 
 func (p poolFacts) findings(status PoolStatus) []Finding {
-	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings())
+	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings(),
+		p.providerIDFindings())
 }
 
 // growthFindings reports a pool that no choice can grow, or else its misconfigured choices.

@@ -37,7 +37,8 @@ func Of(world policy.World, provider *vitals.Provider, budget func() (remaining,
 	f := facts{world, provider}
 	st := &Status{
 		Time: f.Now, Provider: f.Provider, Attention: f.providerFindings(), Currency: wording.Currency(f.Config), Cost: Cost{MaxMonthlyCost: f.Config.MaxMonthlyCost},
-		Pools: []PoolStatus{}, UnknownPools: []Server{}, Unclaimed: []Server{}, Problems: config.Problems{},
+		Pools: []PoolStatus{}, Problems: config.Problems{}, Cluster: f.Identity,
+		UnknownPools: DescribeAll(f.Unconfigured, f.Config), Unclaimed: DescribeAll(f.Strangers, f.Config),
 	}
 	if remaining, limit := budget(); limit > 0 {
 		st.Budget = &Budget{remaining, limit}
@@ -155,14 +156,14 @@ func (p poolFacts) servers() []Server {
 }
 
 // DescribeAll describes servers that are no pool's members.
-func DescribeAll(servers []instance.Instance, current *resolve.Config) []Server {
-	return wording.Each(servers, func(in instance.Instance) Server { return describe(in, current) })
+func DescribeAll(servers []instance.Server, current *resolve.Config) []Server {
+	return wording.Each(servers, func(s instance.Server) Server { return describe(instance.Instance{Server: s}, current) })
 }
 
 func describe(in instance.Instance, current *resolve.Config) Server {
 	s := in.Server
 	server := Server{
-		ID: s.ID, Name: s.Name, Pool: s.Pool, Status: string(s.Status),
+		ID: s.ID, Name: s.Name, Pool: s.Pool, Cluster: s.Identity(), Status: string(s.Status),
 		ServerType: s.Offer.ServerType, Location: s.Offer.Location, Created: s.Created, MonthlyCost: wording.Cents(costOf(in, current)),
 	}
 	if in.Phase == instance.Deleting { // No list may have shown it yet.

@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
@@ -22,13 +23,10 @@ func Read(ctx context.Context, source config.Source, transport http.RoundTripper
 	if err != nil {
 		return nil, err
 	}
-	status, found := Of(reading.World(), nil, resolver.API.Budget), reading.Outsiders()
-	others := DescribeAll(found.Others, loaded.Resolved)
-	status.Problems = append(status.Problems, loaded.Problems...)
-	status.Unclaimed = DescribeAll(found.Unclaimed, loaded.Resolved)
-	if len(source.Nodes) > 0 || len(loaded.Resolved.Pools) == 0 {
-		status.UnknownPools = append(status.UnknownPools, others...)
-	} else if len(others) > 0 { // The provider may well have their pools in its flags.
+	status := Of(reading.World(), nil, resolver.API.Budget)
+	status.Problems = append(status.Problems, slices.Concat(loaded.Problems, reading.Notices)...)
+	if others := status.UnknownPools; len(others) > 0 && len(source.Nodes) == 0 && len(loaded.Resolved.Pools) > 0 {
+		status.UnknownPools = []Server{} // The provider may well have their pools in its flags.
 		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the config file does not define (%s); give the provider's --nodes flags to see them",
 			wording.Count(len(others), "server"), config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
 	}

@@ -19,9 +19,11 @@ type Status struct {
 	Provider  *vitals.Provider `json:"provider,omitempty"`
 	Attention []Finding        `json:"attention"`
 	Pools     []PoolStatus     `json:"pools"`
-	// UnknownPools are servers of pools that were not given. A provider only counts them.
+	// Cluster is the identity that its servers carry. It is missing if there is none.
+	Cluster config.Identity `json:"cluster,omitempty"`
+	// UnknownPools are servers of pools that were not given.
 	UnknownPools []Server `json:"unknownPools"`
-	// Unclaimed are servers of configured pools that lack the cluster label. A provider does not list them.
+	// Unclaimed are strangers: servers with the label of a configured pool that are not known to be this cluster's.
 	Unclaimed []Server `json:"unclaimed"`
 	// Currency is empty, and the costs are zero, if prices cannot be read.
 	Currency string `json:"currency,omitempty"`
@@ -110,14 +112,15 @@ type Failure struct {
 
 // Server is one server of the project.
 type Server struct {
-	ID          int64     `json:"id"`
-	Name        string    `json:"name"`
-	Pool        string    `json:"pool"`
-	Status      string    `json:"status"`
-	ServerType  string    `json:"serverType"`
-	Location    string    `json:"location"`
-	Created     time.Time `json:"created"`
-	MonthlyCost float64   `json:"monthlyCost"`
+	ID          int64           `json:"id"`
+	Name        string          `json:"name"`
+	Pool        string          `json:"pool"`
+	Cluster     config.Identity `json:"cluster,omitempty"`
+	Status      string          `json:"status"`
+	ServerType  string          `json:"serverType"`
+	Location    string          `json:"location"`
+	Created     time.Time       `json:"created"`
+	MonthlyCost float64         `json:"monthlyCost"`
 	// Drift says how a running server differs from one that would be created today.
 	Drift []string `json:"drift,omitempty"`
 	// UserDataUnknown is set if the server has no label by which to compare its user data.

@@ -33,9 +33,18 @@ func (st *Status) WriteText(out io.Writer) error {
 	}
 	st.writeServers(w, "", members)
 	st.writeServers(w, "Servers of other pools. Unless a provider has those pools, they are billed, and never scaled down:\n", st.UnknownPools)
-	st.writeServers(w, "Servers without the "+config.ClusterLabel+" label. Each counts once a Node of this cluster refers to it:\n", st.Unclaimed)
+	for _, same := range wording.GroupBy(st.Unclaimed, func(s Server) config.Identity { return s.Cluster }) {
+		heading := "Servers without the " + config.ClusterLabel + " label. Each counts once a Node of this cluster refers to it:\n"
+		if cluster := same[0].Cluster; cluster != "" {
+			heading = fmt.Sprintf("Servers of the cluster %s, which are not counted:\n", cluster)
+		}
+		st.writeServers(w, heading, same)
+	}
 
 	fmt.Fprintf(w, "\nMonthly cost, net: %s\n", st.text(st.Currency))
+	if st.Cluster != "" {
+		fmt.Fprintf(w, "Cluster: %s\n", st.Cluster)
+	}
 	if st.Budget != nil {
 		fmt.Fprintf(w, "Request budget: %d of %d left\n", st.Budget.Remaining, st.Budget.Limit)
 	} else {

@@ -32,7 +32,7 @@ func readOlderPrices(ctx context.Context, resolver *resolve.Resolver, resolved *
 		notices.Addf(config.Notice, "Hetzner API", "it is not known whether replace would cost servers an older price: %v", err)
 		return notices
 	}
-	world := reading.Claimed().World()
+	world := reading.Adopted()
 	return OlderPriceNotices(world, world.AllMembers())
 }
 

@@ -13,6 +13,8 @@ type Provider struct {
 	Listed    time.Time `json:"listed"`
 	ListStale bool      `json:"listStale"`
 	ListError string    `json:"listError,omitempty"`
+	// IdentityError is set while the UID of kube-system is needed, and has not been read.
+	IdentityError string `json:"identityError,omitempty"`
 	// RejectedFiles have changed, and are not in effect: token or config.
 	RejectedFiles      []string `json:"rejectedFiles,omitempty"`
 	UnknownPoolServers int      `json:"unknownPoolServers"`

@@ -139,7 +139,7 @@ type replayCall struct {
 func replayTest(t *testing.T, test func(*testing.T, *replay)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &replay{t: t, cloud: simulator.New(simulator.Options{})}
-		id := r.cloud.AddServer(simulator.Server{Name: "idle", Labels: map[string]string{config.PoolLabel: "workers"}})
+		id := r.cloud.AddServer(simulator.Server{Name: "idle", Labels: map[string]string{config.PoolLabel: "workers", config.ClusterLabel: "prod"}})
 		r.providerID = fmt.Sprintf("hcloud://%d", id)
 		r.calls = replayLoad(t, r.providerID)
 		const clusterConfig = `{"imagesForArch": {"amd64": "ubuntu-24.04"}, "nodeConfigs": {"workers": {"cloudInit": "#cloud-config"}}}`

@@ -24,6 +24,7 @@ func serve(t *testing.T, cloud *simulator.Cloud, nodes, clusterConfig string) (*
 	t.Helper()
 	env := map[string]string{
 		config.EnvToken:         "token",
+		config.EnvClusterName:   "prod",
 		config.EnvEndpoint:      "http://simulator.invalid" + simulator.BasePath,
 		config.EnvClusterConfig: base64.StdEncoding.EncodeToString([]byte(clusterConfig)),
 	}

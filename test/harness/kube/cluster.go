@@ -67,6 +67,7 @@ func New(cloud *simulator.Cloud) *Cluster {
 		register: func(simulator.Server, *corev1.Node) {},
 		machines: map[int64]*machine{},
 	}
+	c.create(namespaces, systemNamespace())
 	c.create(daemonSets, daemonSet())
 	c.create(storageClasses, localStorageClass())
 	c.addNode(controlPlane(), 0)
