@@ -78,12 +78,14 @@ func New(cloud *simulator.Cloud) *Cluster {
 func (c *Cluster) Step() {
 	servers := c.cloud.Servers()
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.followServers(servers)
 	c.endPods()
 	c.settle()
 	c.stats.FewestReady = min(c.stats.FewestReady, c.ready())
-	for _, client := range c.clients {
+	clients := slices.Clone(c.clients)
+	c.mu.Unlock()
+	// A request holds its client's lock while it waits for the cluster's.
+	for _, client := range clients {
 		client.ClearActions()
 	}
 }
