@@ -87,7 +87,12 @@ func TestStatusCallsAPoolStuckWhoseSelectorMatchesNoAddress(t *testing.T) {
 	configureWeb(t, e, "primaryIPs: role=egres")
 	out, err := run(t, e, "status", "--exit-code", "--nodes=0:4:cx23:fsn1:web")
 	require.ErrorIs(t, err, errNeedsAttention, out)
-	require.Contains(t, out, `Pool web cannot grow. No Primary IP is free: cx23 in fsn1 (no usable one matches "role=egres")`)
+	require.Contains(t, out, `no IPv4 Primary IP matches the label selector "role=egres"`)
+
+	configureWeb(t, e, "primaryIPs: role=egress")
+	out, err = run(t, e, "status", "--exit-code", "--nodes=0:4:cx23:hel1:web")
+	require.ErrorIs(t, err, errNeedsAttention, out)
+	require.Contains(t, out, `No Primary IP is free: cx23 in hel1 (no usable one matches "role=egress")`)
 
 	configureWeb(t, e, "primaryIPs: role=egress, fallbacks: [nbg1]")
 	out, err = run(t, e, "status", "--exit-code", "--nodes=0:4:cx23:fsn1:web")

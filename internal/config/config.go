@@ -13,6 +13,8 @@ import (
 type Source struct {
 	Getenv func(name string) string
 	Nodes  []string
+	// WithoutView is set if the provider cannot see the cluster.
+	WithoutView bool
 }
 
 // Config is a checked configuration. It is never modified after Load.
@@ -58,8 +60,7 @@ type Pool struct {
 	Subnet          Subnet
 	PublicIPv4      bool
 	PublicIPv6      bool
-	// PrimaryIPs is the label selector of the IPv4 addresses that the servers get.
-	PrimaryIPs Ref
+	PrimaryIPs      PrimaryIPs
 	// ServerLabels includes the labels that mark a server as this pool's, and UserDataLabel.
 	ServerLabels map[string]string
 	// UserDataHash is the value of UserDataLabel.
@@ -99,8 +100,6 @@ type Choice struct {
 type Ref struct {
 	Value string
 	Where string
-	// Optional refs get a warning, not an error, when nothing has that name.
-	Optional bool
 }
 
 // Subnet is a subnet of the pool's network. Its Range is invalid when it is unset.
@@ -123,7 +122,10 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Load reads src. Whatever the problems, the Config holds all that could be
 // read, so that the caller can look for further mistakes before it reports them.
 func Load(src Source) (*Config, Problems) {
-	l := &loader{getenv: src.Getenv, lines: map[string]int{}, cloudConfigs: map[Secret]error{}}
+	l := &loader{
+		getenv: src.Getenv, withoutView: src.WithoutView,
+		lines: map[string]int{}, cloudConfigs: map[Secret]error{},
+	}
 	cfg := &Config{
 		Strict:          l.boolean(EnvStrict, false),
 		ClusterName:     l.clusterName(),
@@ -131,7 +133,6 @@ func Load(src Source) (*Config, Problems) {
 	}
 	l.access(cfg)
 	defaults := l.poolDefaults()
-	beforeFile := len(l.problems)
 	file := l.clusterConfig(cfg)
 	cfg.MaxMonthlyCost = l.costCeiling("maxMonthlyCost", file.MaxMonthlyCost)
 	for _, spec := range l.poolSpecs(src.Nodes, file) {
@@ -141,16 +142,14 @@ func Load(src Source) (*Config, Problems) {
 	if !file.unreadable {
 		l.checkExposure(cfg.Pools)
 	}
-	if file.wrong != "" {
-		l.blameFile(cfg, file, beforeFile)
-	}
 	l.addLines()
 	return cfg, l.problems
 }
 
 type loader struct {
-	getenv   func(string) string
-	problems Problems
+	getenv      func(string) string
+	withoutView bool
+	problems    Problems
 	// lines holds the line of each path of a YAML file.
 	lines map[string]int
 	// cloudConfigs remembers what was parsed, since pools often share their user data.

@@ -60,10 +60,17 @@ func (d *decoder) convert(_, to reflect.Type, data any) (any, error) {
 		d.fatalf(w.path, "a tag, which starts with !, means nothing here; give the value itself, or quote it")
 	case n.Kind == yaml.ScalarNode:
 		return d.scalar(w.path, n, to), nil
+	case to == reflect.TypeFor[PrimaryIPsConfig]() && n.Kind == yaml.SequenceNode:
+		return map[string][]written{"List": d.list(w.path, n.Content...)}, nil
+	case to == reflect.TypeFor[PrimaryIPsConfig]() && len(n.Content) > 0:
+		d.wrongShape(w.path, n, to)
 	case n.Kind == yaml.MappingNode && (to.Kind() == reflect.Struct || to.Kind() == reflect.Map):
 		return d.object(w.path, n, to), nil
 	case len(n.Content) == 0: // Like null, an empty list or object says "unset".
 	case n.Kind == yaml.SequenceNode && to.Kind() == reflect.Slice:
+		if strings.HasSuffix(w.path, ".windows") {
+			d.checkWindowList(w.path, n)
+		}
 		return d.list(w.path, n.Content...), nil
 	default:
 		d.wrongShape(w.path, n, to)
@@ -86,11 +93,16 @@ func (d *decoder) object(path string, n *yaml.Node, to reflect.Type) map[string]
 		d.fatalf(cmp.Or(path, "the top level"), "%s", keyMistake(err))
 		return nil
 	}
-	ownLines := map[string]int{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		ownLines[pair[0].Value] = pair[0].Line
+	known, object, ownLines := keysOf(to), map[string]written{}, map[string]int{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key := n.Content[i]
+		ownLines[key.Value] = key.Line
+		if cutOffKey(n, i, to.Kind() == reflect.Map || slices.Contains(known, key.Value)) {
+			delete(entries, key.Value)
+			d.fatalf(join(path, clip(n.Content[i-2].Value)), "a comma ends the value, and leaves %s as a key; "+
+				"write a number like 0.5, a list like [a, b], and text in quotes", quoteShort(key.Value, "its rest"))
+		}
 	}
-	known, object := keysOf(to), map[string]written{}
 	for _, spelling := range slices.Sorted(maps.Keys(entries)) {
 		key, value := strings.TrimSpace(spelling), entries[spelling]
 		field := slices.IndexFunc(known, func(known string) bool { return strings.EqualFold(known, key) })

@@ -28,7 +28,7 @@ func (l *loader) poolSpecs(flags []string, file clusterFile) []nodeSpec {
 				specs = append(specs, spec)
 			}
 		case !l.explained(path):
-			l.warnf(path, "is no pool, because it has %s but not %s; add what is missing", Listed(given), Listed(missing))
+			l.fatalf(path, "is no pool, because it has %s but not %s; add what is missing", Listed(given), Listed(missing))
 		}
 	}
 	switch {

@@ -136,18 +136,17 @@ func checkToken(token string) (Secret, error) {
 
 // poolDefaults returns what the variables set for every pool.
 func (l *loader) poolDefaults() Pool {
-	// These may name nothing: hetzner-k3s passes them even when it made no such resource.
-	optional := func(name string) Ref { return Ref{Value: nameOrID(l.env(name)), Where: name, Optional: true} }
+	ref := func(name string) Ref { return Ref{Value: nameOrID(l.env(name)), Where: name} }
 	defaults := Pool{
-		Network:    optional(EnvNetwork),
+		Network:    ref(EnvNetwork),
 		PublicIPv4: l.boolean(EnvPublicIPv4, true),
 		PublicIPv6: l.boolean(EnvPublicIPv6, true),
 		MaxPods:    defaultMaxPods,
 	}
-	if firewall := optional(EnvFirewall); firewall.Value != "" {
+	if firewall := ref(EnvFirewall); firewall.Value != "" {
 		defaults.Firewalls = []Ref{firewall}
 	}
-	if key := optional(EnvSSHKey); key.Value != "" {
+	if key := ref(EnvSSHKey); key.Value != "" {
 		defaults.SSHKeys = []Ref{key}
 	}
 	return defaults

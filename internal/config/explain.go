@@ -3,59 +3,13 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
-
-// otherNames maps what upstream's chart and its flag call a key, in lower case, to ours.
-var otherNames = map[string]string{"minsize": "min", "maxsize": "max", "instancetype": "serverType", "type": "serverType", "region": "location"}
-
-func (l *loader) unknownKey(path, key string, known []string) {
-	if l.problems.count(Warning) > maxProblems {
-		return // Nobody would see the advice, which is slow to find.
-	}
-	advice := "the keys here are " + Listed(known)
-	if parent := parentOf(key); slices.Contains(known, parent) {
-		advice = "move it under " + parent
-	} else if nearest := nearestKey(key, known); nearest != "" {
-		advice = fmt.Sprintf("did you mean %q?", nearest)
-		l.misspelt = append(l.misspelt, join(path, nearest))
-	}
-	l.warnf(join(path, key), "unknown key %q is ignored; %s", key, advice)
-}
-
-// parentOf returns the key of a pool under which a key belongs, or "".
-func parentOf(key string) string {
-	isKey := func(other string) bool { return strings.EqualFold(key, other) }
-	switch {
-	case slices.ContainsFunc(keysOf(reflect.TypeFor[ReplaceConfig]()), isKey):
-		return "replace"
-	case slices.ContainsFunc(keysOf(reflect.TypeFor[ScaleDownConfig]()), isKey):
-		return "scaleDown"
-	}
-	return ""
-}
-
-// nearestKey returns the candidate that word most likely stands for, or "" if none is close.
-func nearestKey(word string, candidates []string) (nearest string) {
-	word = strings.ToLower(clip(word))
-	if ours := otherNames[word]; slices.Contains(candidates, ours) {
-		return ours
-	}
-	best := max(2, len(word)/3) + 1
-	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); d < best {
-			nearest, best = candidate, d
-		}
-	}
-	return nearest
-}
 
 // explained reports whether an error or a misspelt key, at, around or inside
 // path, already says why its value is missing. One mistake gets one message.
@@ -86,6 +40,7 @@ func exampleAt(path string) string {
 var shapes = map[reflect.Type]string{
 	reflect.TypeFor[NameOrID]():              "a name or an id",
 	reflect.TypeFor[[]NameOrID]():            "a list of names or ids",
+	reflect.TypeFor[PrimaryIPsConfig]():      "a list of names, ids or addresses, or a label selector",
 	reflect.TypeFor[Duration]():              "a duration",
 	reflect.TypeFor[Secret]():                `text (in YAML, indented below "cloudInit: |")`,
 	reflect.TypeFor[bool]():                  "true or false",

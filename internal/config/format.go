@@ -28,7 +28,7 @@ type NodeConfig struct {
 	SubnetIPRange    string               `json:"subnetIPRange,omitempty" jsonschema:"Overrides defaultSubnetIPRange."`
 	PublicIPv4       *bool                `json:"publicIPv4,omitempty" jsonschema:"Overrides HCLOUD_PUBLIC_IPV4."`
 	PublicIPv6       *bool                `json:"publicIPv6,omitempty" jsonschema:"Overrides HCLOUD_PUBLIC_IPV6."`
-	PrimaryIPs       Selector             `json:"primaryIPs,omitempty" jsonschema:"A label selector. Each new server gets a free IPv4 Primary IP that matches."`
+	PrimaryIPs       PrimaryIPsConfig     `json:"primaryIPs,omitzero" jsonschema:"A label selector, or a list of names, ids or addresses."`
 	SSHKeys          []NameOrID           `json:"sshKeys,omitempty" jsonschema:"Overrides HCLOUD_SSH_KEY."`
 	PlacementGroup   NameOrID             `json:"placementGroup,omitempty" jsonschema:"A spread group, which holds 10 servers."`
 	PlacementGroups  []NameOrID           `json:"placementGroups,omitempty" jsonschema:"Several spread groups, filled in order."`
@@ -108,8 +108,11 @@ type Amount float64
 // Share is a number from 0 to 1, or a percentage.
 type Share float64
 
-// Selector is a label selector, such as role=egress.
-type Selector string
+// PrimaryIPsConfig is written as a label selector, such as role=egress, or as a list.
+type PrimaryIPsConfig struct {
+	Selector string
+	List     []NameOrID
+}
 
 // Duration is whole numbers with units, such as 1h30m or 30d.
 type Duration string

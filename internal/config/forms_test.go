@@ -25,10 +25,10 @@ func webPool(t *testing.T, e env) *config.Pool {
 
 func TestLabelAndTaintValuesMayBeNumbersOrBooleans(t *testing.T) {
 	pool := webPool(t, withEntry(`{"labels": {"a": 1.10, "b": true}, "serverLabels": {"c": 0},
-		"taints": [{"key": "d", "value": false}, "e=1:NoExecute", "example.com/f:NoSchedule"]}`))
+		"taints": [{"key": "d", "value": false, "effect": "NoSchedule"}, "e=1:NoExecute", "example.com/f:NoSchedule"]}`))
 	require.Equal(t, map[string]string{"a": "1.10", "b": "true"}, pool.Labels)
 	require.Equal(t, "0", pool.ServerLabels["c"])
-	require.Equal(t, []corev1.Taint{{Key: "d", Value: "false"}, {Key: "e", Value: "1", Effect: "NoExecute"}, {Key: "example.com/f", Effect: "NoSchedule"}}, pool.Taints)
+	require.Equal(t, []corev1.Taint{{Key: "d", Value: "false", Effect: "NoSchedule"}, {Key: "e", Value: "1", Effect: "NoExecute"}, {Key: "example.com/f", Effect: "NoSchedule"}}, pool.Taints)
 }
 
 func TestAnIDPrintedAsAFloatIsThatIDEverywhere(t *testing.T) {
@@ -86,6 +86,7 @@ func TestLikelyMistakesGetANoticeAndStillStartWhenStrict(t *testing.T) {
 		"cloudInit: starts with #cloud-config but is not YAML, so":   {env: withEntry(`{"cloudInit": "#cloud-config\ntoken: *` + secret + `"}`)},
 		`write {"key": "a", "value": "b", "effect": "NoExecute"}`:    {env: withEntry(`{"taints": [{"key": "a", "value": "b:NoExecute"}]}`)},
 		`write {"key": "a", "value": "", "effect": "NoSchedule"}`:    {env: withEntry(`{"taints": [{"key": "a:NoSchedule"}]}`)},
+		"taints[0]: has no effect":                                   {env: withEntry(`{"taints": [{"key": "a"}]}`)},
 		"reserved.memory: 1500m counts thousandths of a byte":        {env: withEntry(`{"reserved": {"memory": "1500m", "cpu": "1m"}}`)},
 		"reserved.ephemeral-storage: 0.5 is less than one byte":      {env: withEntry(`{"reserved": {"ephemeral-storage": 0.5, "memory": 0}}`)},
 		"the max of its pools (a, b) adds up to 101":                 {shared, []string{"0:100:cx23:fsn1:a", "0:1:cx23:fsn1:b"}},

@@ -4,13 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
-	"regexp"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 const defaultMaxPods = 110 // The kubelet's own default.
@@ -70,6 +65,9 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 	pool.FirewallSync = l.firewallSync(path+".firewallSync", entry.FirewallSync, pool.Firewalls)
 	pool.ScaleDown = l.scaleDown(path+".scaleDown", entry.ScaleDown)
 	pool.MaxNodeProvisionTime = l.maxNodeProvisionTime(path+".maxNodeProvisionTime", entry.MaxNodeProvisionTime)
+	if l.withoutView {
+		l.checkWithoutView(path, &pool)
+	}
 
 	if found {
 		l.findBlockers(&pool, path, file)
@@ -130,29 +128,6 @@ func (l *loader) subnet(path, own, shared string, network Ref) Subnet {
 		return Subnet{Range: prefix.Masked(), Where: where}
 	}
 	return Subnet{}
-}
-
-// notALabel matches a switch or ids. As a selector, each would ask for a label of that name, and leave the pool no address.
-var notALabel = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|[\d, ]+)$`)
-
-func (l *loader) primaryIPs(where string, entry NodeConfig, publicIPv4 bool) Ref {
-	selector := string(entry.PrimaryIPs)
-	first, _, _ := strings.Cut(selector, ",")
-	_, malformed := labels.Parse(selector)
-	switch {
-	case selector == "":
-	case net.ParseIP(first) != nil:
-		l.fatalf(where, "takes a label selector, not an address; give the Primary IPs a label, and write it like role=egress")
-	case malformed != nil, notALabel.MatchString(selector):
-		l.fatalf(where, "%s is not a label selector; write it like role=egress, or remove the key", quoteShort(selector, "the value"))
-	case !publicIPv4 && entry.PublicIPv4 != nil:
-		l.fatalf(where, "publicIPv4 is false, so the servers get no address; remove one of the two keys")
-	case !publicIPv4:
-		l.fatalf(where, "%s is false, so the servers get no address; set the pool's publicIPv4 to true, or remove the key", EnvPublicIPv4)
-	default:
-		return Ref{Value: selector, Where: where}
-	}
-	return Ref{}
 }
 
 // blockf records something that the API would refuse in every create request.

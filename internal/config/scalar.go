@@ -48,6 +48,8 @@ func parseScalar(text string, to reflect.Type) (value any, ok bool) {
 	switch to {
 	case reflect.TypeFor[NameOrID]():
 		return nameOrID(text), true
+	case reflect.TypeFor[PrimaryIPsConfig]():
+		return parsePrimaryIPs(text), true
 	case reflect.TypeFor[Taint]():
 		return parseTaint(text)
 	case reflect.TypeFor[Fallback]():

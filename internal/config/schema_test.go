@@ -23,6 +23,9 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 		reflect.TypeFor[config.Quantity](): {Types: []string{"string", "number"}},
 		reflect.TypeFor[config.Share]():    {Types: []string{"number", "string"}, Pattern: "^[0-9.]+ ?%$"},
 		reflect.TypeFor[config.Secret]():   {Type: "string"},
+		reflect.TypeFor[config.PrimaryIPsConfig](): {
+			Types: []string{"string", "array"}, Items: &jsonschema.Schema{Types: []string{"string", "integer"}},
+		},
 	}})
 	require.NoError(t, err)
 	pool, scalar := schema.Properties["nodeConfigs"].AdditionalProperties, []string{"string", "number", "boolean"}

@@ -15,10 +15,6 @@ const defaultLegacyImage = "ubuntu-24.04"
 // clusterFile is the cluster config in whichever form it was given.
 type clusterFile struct {
 	ClusterConfig
-	// variable is the environment variable that gave the config.
-	variable string
-	// wrong says what the file is, if it is no cluster config.
-	wrong string
 	// everyPool stands in for each nodeConfigs entry in the legacy form, and
 	// when the config is unreadable, so that one mistake is reported as one.
 	everyPool *NodeConfig
@@ -52,10 +48,13 @@ func (l *loader) clusterConfig(cfg *Config) clusterFile {
 		where, err = EnvClusterConfigFile, fmt.Errorf("not set; set it to the path of the cluster config, or set %s or %s", EnvClusterConfig, EnvCloudInit)
 	}
 
-	file := clusterFile{variable: where}
+	var file clusterFile
 	var root *yaml.Node
 	if err == nil {
 		root, err = parse(raw, cfg.File)
+	}
+	if err == nil {
+		err = wrongFile(root)
 	}
 	if err == nil {
 		err = l.decode(root, &file.ClusterConfig)
@@ -64,7 +63,6 @@ func (l *loader) clusterConfig(cfg *Config) clusterFile {
 		l.fatalf(where, "%v", err)
 		return clusterFile{everyPool: &NodeConfig{}, unreadable: true}
 	}
-	file.wrong = wrongFile(root)
 	if !file.namesAnImage() {
 		file.envImage = nameOrID(l.env(EnvImage))
 	}

@@ -71,10 +71,10 @@ func (l *loader) taints(path string, written []Taint) []corev1.Taint {
 		}
 		where := fmt.Sprintf("%s.taints[%d]", path, i)
 		if t.Key == "" && !l.explained(where+".key") {
-			l.warnf(where, "has no key, so no Node can carry it; add one")
+			l.fatalf(where, "has no key, so no Node can carry it; add one")
 		}
 		if t.Effect != "" && !isEffect(t.Effect) {
-			l.warnf(where+".effect", "%q keeps no pod away; write NoSchedule, PreferNoSchedule or NoExecute", t.Effect)
+			l.fatalf(where+".effect", "%q keeps no pod away; write NoSchedule, PreferNoSchedule or NoExecute", t.Effect)
 		}
 		switch meant, joined := parseTaint(strings.TrimSuffix(t.Key+"="+t.Value, "=")); {
 		case joined:
@@ -82,6 +82,8 @@ func (l *loader) taints(path string, written []Taint) []corev1.Taint {
 				meant.Key, meant.Value, meant.Effect)
 		case t.Key != "" && len(content.IsLabelKey(t.Key)) > 0 || !ValidLabelValue(t.Value):
 			l.noticef(where, "Kubernetes refuses its key or value, so no Node can carry it; %s", labelValueRule)
+		case t.Effect == "" && !l.explained(where):
+			l.noticef(where, "has no effect, so it keeps no pod away; add one, such as NoSchedule")
 		}
 		taints = append(taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
 	}

@@ -51,24 +51,14 @@ func TestAShortFormMeansWhatTheLongOneDoes(t *testing.T) {
 func TestSizesAndAddressesAreReadWithTheirPlace(t *testing.T) {
 	pool := webPool(t, yamlEntry(t, "sizes: [CX43, cx53]\nfallbacks: [{serverType: cx43, location: nbg1}]\nprimaryIPs: role in (a,b),!old"))
 	require.Equal(t, "[{{cx43 fsn1} nodeConfigs.Web.sizes[0]} {{cx53 fsn1} nodeConfigs.Web.sizes[1]}]", fmt.Sprint(pool.Sizes))
-	require.Equal(t, config.Ref{Value: "role in (a,b),!old", Where: "nodeConfigs.Web.primaryIPs"}, pool.PrimaryIPs)
+	require.Equal(t, config.Ref{Value: "role in (a,b),!old", Where: "nodeConfigs.Web.primaryIPs"}, pool.PrimaryIPs.Ref)
 }
 
+const folded = "has lost its line breaks"
+
 func TestWhatWouldDoNothingGetsOneNotice(t *testing.T) {
-	const folded = "has lost its line breaks"
 	for lines, want := range map[string]string{
-		"cloudInit: >\n  #cloud-config\n  token: " + secret:                        folded,
-		"cloudInit: >\n  #cloud-config\n  runcmd:\n    - " + secret:                folded,
-		"cloudInit: >-\n  ## template: jinja\n  #cloud-config\n  runcmd:\n    - a": folded,
-		"cloudInit: >\n  #!/bin/bash\n  if a; then\n    b\n  fi":                   folded,
-		"cloudInit: >\n  #!/usr/bin/env python3\n  join()":                         folded,
-		`cloudInit: '#cloud-config\nruncmd:\n-a'`:                                  folded,
-		"cloudInit: ./" + secret:                                                   "is a file's path",
-		"cloudInit: user-data.yaml":                                                "is a file's path",
-		`cloudInit: C:\My Files\worker`:                                            "is a file's path",
-		"cloudInit: https://example.com/" + secret:                                 "is a URL",
-		"cloudInit: ${CLOUD_INIT}":                                                 "is a placeholder",
-		"cloudInit: ENC[AES256_GCM,data:" + secret + "]":                           "encrypted by SOPS",
+		"cloudInit: >\n  #!/usr/bin/env python3\n  join()": folded,
 		"replace:":                         "replace: line 4: gives no reason",
 		"replace: {}":                      "replace: line 4: gives no reason",
 		"replace: {when: [], maxSurge: 2}": "replace: line 4: gives no reason",
@@ -80,6 +70,27 @@ func TestWhatWouldDoNothingGetsOneNotice(t *testing.T) {
 	} {
 		got := onlyProblem(t, yamlEntry(t, lines), web)
 		require.Regexp(t, "^notice: .*"+regexp.QuoteMeta(want), got, lines)
+	}
+}
+
+func TestAPoolWhoseUserDataCannotWorkCannotGrow(t *testing.T) {
+	for lines, want := range map[string]string{
+		"cloudInit: >\n  #cloud-config\n  token: " + secret:                        folded,
+		"cloudInit: >\n  #cloud-config\n  runcmd:\n    - " + secret:                folded,
+		"cloudInit: >-\n  ## template: jinja\n  #cloud-config\n  runcmd:\n    - a": folded,
+		"cloudInit: >\n  #!/bin/bash\n  if a; then\n    b\n  fi":                   folded,
+		`cloudInit: '#cloud-config\nruncmd:\n-a'`:                                  folded,
+		"cloudInit: ./" + secret:                                                   "is a file's path",
+		"cloudInit: user-data.yaml":                                                "is a file's path",
+		`cloudInit: C:\My Files\worker`:                                            "is a file's path",
+		"cloudInit: https://example.com/" + secret:                                 "is a URL",
+		"cloudInit: ${CLOUD_INIT}":                                                 "is a placeholder",
+		"cloudInit: ENC[AES256_GCM,data:" + secret + "]":                           "is still encrypted",
+		"cloudInit: |\n  $ANSIBLE_VAULT;1.1;AES256\n  6231":                        "is still encrypted",
+	} {
+		require.Regexp(t, "^cannot-grow: .*"+want, onlyProblem(t, yamlEntry(t, lines), web), lines)
+		cfg, _ := load(yamlEntry(t, lines), web)
+		require.Len(t, cfg.Pools[0].Blockers, 1, lines)
 	}
 }
 
@@ -103,10 +114,10 @@ func TestAFileThatOnlyWrapsAConfigGetsOneMessage(t *testing.T) {
 		nodes []string
 		want  string
 	}{
-		{manifest, nil, "^warning: .* whole Kubernetes manifest"},
+		{manifest, nil, "^error: .* whole Kubernetes manifest"},
 		{manifest, []string{web}, "^error: .* whole Kubernetes manifest"},
-		{"pools: {a: {max: 1}}\nclusterConfig: {}", nil, "^warning: .* the chart's values"},
-		{"imagesForArch: {amd64: 1}\nnodeConfigs: {Web: {cloudInit: " + encrypted + "}}" + sops, []string{web}, "^warning: .* encrypted by SOPS"},
+		{"pools: {a: {max: 1}}\nclusterConfig: {}", nil, "^error: .* the chart's values"},
+		{"imagesForArch: {amd64: 1}\nnodeConfigs: {Web: {cloudInit: " + encrypted + "}}" + sops, []string{web}, "^error: .* encrypted by SOPS"},
 		{"nodeConfigs: {a: {serverType: " + encrypted + ", location: " + encrypted + ", max: " + encrypted + "}}" + sops, nil, "^error: .* encrypted by SOPS"},
 	} {
 		require.Regexp(t, c.want, onlyProblem(t, yamlFile(t, c.file), c.nodes...))

@@ -179,6 +179,19 @@ func (l *loader) scaleDown(path string, written ScaleDownConfig) ScaleDown {
 	return s
 }
 
+func (l *loader) checkWithoutView(path string, pool *Pool) {
+	const wayOut = "let serve watch the cluster (drop --watch-cluster=false, or give --kubeconfig)"
+	if pool.Replace.Enabled() {
+		l.fatalf(path+".replace", "needs a view of the cluster, and the provider has none; %s, or remove replace",
+			wayOut)
+	}
+	if pool.ScaleDown.KeepPaidHour {
+		l.noticef(path+".scaleDown.keepPaidHour", "the provider has no view of the cluster, so keepPaidHour also "+
+			"keeps nodes that have pods, and those that were bought together must be drained together; "+
+			"give cluster-autoscaler --max-drain-parallelism=10, as the chart does, or %s", wayOut)
+	}
+}
+
 func (l *loader) maxNodeProvisionTime(where string, written Duration) *time.Duration {
 	limit := l.duration(where, written)
 	if limit != nil && *limit == 0 {

@@ -49,7 +49,9 @@ func (l *loader) checkUserData(pool *Pool, where string) {
 		}
 		l.noticef(where, "pool %q has no user data to make its servers join the cluster; %s", pool.Name, advice)
 	case uselessUserData(data) != "":
-		l.noticef(where, "pool %q has user data that cannot work, because it %s", pool.Name, uselessUserData(data))
+		pool.blockf(where, "its user data %s", uselessUserData(data))
+	case isLoneComment(strings.TrimSpace(data)): // It may be meant, for an image that joins by itself.
+		l.noticef(where, "the user data of pool %q is one line; it probably %s", pool.Name, lostBreaks)
 	case strings.HasPrefix(data, "#cloud-config"):
 		if err := l.parseCloudConfig(pool.UserData); err != nil {
 			place := ""
@@ -63,20 +65,28 @@ func (l *loader) checkUserData(pool *Pool, where string) {
 
 var (
 	// foldedHeader matches a first line that has swallowed the next one.
-	foldedHeader = regexp.MustCompile(`#cloud-config(\\[nr]|[ \t]+\w+:)|^#!\S*/(env )?(ba|da)?sh(\\[nr]| +[^-+#\s])`)
+	foldedHeader = regexp.MustCompile(`#cloud-config(\\[nr]|[ \t]+\w+:)|^#!\S*/(env )?(ba|da)?sh(\\[nr]| +[^-+#/\s])`)
+	encrypted    = regexp.MustCompile(`^(ENC\[|\$ANSIBLE_VAULT;|-----BEGIN (AGE ENCRYPTED FILE|PGP MESSAGE))`)
 	filePath     = regexp.MustCompile(`^(\.{0,2}[/\\]|~/|@|[A-Za-z]:\\|file:)|^\S+\.(ya?ml|sh|tpl|tftpl|txt|cfg|ign|json)$`)
 	placeholder  = regexp.MustCompile(`^(\$\{.*\}|\$\(.*\)|\$\w+|\{\{.*\}\}|(template)?file\(.*\))$`)
 )
 
+const lostBreaks = "has lost its line breaks, so that a comment hides what follows; " +
+	`in YAML write "cloudInit: |" and not ">", and in JSON one \n for each break`
+
+func isLoneComment(data string) bool {
+	return strings.HasPrefix(data, "#") && !strings.HasPrefix(data, "#include") &&
+		strings.Contains(data, " ") && !strings.Contains(data, "\n")
+}
+
 // uselessUserData says why text does nothing on a server, and the way out. It returns "" for text that may work.
 func uselessUserData(data string) string {
 	line, _, moreLines := strings.Cut(strings.TrimSpace(data), "\n")
-	isComment := strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "#include")
 	switch {
-	case strings.HasPrefix(line, "ENC["):
-		return "is still encrypted by SOPS; decrypt the file with sops --decrypt"
-	case isComment && foldedHeader.MatchString(line), isComment && !moreLines && strings.Contains(line, " "):
-		return `has lost its line breaks, so a comment hides what follows; in YAML write "cloudInit: |" and not ">", and in JSON one \n for each break`
+	case encrypted.MatchString(line):
+		return "is still encrypted; decrypt it first, such as with sops --decrypt"
+	case strings.HasPrefix(line, "#") && foldedHeader.MatchString(line):
+		return lostBreaks
 	case moreLines:
 	case placeholder.MatchString(line):
 		return "is a placeholder that was never filled in; give the text itself"

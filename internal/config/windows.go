@@ -154,6 +154,7 @@ func loadZone(name string) (*time.Location, bool) {
 var (
 	dashes     = regexp.MustCompile(` ?(\p{Pd}|−| to ) ?`)
 	windowForm = regexp.MustCompile(`^(\D*)(\d[^-]*)-([^-]+)$`)
+	cronForm   = regexp.MustCompile(`^[\d*][^ :]*( [^ :]+){4,5}$`)
 	clockForm  = regexp.MustCompile(`^(\d\d?):([0-5]\d)$`)
 )
 
@@ -161,9 +162,12 @@ func parseWindow(text string) (w window, err error) {
 	text = dashes.ReplaceAllString(strings.Join(strings.Fields(text), " "), "-")
 	parts := windowForm.FindStringSubmatch(text)
 	switch {
-	case !strings.ContainsAny(text, "0123456789"):
+	case !strings.ContainsAny(text, "0123456789*"):
 		// Not the whole day: YAML cuts [Sat,Sun 22:00-04:00] in two at the comma.
 		return w, errors.New(`has no times; write it like "Sat,Sun 00:00-24:00", in quotes if it has a comma`)
+	case cronForm.MatchString(text):
+		return w, errors.New("is a cron schedule, which says when to start but not when to stop; write it like " +
+			windowExample)
 	case parts == nil:
 		return w, errors.New("is not days and then one range of times; write it like " + windowExample)
 	}

@@ -1,39 +1,30 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// wrongFile says what a file is if it only wraps a cluster config. Otherwise it returns "".
-func wrongFile(root *yaml.Node) string {
-	top := map[string]*yaml.Node{}
+// wrongFile says what a file is if it only wraps a cluster config.
+func wrongFile(root *yaml.Node) error {
+	top := map[string]bool{} // Whether each key holds a mapping.
 	for pair := range slices.Chunk(root.Content, 2) {
-		top[strings.ToLower(pair[0].Value)] = pair[1]
+		top[strings.ToLower(pair[0].Value)] = pair[1].Kind == yaml.MappingNode
 	}
+	has := func(key string) bool { _, found := top[key]; return found }
 	switch {
-	case top["sops"] != nil && top["sops"].Kind == yaml.MappingNode:
-		return "the file is still encrypted by SOPS; give what sops --decrypt makes of it"
-	case top["nodeconfigs"] != nil:
-	case top["apiversion"] != nil && top["kind"] != nil:
-		return "the file is a whole Kubernetes manifest, such as a ConfigMap or Secret, and defines no pools; give only the cluster config inside it"
-	case top["clusterconfig"] != nil:
-		return "the file holds the chart's values, and defines no pools; give only what is under clusterConfig"
+	case top["sops"]:
+		return errors.New("the file is still encrypted by SOPS; give what sops --decrypt makes of it")
+	case has("nodeconfigs"):
+	case has("apiversion") && has("kind"):
+		return errors.New("the file is a whole Kubernetes manifest, such as a ConfigMap or Secret; " +
+			"give only the cluster config inside it")
+	case has("pools"), has("clusterconfig"), has("clusterconfigsecret"), has("hcloud"), has("provider"):
+		return errors.New("the file holds the chart's values, and a cluster config has its pools under nodeConfigs; " +
+			"to check the chart's values, give them with --values")
 	}
-	return ""
-}
-
-// blameFile reports a wrong file once, in place of the problems from index from on,
-// which it has caused. That is an error if one of them was, and otherwise a warning.
-func (l *loader) blameFile(cfg *Config, file clusterFile, from int) {
-	severity := Warning
-	if l.problems[from:].count(Fatal) > 0 {
-		severity = Fatal
-		cfg.Pools = nil // Looking up their names would only bring more errors.
-	}
-	blockers := slices.DeleteFunc(slices.Clone(l.problems[from:]), func(p Problem) bool { return p.Severity != CannotGrow || severity == Fatal })
-	l.problems = append(l.problems[:from], Problem{severity, file.variable, file.wrong})
-	l.problems = append(l.problems, blockers...)
+	return nil
 }

@@ -67,6 +67,9 @@ func TestReferenceHasEveryVariableAndKey(t *testing.T) {
 		case reflect.Struct:
 			for field := range typ.Fields() {
 				key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+				if key == "" { // It is a form of the value, and no key.
+					continue
+				}
 				require.Regexp(t, "(?m)^\\|.*`"+regexp.QuoteMeta(key)+"`", reference)
 				check(field.Type)
 			}

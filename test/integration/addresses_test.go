@@ -196,6 +196,7 @@ func TestOrderFailsEvenIfEachListingIsSlow(t *testing.T) {
 			}
 			return r.cloud.RoundTrip(req)
 		})
+		r.addAddresses(1, "hel1")
 		r.startWithAddresses(0)
 		r.grow("web", 1)
 		r.takeFailures("web", 1, "no_address")

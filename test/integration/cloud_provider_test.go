@@ -59,10 +59,11 @@ func TestFailingLookUpIsNeverTakenForAbsence(t *testing.T) {
 
 func TestStrictStopsForWarningsButNotForChangesAtHetzner(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.env["HCLOUD_STRICT"], r.env["HCLOUD_FIREWALL"] = "true", "absent"
-		require.ErrorContains(t, r.build("0:3:cx23:fsn1:web"), `error under HCLOUD_STRICT: HCLOUD_FIREWALL: no firewall "absent"`)
+		const timeout = "HCLOUD_SERVER_CREATION_TIMEOUT"
+		r.env["HCLOUD_STRICT"], r.env[timeout] = "true", "soon"
+		require.ErrorContains(t, r.build("0:3:cx23:fsn1:web"), "error under HCLOUD_STRICT: "+timeout)
 
-		delete(r.env, "HCLOUD_FIREWALL")
+		delete(r.env, timeout)
 		r.start()
 		require.Contains(t, r.logs.String(), "no pools")
 		r.stop()

@@ -107,7 +107,7 @@ var FullLoads = os.Getenv("FULL_LOADS") != ""
 func All() []Scenario {
 	return slices.Concat(
 		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses, money, planning, sizes, waves(), paidHour, tries, cheapest,
-		proxies,
+		proxies, firewalls,
 		slow(ownership, busy, setbacks, guides, oversized),
 	)
 }

@@ -11,7 +11,7 @@ import (
 func (a *Addresses) Notices(p *Config) (notices config.Problems) {
 	for _, pool := range p.Pools {
 		ref := pool.PrimaryIPs
-		if ref.Value == "" {
+		if ref.Value == "" || a.missing(ref) != "" { // That the pool cannot grow is said already.
 			continue
 		}
 		usable := map[string]int{}

@@ -22,6 +22,7 @@ type builder struct {
 	previous  *Config
 	locations []*hcloud.Location
 	images    *images
+	addresses *Addresses
 	imageAge  time.Duration
 	problems  *config.Problems
 }
@@ -61,6 +62,9 @@ func (b *builder) group(ctx context.Context, pool *config.Pool, resources Resour
 	if c.size(b.Type(pool.Choices[0].ServerType)) {
 		c.offer(b.Types, b.locations)
 		c.resources()
+		if missing := b.addresses.missing(pool.PrimaryIPs); missing != "" {
+			c.blockForNowf(pool.PrimaryIPs.Where, "%s", missing)
+		}
 		if err := c.image(ctx, b.images, b.imageAge); err != nil {
 			return nil, err
 		}

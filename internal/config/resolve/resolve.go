@@ -123,7 +123,7 @@ func (r *Resolver) complete(ctx context.Context, p, previous *Config, resources 
 	p.LowestRates = pricing.LowestRates(p.Types)
 	r.updatePrices(ctx, p, problems)
 
-	b := builder{Config: p, previous: previous, locations: locations, images: r.images, imageAge: imageAge, problems: problems}
+	b := builder{Config: p, previous: previous, locations: locations, images: r.images, addresses: r.Addresses, imageAge: imageAge, problems: problems}
 	for i, pool := range p.Pools {
 		if err := b.addPool(ctx, pool, resources[i]); err != nil {
 			return err

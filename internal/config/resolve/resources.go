@@ -75,9 +75,6 @@ func (res *Resources) resolveSubnet(pool *config.Pool, hadSubnet bool, problems 
 		return
 	}
 	if res.Network == nil {
-		if pool.Network.Optional {
-			problems.Addf(config.Warning, subnet.Where, "%s is ignored without a network; correct %s", subnet.Range, pool.Network.Where)
-		}
 		return
 	}
 	res.Subnet = subnet.Range
@@ -173,10 +170,9 @@ func (d *directory[T]) find(ctx context.Context, problems, lost *config.Problems
 		}
 		d.now[ref.Value] = item
 		switch {
-		case item == nil && ref.Optional:
-			problems.Addf(config.Warning, ref.Where, "no %s %q, so servers are created without it; the project has %s", d.kind, ref.Value, config.Listed(d.names))
 		case item == nil:
-			problems.Addf(config.Fatal, ref.Where, "no %s %q; the project has %s", d.kind, ref.Value, config.Listed(d.names))
+			problems.Addf(config.Fatal, ref.Where, "no %s %q; the project has %s; correct or unset it",
+				d.kind, ref.Value, config.Listed(d.names))
 		case !slices.Contains(found, item):
 			found = append(found, item)
 		}

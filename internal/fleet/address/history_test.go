@@ -11,7 +11,7 @@ import (
 )
 
 func TestAddressesAreJudgedByTheirServers(t *testing.T) {
-	pool := &config.Pool{PrimaryIPs: config.Ref{Value: "role=egress"}}
+	pool := &config.Pool{PrimaryIPs: config.PrimaryIPs{Ref: config.Ref{Value: "role=egress"}}}
 	listing := Listing{At: now}
 	for id := range int64(3) {
 		listing.Addresses = append(listing.Addresses, Address{ID: id + 1, Location: "fsn1"})

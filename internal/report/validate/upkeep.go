@@ -25,6 +25,7 @@ type PlannedReplace struct {
 	MaxAge        string   `json:"maxAge,omitempty"`
 	MaxSurge      int      `json:"maxSurge"`
 	UnhealthyTime string   `json:"unhealthyTime"`
+	Interval      string   `json:"interval,omitempty"`
 	Windows       []string `json:"windows,omitempty"`
 	TimeZone      string   `json:"timeZone"`
 	Paused        bool     `json:"paused"`
@@ -36,6 +37,7 @@ type PlannedScaleDown struct {
 	UnreadyTime          string   `json:"unreadyTime,omitempty"`
 	UtilizationThreshold *float64 `json:"utilizationThreshold,omitempty"`
 	KeepPaidHour         bool     `json:"keepPaidHour"`
+	Compact              bool     `json:"compact,omitempty"`
 }
 
 func plannedUpkeep(pool *config.Pool) PlannedUpkeep {
@@ -54,11 +56,15 @@ func plannedUpkeep(pool *config.Pool) PlannedUpkeep {
 			UnreadyTime:          asWritten(scaleDown.UnreadyTime),
 			UtilizationThreshold: scaleDown.UtilizationThreshold,
 			KeepPaidHour:         scaleDown.KeepPaidHour,
+			Compact:              scaleDown.Compact,
 		},
 		FirewallSync: "off",
 	}
 	if replace.MaxAge > 0 {
 		planned.Replace.MaxAge = asWritten(&replace.MaxAge)
+	}
+	if replace.Interval > 0 {
+		planned.Replace.Interval = asWritten(&replace.Interval)
 	}
 	if pool.FirewallSync != "" {
 		planned.FirewallSync = string(pool.FirewallSync)
@@ -93,6 +99,9 @@ func (r PlannedReplace) String() string {
 	if len(reasons) > 0 {
 		parts = []string{"when " + strings.Join(reasons, ", "), fmt.Sprint(r.MaxSurge, " at a time")}
 	}
+	if r.Interval != "" {
+		parts = append(parts, r.Interval+" apart")
+	}
 	if len(r.Windows) > 0 {
 		parts = append(parts, fmt.Sprintf("starts %s (%s)", strings.Join(r.Windows, " or "), r.TimeZone))
 	}
@@ -115,6 +124,9 @@ func (s PlannedScaleDown) String() string {
 	}
 	if s.KeepPaidHour {
 		parts = append(parts, "keepPaidHour")
+	}
+	if s.Compact {
+		parts = append(parts, "compact")
 	}
 	if len(parts) == 0 {
 		return "the autoscaler's settings"
