@@ -48,6 +48,9 @@ func fetch(ctx context.Context, target string) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	query := req.URL.Query()
+	query.Set(TrialsParameter, "true")
+	req.URL.RawQuery = query.Encode()
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return nil, errors.Unwrap(err) // The caller names the URL.

@@ -30,5 +30,6 @@ func Read(ctx context.Context, source config.Source, transport http.RoundTripper
 		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the config file does not define (%s); give the provider's --nodes flags to see them",
 			wording.Count(len(others), "server"), config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
 	}
+	NewTrialFinder(resolver.API).AddTo(ctx, status, loaded.Resolved)
 	return status, nil
 }
