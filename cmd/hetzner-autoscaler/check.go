@@ -26,7 +26,8 @@ type check struct {
 }
 
 func addCheckFlags(cmd *cobra.Command, getenv func(string) string) *check {
-	c := &check{Options: addServeFlags(cmd), getenv: getenv, output: addOutputFlag(cmd)}
+	c := &check{Options: addServeFlags(cmd), output: addOutputFlag(cmd)}
+	c.getenv = addValuesFlags(cmd, c.Options, getenv)
 	cmd.Flags().BoolVar(&c.strict, "strict", false, "fail for a warning too, as serve does under "+config.EnvStrict+", which the chart sets")
 	return c
 }

@@ -27,7 +27,7 @@ last failures, what is being replaced or held, its cost, and what has drifted.
 It asks a running provider, which needs no token or config: the one at --provider,
 or else the one on this host's --metrics-address, as inside the Pod.
 
-With --nodes it reads Hetzner's API instead, with the same environment and flags as
+With --nodes or --values it reads the API instead, with the same environment as
 serve and a read-only token. It does the same if no provider answers here. The API
 shows servers, cost and drift, but no orders, Nodes or replacements.`,
 		Example: `  kubectl -n kube-system exec deployment/hetzner-autoscaler -c provider -- /hetzner-autoscaler status
@@ -40,6 +40,7 @@ shows servers, cost and drift, but no orders, Nodes or replacements.`,
 		Args: cobra.NoArgs,
 	}
 	opts, output := addServeFlags(cmd), addOutputFlag(cmd)
+	getenv = addValuesFlags(cmd, opts, getenv)
 	provider := cmd.Flags().String("provider", "", "the URL of a running provider's metrics port")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 1 if "+errNeedsAttention.Error())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -48,7 +49,7 @@ shows servers, cost and drift, but no orders, Nodes or replacements.`,
 		switch {
 		case cmd.Flags().Changed("provider"):
 			st, err = status.Fetch(ctx, *provider)
-		case len(source.Nodes) > 0:
+		case len(source.Nodes) > 0, cmd.Flags().Changed("values"):
 			st, err = status.Read(ctx, source, nil)
 		default:
 			st, err = localStatus(ctx, opts.MetricsAddress, source)
