@@ -79,7 +79,8 @@ func (c *cluster) runPod(pod corev1.PodTemplateSpec, s setup) *autoscaler {
 	main.command.args = slices.Concat(main.command.args, hurry, s.flags, []string{"-v=4", "--address=" + main.webAddress, serviceAccount})
 	a := &autoscaler{cluster: c, main: main, provider: main}
 	if c.way == overGRPC {
-		a.addSidecar(c.newContainer(providerBinary, pod, pod.Spec.InitContainers[0], emptyDirs), s)
+		binary := cmp.Or(s.binary, providerBinary)
+		a.addSidecar(c.newContainer(binary, pod, pod.Spec.InitContainers[0], emptyDirs), s)
 		a.connectExpander(s.expander)
 		a.provider.command.args = append(a.provider.command.args, serviceAccount, "--watch-cluster="+strconv.FormatBool(!s.noView))
 	}

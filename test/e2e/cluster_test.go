@@ -26,21 +26,47 @@ const (
 // cluster is a control plane and a simulated project, without an autoscaler yet.
 type cluster struct {
 	*controlPlane
+	project
 	way      way
-	cloud    *simulator.Cloud
-	endpoint string
 	kubelets *kubelets
 }
 
-func newCluster(t *testing.T, w way) *cluster {
+func newCluster(t *testing.T, w way) *cluster { return newProject(t).addCluster(t, w, "") }
+
+// project is a simulated Hetzner project.
+type project struct {
+	cloud    *simulator.Cloud
+	endpoint string
+}
+
+func newProject(t *testing.T) project {
 	cloud := simulator.New(simulator.Options{BootTime: time.Second})
 	cloud.AddSampleProject()
 	endpoint, stop, err := cloud.Listen(t.Context(), anyLoopbackPort)
 	require.NoError(t, err)
 	t.Cleanup(stop)
+	return project{cloud, endpoint}
+}
 
+// addCluster starts a cluster, which the servers join that have the token in their user data.
+func (p project) addCluster(t *testing.T, w way, joinToken string) *cluster {
 	cp := startControlPlane(&machine{t: t})
-	return &cluster{controlPlane: cp, way: w, cloud: cloud, endpoint: endpoint, kubelets: startKubelets(cp, cloud)}
+	return &cluster{controlPlane: cp, project: p, way: w, kubelets: startKubelets(cp, p.cloud, joinToken)}
+}
+
+// identity is the label of the servers of a cluster that has no name.
+func (c *cluster) identity() string {
+	namespace, err := c.kube.CoreV1().Namespaces().Get(c.t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
+	require.NoError(c.t, err)
+	return "uid-" + string(namespace.UID)
+}
+
+// owners has the cluster label of each server, oldest first.
+func (p project) owners() (labels []string) {
+	for _, server := range p.cloud.Servers() {
+		labels = append(labels, server.Labels[clusterLabel])
+	}
+	return labels
 }
 
 // addJoinedServer adds a server that someone else made, and waits for its Node.

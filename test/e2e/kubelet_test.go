@@ -48,6 +48,8 @@ var zones = map[string]string{"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "
 type kubelets struct {
 	*controlPlane
 	cloud *simulator.Cloud
+	// joinToken is text that a server's user data must have, in a project that several clusters share.
+	joinToken string
 	// joined has the last status of each server that has a Node.
 	joined map[string]string
 	// slow, while set, has Nodes register as not ready.
@@ -57,8 +59,8 @@ type kubelets struct {
 // brokenSnapshot is an image whose Nodes register, and never become Ready.
 const brokenSnapshot = 9666
 
-func startKubelets(cp *controlPlane, cloud *simulator.Cloud) *kubelets {
-	k := &kubelets{controlPlane: cp, cloud: cloud, joined: map[string]string{}}
+func startKubelets(cp *controlPlane, cloud *simulator.Cloud, joinToken string) *kubelets {
+	k := &kubelets{controlPlane: cp, cloud: cloud, joinToken: joinToken, joined: map[string]string{}}
 	cp.repeat("the stand-in for the kubelet", k.sync)
 	return k
 }
@@ -69,7 +71,7 @@ func (k *kubelets) sync(ctx context.Context) error {
 		delete(gone, server.Name)
 		var err error
 		switch last := k.joined[server.Name]; {
-		case last == "" && server.Status == simulator.Running && strings.HasPrefix(server.UserData, "#cloud-config"):
+		case last == "" && server.Status == simulator.Running && k.admits(server.UserData):
 			err = k.join(ctx, server)
 		case last == simulator.Running && server.Status == simulator.Off:
 			err = k.report(ctx, server.Name, corev1.ConditionUnknown)
@@ -88,6 +90,10 @@ func (k *kubelets) sync(ctx context.Context) error {
 		delete(k.joined, name)
 	}
 	return nil
+}
+
+func (k *kubelets) admits(userData string) bool {
+	return strings.HasPrefix(userData, "#cloud-config") && strings.Contains(userData, k.joinToken)
 }
 
 func (k *kubelets) join(ctx context.Context, server simulator.Server) error {

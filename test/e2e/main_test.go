@@ -4,7 +4,8 @@
 // the simulator. Each test has a cluster of its own, all on loopback, and runs
 // the containers of an example Deployment as local processes.
 //
-// It needs etcd, kube-apiserver, kube-scheduler, kubectl, helm, jq, openssl and unshare on PATH, and:
+// It needs etcd, kube-apiserver, kube-scheduler, kubectl, helm, jq, openssl and unshare on PATH,
+// the Git history, and:
 //
 //	CLUSTER_AUTOSCALER_BIN         a stock cluster-autoscaler, run over gRPC
 //	CLUSTER_AUTOSCALER_INTREE_BIN  optional: one with the provider compiled in
@@ -87,6 +88,10 @@ func bothWays(t *testing.T, scenario func(*testing.T, *cluster)) {
 }
 
 func through(t *testing.T, scenario func(*testing.T, *cluster), ways ...way) {
+	eachWay(t, func(t *testing.T, w way) { scenario(t, newCluster(t, w)) }, ways...)
+}
+
+func eachWay(t *testing.T, scenario func(*testing.T, way), ways ...way) {
 	t.Parallel()
 	for _, w := range ways {
 		t.Run(w.name, func(t *testing.T) {
@@ -94,7 +99,7 @@ func through(t *testing.T, scenario func(*testing.T, *cluster), ways ...way) {
 				t.Skipf("%s is not set", w.variable)
 			}
 			t.Parallel()
-			scenario(t, newCluster(t, w))
+			scenario(t, w)
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func TestAPodTakesAPlaceholdersRoomAndThePlaceholderGetsANewServer(t *testing.T)
 
 func TestPoolsInThreeLocationsGrowEquallyWithTheFlagsForBalancing(t *testing.T) {
 	through(t, func(t *testing.T, c *cluster) {
-		s := setup{flags: append(strings.Fields(recipe(t, "Spread over locations")), "--enforce-node-group-min-size")}
+		s := setup{flags: strings.Fields(recipe(t, "Spread over locations"))}
 		var want []string
 		for _, location := range []string{"fsn1", "nbg1", "hel1"} {
 			s.pools = append(s.pools, pool{nodes: "1:9:cx23:" + location + ":" + location})
@@ -78,5 +79,18 @@ func TestADrainedPoolWithAMaxOfZeroLeavesNoServer(t *testing.T) {
 		c.awaitBound(1)
 		assert.Equal(t, []string{"last"}, names(c.cloud.Deleted()))
 		assert.ElementsMatch(t, []string{"old cx23 fsn1", "workers cx23 fsn1"}, c.bought())
+	}, overGRPC)
+}
+
+func TestRotatingTheAPITokenKeepsTheSecretsOtherKeys(t *testing.T) {
+	through(t, func(t *testing.T, c *cluster) {
+		c.administer("kubectl", "create", "secret", "generic", "hcloud",
+			"--from-literal=token=old", "--from-literal=network=k8s")
+		shell := c.tool("bash", "-ec", recipe(t, "Rotate the API token"))
+		shell.Dir = filepath.Dir(c.writeFile("token", []byte("new\n")))
+		shell.Env = append(shell.Env, "KUBECONFIG="+c.adminConfig)
+		output, err := shell.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		assert.Equal(t, map[string][]byte{"token": []byte("new"), "network": []byte("k8s")}, c.secretData("hcloud"))
 	}, overGRPC)
 }

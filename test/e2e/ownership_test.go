@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -39,6 +40,42 @@ func TestRobotAndControlPlaneNodesAreLeftAlone(t *testing.T) {
 	})
 }
 
+func TestTwoClustersWithOnePoolNameAndNoSettingKeepToTheirOwnServers(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		shared := newProject(t)
+		deploy := func(joinToken string) (*cluster, *autoscaler) {
+			c := shared.addCluster(t, w, joinToken)
+			workers := pool{nodes: "0:2:cx23:fsn1:workers", CloudInit: cloudInit(poolLabel+"=workers") + "# " + joinToken}
+			c.addPods(2)
+			a := c.deploy(setup{pools: []pool{workers}, flags: []string{"--max-node-provision-time=20s"}})
+			c.awaitBound(2)
+			return c, a
+		}
+		// If green counted blue's servers, its pool would be at its max.
+		blue, blueAutoscaler := deploy("token-of-blue")
+		green, greenAutoscaler := deploy("token-of-green")
+		owners := slices.Concat(times(2, blue.identity()), times(2, green.identity()))
+		require.Equal(t, owners, shared.owners())
+
+		// That each deletes its own server without a Node shows that it would have deleted the other's by now.
+		for _, c := range []*cluster{blue, green} {
+			labels := map[string]string{poolLabel: "workers", clusterLabel: c.identity()}
+			shared.cloud.AddServer(simulator.Server{Name: c.identity(), Labels: labels})
+		}
+		blue.await("two deletions", func() bool { return len(shared.cloud.Deleted()) >= 2 })
+		blueAutoscaler.settle()
+		greenAutoscaler.settle()
+		require.ElementsMatch(t, []string{blue.identity(), green.identity()}, names(shared.cloud.Deleted()))
+		require.Equal(t, owners, shared.owners())
+
+		blue.deletePods()
+		blue.awaitServers(2)
+		blueAutoscaler.settle()
+		assert.Equal(t, times(2, green.identity()), shared.owners())
+		assert.Len(t, green.bought(), 2+2+2)
+	}, overGRPC, inTree)
+}
+
 var namedOurs = setup{pools: []pool{{nodes: "0:2:cx23:fsn1:workers"}}, env: []string{"HCLOUD_CLUSTER_NAME=ours"}}
 
 func TestAnotherClustersServersAreNeitherCountedNorDeleted(t *testing.T) {
@@ -59,11 +96,7 @@ func TestAnotherClustersServersAreNeitherCountedNorDeleted(t *testing.T) {
 		assert.Equal(t, 2, a.status("workers").Health.CloudProviderTarget)
 		require.Len(t, c.cloud.Deleted(), 1)
 		assert.Equal(t, "never-joined", c.cloud.Deleted()[0].Name)
-		var owners []string
-		for _, server := range c.cloud.Servers() {
-			owners = append(owners, server.Labels[clusterLabel])
-		}
-		assert.Equal(t, []string{"theirs", "", "ours", "ours"}, owners)
+		assert.Equal(t, []string{"theirs", "", "ours", "ours"}, c.owners())
 	})
 }
 

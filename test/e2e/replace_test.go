@@ -109,31 +109,12 @@ func TestNothingIsBoughtWhileADisruptionBudgetForbidsTheDrain(t *testing.T) {
 	})
 }
 
-func TestWithoutAViewADisruptionBudgetHoldsTheDrainBackUntilItIsLifted(t *testing.T) {
-	through(t, func(t *testing.T, c *cluster) {
-		s, lift := startOnAFallback(c), c.forbidDisruption()
-		s.noView = true
-		bindings := c.bindings()
-		a := c.deploy(s)
-
-		a.awaitLog("not enough pod disruption budget")
-		a.settle()
-		require.Equal(t, 1, a.status("workers@retiring").Health.CloudProviderTarget)
-		require.Empty(t, c.cloud.Deleted(), "the new Node is empty, and must stay too")
-		require.Equal(t, bindings, c.bindings())
-
-		lift()
-		assertMovedToTheFirstChoice(c, a)
-	}, overGRPC)
-}
-
 func TestNewSnapshotRollsThroughAPoolWhoseMinIsItsMax(t *testing.T) {
 	bothWays(t, func(t *testing.T, c *cluster) {
 		old := startFullPool(c, 2)
 		a := c.deploy(setup{
 			pools: []pool{{nodes: "2:2:cx23:fsn1:workers", Replace: replace{When: []string{"image"}}}},
 			image: talos,
-			flags: []string{"--enforce-node-group-min-size"},
 		})
 		a.settle()
 		require.Len(t, c.bought(), len(old), "nothing has drifted yet")

@@ -28,6 +28,8 @@ type setup struct {
 	// prefer is a regular expression of the groups that the expander picks first.
 	prefer   string
 	expander expanderState
+	// binary, if set, is the sidecar's, in place of today's.
+	binary string
 	// noView has the sidecar do without its view of the cluster.
 	noView bool
 	// intercept, if set, stands between the autoscaler and the gRPC server.
