@@ -22,7 +22,10 @@ const replaceAnnotation = "hcloud/replace"
 var service = kube.Workload{Name: "service", CPU: 700, Memory: 700, StopTime: 90 * time.Second}
 
 func (w *world) health(s simulator.Server) kube.Health {
-	if _, foreign := w.foreign[s.ID]; foreign || !w.serversJoin {
+	if _, foreign := w.foreign[s.ID]; foreign {
+		return w.healthOfForeign(s.ID)
+	}
+	if !w.serversJoin {
 		return kube.Silent
 	}
 	return w.dead[s.ID]
@@ -55,7 +58,7 @@ func (w *world) switchOff(t *rapid.T) {
 func (w *world) annotate(t *rapid.T) {
 	nodes := w.kube().Snapshot().Nodes
 	n := nodes[rapid.IntRange(0, len(nodes)-1).Draw(t, "node")]
-	if n.Labels[poolLabel] == "web" {
+	if n.Labels[poolLabel] == "web" && n.Server != w.leftBehind {
 		w.kube().UpdateNode(n.Name, func(n *corev1.Node) { n.Annotations[replaceAnnotation] = "true" })
 		w.surge, w.exact = max(w.surge, 1), false
 	}

@@ -56,7 +56,7 @@ func (w *world) checkLimits() {
 }
 
 func (w *world) checkOthersServers() {
-	// readToDelete is the longest that a clean-up may take from reading a server to deleting it, on a scarce budget.
+	// readToDelete is the longest that the provider may take from reading a server to deleting it, on a scarce budget.
 	const readToDelete = time.Minute
 	foreign := 0
 	for _, s := range w.cloud.Servers() {
@@ -68,7 +68,7 @@ func (w *world) checkOthersServers() {
 	}
 	require.Len(w.t, w.foreign, foreign, "a foreign server was deleted")
 	for id, released := range w.released {
-		if !w.asked[id] && w.audit.lastDeleteOf(id).After(released.Add(readToDelete)) {
+		if w.audit.lastDeleteOf(id).After(released.Add(readToDelete)) {
 			require.FailNow(w.t, fmt.Sprintf("a deletion of server %d was sent long after a person took it out of its pool", id))
 		}
 	}

@@ -35,6 +35,7 @@ var troubles = []struct {
 	{"shortages", map[string]move{"shortage": (*world).shortage, "mend": (*world).mend}},
 	{"slow boots", map[string]move{"boot time": (*world).changeBootTime}},
 	{"a neighbour", map[string]move{"neighbour": (*world).toggleNeighbour}},
+	{"a second cluster", map[string]move{"grow it": (*world).growSecondCluster}},
 	{"people", map[string]move{"meddle": (*world).meddle, "mend": (*world).mend}},
 	{"pods", map[string]move{"scale pods": (*world).scalePods}},
 	{"addresses", map[string]move{"change addresses": (*world).changeAddresses, "mend": (*world).mend}},

@@ -51,6 +51,8 @@ type world struct {
 	foreign   map[int64]simulator.Server
 	claimable int64
 	claimed   bool
+	// leftBehind is another cluster's, and has a Node here.
+	leftBehind int64
 	// released is when a person took a server out of its pool.
 	released map[int64]time.Time
 	// successorSeen is when a server's replacement last had a Node, and with a view a Ready one. Its keys are ids as in the label.
@@ -198,23 +200,6 @@ func (w *world) begin(t *rapid.T) {
 		w.scalePods(t)
 		w.run(3 * time.Minute)
 		w.outdate(t)
-	}
-}
-
-func (w *world) addForeignServers(clusterName bool) {
-	add := func(name string, labels map[string]string) {
-		w.cloud.AddServer(simulator.Server{Name: name, Labels: labels, Status: simulator.Off, Created: time.Now(), IPv4: true})
-	}
-	add("control-plane", nil)
-	add("other-pool", map[string]string{poolLabel: "batch"})
-	if clusterName {
-		w.env["HCLOUD_CLUSTER_NAME"], w.other.env["HCLOUD_CLUSTER_NAME"] = "ours", "ours"
-		add("other-cluster", map[string]string{poolLabel: "web", clusterLabel: "theirs"})
-		add("never-claimed", map[string]string{poolLabel: "web"})
-		w.claimable = w.cloud.AddServer(simulator.Server{Name: "claimable", Labels: map[string]string{poolLabel: "db"}, Network: simulator.NetworkK8s, IPv4: true})
-	}
-	for _, s := range w.cloud.Servers() {
-		w.foreign[s.ID] = s
 	}
 }
 
