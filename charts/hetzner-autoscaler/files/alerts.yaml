@@ -226,8 +226,8 @@ groups:
         annotations:
           summary: "Servers in pools that are not configured, which nothing will scale down: {{ $value }}."
           description: >-
-            The provider's log names them. Configure the pool again, or drain and delete them.
-            If they are another cluster's, set HCLOUD_CLUSTER_NAME.
+            The status command names them. Configure the pool again, or drain and delete them.
+            If they are another cluster's, give them its label hcloud/cluster.
 
       - alert: HetznerAutoscalerMembersDown
         # A reboot passes unnoticed. A repair does not: its dead server stays until the autoscaler removes it.
