@@ -160,6 +160,9 @@ func (f *Fleet) censusScanned() {
 			dead := s.node.Readiness == instance.NotReady && time.Since(s.node.Since) > f.timings.NodeStartupTime
 			p.expectsMembers = p.expectsMembers || !dead
 		}
+		if !f.view.Current() {
+			s.node = nil // The autoscaler shows it again if it still exists.
+		}
 	}
 }
 

@@ -9,14 +9,15 @@ import (
 )
 
 // ownershipFindings are a provider's. The API does not show which servers are Nodes of the cluster.
-func (f facts) ownershipFindings() (findings []Finding) {
+func (f facts) ownershipFindings() []Finding {
 	if reason := f.Provider.IdentityError; reason != "" {
-		findings = append(findings, newFinding(NoIdentity, "",
-			"No server is created until the cluster's identity is known (%s). Let the provider list namespaces, or set %s.",
-			wording.OneLine(reason), config.EnvClusterName))
+		return []Finding{newFinding(NoIdentity, "",
+			"No server is created until the cluster's identity is known (%s). "+
+				"Let the provider list namespaces, or set %s.",
+			wording.OneLine(reason), config.EnvClusterName)}
 	}
 	if len(f.Strangers) == 0 {
-		return findings
+		return nil
 	}
 	cost := 0.0
 	for _, s := range f.Strangers {
@@ -31,19 +32,20 @@ func (f facts) ownershipFindings() (findings []Finding) {
 		advice += " If another cluster runs upstream's provider with the same pool name, " +
 			"it will delete this cluster's servers; rename one of the pools."
 	}
-	return append(findings, newFinding(Strangers, "",
-		"The project has %s with a pool's label that this cluster does not count, change or delete, at %s a month: %s. %s",
+	return []Finding{newFinding(Strangers, "",
+		"This cluster does not count, change or delete %s with a pool's label, at %s a month: %s. %s",
 		wording.Count(len(f.Strangers), "server"), wording.Money(cost, wording.Currency(f.Config)),
-		wording.Some(wording.Each(f.Strangers, func(s instance.Server) string { return s.Name })), advice))
+		wording.Some(wording.Each(f.Strangers, func(s instance.Server) string { return s.Name })), advice)}
 }
 
 func (p poolFacts) providerIDFindings() []Finding {
 	for _, m := range p.members {
 		if m.Node.MatchedByName && p.Now.Sub(m.Joined) > p.Timings.ReadyTime {
 			return []Finding{newFinding(OtherProviderID, p.Name,
-				"Pool %s has Nodes whose provider id is not Hetzner's, such as %s with %q. They are matched by name and "+
-					"drained, but may stay behind when their servers are deleted. Turn off the distribution's own cloud "+
-					"controller, give the kubelet --cloud-provider=external, and install hcloud-cloud-controller-manager.",
+				"Pool %s has Nodes whose provider id is not Hetzner's, such as %s with %q. "+
+					"They are matched by name and drained, but may stay behind when their servers are deleted. "+
+					"Turn off the distribution's own cloud controller, "+
+					"give the kubelet --cloud-provider=external, and install hcloud-cloud-controller-manager.",
 				p.Name, m.Name, m.Node.ProviderID)}
 		}
 	}
