@@ -103,8 +103,9 @@ func copyProject(ctx context.Context, cloud *simulator.Cloud, getenv func(string
 	if err := problems.Err(false); err != nil {
 		return err
 	}
-	if err := cloud.CopyProject(ctx, cfg.Endpoint, string(cfg.Token)); err != nil {
-		return fmt.Errorf("%w; check %s and %s", hetznerapi.Redact(err, cfg.Token), config.EnvToken, config.EnvEndpoint)
+	api := hetznerapi.New(hetznerapi.Options{Endpoint: cfg.Endpoint, Token: cfg.Token})
+	if err := cloud.CopyProject(ctx, api); err != nil {
+		return fmt.Errorf("%w; check %s and %s", err, config.EnvToken, config.EnvEndpoint)
 	}
 	return nil
 }

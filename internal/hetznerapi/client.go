@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -45,7 +46,7 @@ type Options struct {
 type Client struct {
 	hcloud   *hcloud.Client
 	endpoint string
-	keyring  keyring
+	token    atomic.Pointer[config.Secret]
 	budget   budget
 }
 
@@ -54,7 +55,8 @@ func New(opts Options) *Client {
 	if opts.Transport == nil {
 		opts.Transport = http.DefaultTransport
 	}
-	c := &Client{endpoint: opts.Endpoint, keyring: keyring{tokens: tokens{current: opts.Token}}}
+	c := &Client{endpoint: opts.Endpoint}
+	c.SwitchToken(opts.Token)
 	c.hcloud = hcloud.NewClient(
 		hcloud.WithEndpoint(opts.Endpoint),
 		hcloud.WithApplication("hetzner-autoscaler", version.String()),
@@ -72,7 +74,7 @@ func New(opts Options) *Client {
 }
 
 // request is one call of hcloud-go that sends one HTTP request.
-type request func(context.Context) (*hcloud.Response, error)
+type request[T any] func(context.Context) (T, *hcloud.Response, error)
 
 // ErrWithdrawn is the error of a request that was not sent, because its condition no longer held.
 var ErrWithdrawn = errors.New("the request is no longer wanted")
@@ -98,21 +100,17 @@ func Urgently(ctx context.Context) context.Context {
 	return context.WithValue(ctx, priorityKey{}, urgent)
 }
 
-// attempt waits for the budget and sends the request once. The status is zero without an answer.
-func (c *Client) attempt(ctx context.Context, token config.Secret, p priority, do request) (status int, err error) {
-	if err := ctx.Err(); err != nil {
-		return 0, fmt.Errorf("%w: %w", ErrWithdrawn, err)
+// send waits for the budget, and sends a request once.
+func send[T any](ctx context.Context, c *Client, p priority, do request[T]) (none T, err error) {
+	if err := c.awaitTurn(ctx, p); err != nil {
+		return none, err
 	}
-	if chosen, ok := ctx.Value(priorityKey{}).(priority); ok && p != urgent {
-		p = chosen
+	token, isTrial := ctx.Value(tokenKey{}).(config.Secret)
+	if !isTrial {
+		token = c.Token()
 	}
-	if err := c.budget.take(ctx, p); err != nil {
-		return 0, &Error{Class: RateLimited, text: "gave up waiting for the project's request budget", cause: err}
-	}
-	if wanted, ok := ctx.Value(conditionKey{}).(func() bool); ok && !wanted() {
-		return 0, ErrWithdrawn
-	}
-	resp, err := do(WithToken(ctx, token))
+	answer, resp, err := do(WithToken(ctx, token))
+	status := 0
 	if resp != nil && resp.Response != nil {
 		status = resp.StatusCode
 		c.budget.observe(ctx, resp.Meta.Ratelimit, status == http.StatusTooManyRequests)
@@ -121,21 +119,38 @@ func (c *Client) attempt(ctx context.Context, token config.Secret, p priority, d
 		err = fmt.Errorf("the endpoint redirects (status %d); set %s to the final address", status, config.EnvEndpoint)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		err = fmt.Errorf("the endpoint's answer is longer than the limit of %d MiB; check %s", maxAnswerBytes>>20, config.EnvEndpoint)
+		err = fmt.Errorf("the endpoint's answer is longer than the limit of %d MiB; check %s",
+			maxAnswerBytes>>20, config.EnvEndpoint)
 	}
 	if err != nil {
-		return status, classify(err, status, token)
+		return none, classify(err, status, token)
 	}
-	return status, nil
+	return answer, nil
+}
+
+func (c *Client) awaitTurn(ctx context.Context, p priority) error {
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("%w: %w", ErrWithdrawn, err)
+	}
+	if chosen, ok := ctx.Value(priorityKey{}).(priority); ok && p != urgent {
+		p = chosen
+	}
+	if err := c.budget.take(ctx, p); err != nil {
+		return newError(RateLimited, "gave up waiting for the project's request budget", err)
+	}
+	if wanted, ok := ctx.Value(conditionKey{}).(func() bool); ok && !wanted() {
+		return ErrWithdrawn
+	}
+	return nil
 }
 
 // read sends a request that is safe to repeat, a few times if need be.
-func (c *Client) read(ctx context.Context, p priority, do request) error {
+func read[T any](ctx context.Context, c *Client, p priority, do request[T]) (T, error) {
 	backoff := Backoff()
 	for attempt := 1; ; attempt++ {
-		err := c.get(ctx, p, do)
+		answer, err := send(ctx, c, p, do)
 		if !ClassOf(err).Transient() || attempt == readAttempts || Sleep(ctx, backoff.Step()) != nil {
-			return err
+			return answer, err
 		}
 	}
 }

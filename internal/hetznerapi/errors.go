@@ -44,16 +44,26 @@ const (
 // Transient reports whether sending the same request again can help.
 func (c Class) Transient() bool { return c == Unclear || c == Busy || c == RateLimited }
 
-// Error is a failed request or action. Its text is short, and it and its causes are safe to log.
+// Error is a failed request or action. Its text is short, and safe to log.
 type Error struct {
 	Class  Class
 	status int
 	text   string
-	cause  error
+	// cause may quote secrets. It is in a closure, and there is no Unwrap, so that nothing prints it.
+	cause func() error
+}
+
+func newError(class Class, text string, cause error) *Error {
+	return &Error{Class: class, text: text, cause: func() error { return cause }}
 }
 
 func (e *Error) Error() string { return e.text }
-func (e *Error) Unwrap() error { return e.cause }
+
+// Is lets errors.Is see the cause.
+func (e *Error) Is(target error) bool { return errors.Is(e.cause(), target) }
+
+// As lets errors.As see the cause. Use what it finds for its code, and do not log it.
+func (e *Error) As(target any) bool { return errors.As(e.cause(), target) }
 
 // ClassOf returns the class of the Error in err's chain.
 func ClassOf(err error) Class {
@@ -93,13 +103,10 @@ var classByCode = map[hcloud.ErrorCode]Class{
 	hcloud.ErrorCodePrimaryIPDatacenterMismatch: AddressTaken,
 }
 
-// classOfCode also knows the two conditions that hide behind a general code.
+// classOfCode also knows the stock-out that hides behind a general code.
 func classOfCode(code hcloud.ErrorCode, text string) Class {
-	switch {
-	case code == hcloud.ErrorCodeInvalidInput && strings.Contains(text, "unsupported location for server type"):
+	if code == hcloud.ErrorCodeInvalidInput && strings.Contains(text, "unsupported location for server type") {
 		return OutOfStock
-	case code == hcloud.ErrorCodeServiceError && strings.Contains(text, "placement group") && strings.Contains(text, "contains already"):
-		return PlacementGroupFull
 	}
 	return classByCode[code]
 }
@@ -123,7 +130,8 @@ func classOfStatus(status int) Class {
 }
 
 func classify(err error, status int, token config.Secret) *Error {
-	e := &Error{status: status, text: clip(err.Error()), cause: err}
+	e := newError(Other, clip(err.Error()), err)
+	e.status = status
 	if apiErr, ok := errors.AsType[hcloud.Error](err); ok {
 		e.text += clip(details(apiErr))
 		e.Class = classOfCode(apiErr.Code, e.text)
@@ -176,5 +184,5 @@ func actionError(action *hcloud.Action) *Error {
 		class = Other // The action has ended, whatever its code would mean for a request.
 	}
 	text := clip(fmt.Sprintf("action %s failed: %v", action.Command, cause))
-	return &Error{Class: class, text: text, cause: seal(cause, clip)}
+	return newError(class, text, cause)
 }

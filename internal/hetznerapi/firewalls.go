@@ -7,33 +7,28 @@ import (
 )
 
 // ApplyFirewall sends one request that gives servers a firewall. The API refuses it whole if it refuses one of them.
-func (c *Client) ApplyFirewall(ctx context.Context, firewall int64, servers []int64) (actions []*hcloud.Action, err error) {
-	err = c.write(ctx, background, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		actions, resp, err = c.hcloud.Firewall.ApplyResources(ctx, &hcloud.Firewall{ID: firewall}, asResources(servers))
-		return resp, err
+func (c *Client) ApplyFirewall(ctx context.Context, firewall int64, servers []int64) ([]*hcloud.Action, error) {
+	return send(ctx, c, background, func(ctx context.Context) ([]*hcloud.Action, *hcloud.Response, error) {
+		return c.hcloud.Firewall.ApplyResources(ctx, &hcloud.Firewall{ID: firewall}, asResources(servers))
 	})
-	return actions, err
 }
 
 // RemoveFirewall is the reverse of ApplyFirewall.
-func (c *Client) RemoveFirewall(ctx context.Context, firewall int64, servers []int64) (actions []*hcloud.Action, err error) {
-	err = c.write(ctx, background, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		actions, resp, err = c.hcloud.Firewall.RemoveResources(ctx, &hcloud.Firewall{ID: firewall}, asResources(servers))
-		return resp, err
+func (c *Client) RemoveFirewall(ctx context.Context, firewall int64, servers []int64) ([]*hcloud.Action, error) {
+	return send(ctx, c, background, func(ctx context.Context) ([]*hcloud.Action, *hcloud.Response, error) {
+		return c.hcloud.Firewall.RemoveResources(ctx, &hcloud.Firewall{ID: firewall}, asResources(servers))
 	})
-	return actions, err
 }
 
 // ServersInFirewallActions returns the servers on which a firewall is being applied or removed. It reads
 // one page, and says whether that was all: pages shift as actions end, so further ones could miss some.
 func (c *Client) ServersInFirewallActions(ctx context.Context) (servers map[int64]bool, complete bool, err error) {
-	var running []*hcloud.Action
-	err = c.read(ctx, background, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		running, resp, err = c.hcloud.Firewall.Action.List(ctx, hcloud.ActionListOpts{
+	running, err := read(ctx, c, background, func(ctx context.Context) ([]*hcloud.Action, *hcloud.Response, error) {
+		actions, resp, err := c.hcloud.Firewall.Action.List(ctx, hcloud.ActionListOpts{
 			ListOpts: hcloud.ListOpts{PerPage: largestPage}, Status: []hcloud.ActionStatus{hcloud.ActionStatusRunning},
 		})
-		complete = err == nil && (resp.Meta.Pagination == nil || resp.Meta.Pagination.NextPage == 0)
-		return resp, err
+		complete = err == nil && nextPage(resp) == 0
+		return actions, resp, err
 	})
 	servers = map[int64]bool{}
 	for _, action := range running {

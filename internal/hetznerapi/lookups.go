@@ -2,7 +2,10 @@ package hetznerapi
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -12,14 +15,10 @@ import (
 
 // all reads a whole list. One list serves every reference to its kind, and
 // lets an error message say what the project does have.
-func all[T any](ctx context.Context, c *Client, list func(context.Context, hcloud.ListOpts) ([]*T, *hcloud.Response, error)) ([]*T, error) {
-	var items []*T
-	_, err := pages(ctx, c, finish, maxLookUpPages, list, func(page []*T) error {
+func all[T any](ctx context.Context, c *Client, list lister[T]) (items []T, err error) {
+	_, err = pages(ctx, c, finish, maxLookUpPages, list, func(page []T) bool {
 		items = append(items, page...)
-		if len(items) > maxLookUpPages*largestPage {
-			return errEndless(maxLookUpPages)
-		}
-		return nil
+		return true
 	})
 	return items, err
 }
@@ -67,12 +66,10 @@ func (c *Client) Locations(ctx context.Context) ([]*hcloud.Location, error) {
 }
 
 // Image returns the image with an id, or nil if there is none.
-func (c *Client) Image(ctx context.Context, id int64) (image *hcloud.Image, err error) {
-	err = c.read(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		image, resp, err = c.hcloud.Image.GetByID(ctx, id)
-		return resp, err
+func (c *Client) Image(ctx context.Context, id int64) (*hcloud.Image, error) {
+	return read(ctx, c, finish, func(ctx context.Context) (*hcloud.Image, *hcloud.Response, error) {
+		return c.hcloud.Image.GetByID(ctx, id)
 	})
-	return image, err
 }
 
 // FirstImage returns the first image that passes filter and match, or nil if none does.
@@ -82,13 +79,11 @@ func (c *Client) FirstImage(ctx context.Context, filter hcloud.ImageListOpts, ma
 			filter.Page, filter.PerPage = opts.Page, opts.PerPage
 			return c.hcloud.Image.List(ctx, filter)
 		},
-		func(page []*hcloud.Image) error {
-			i := slices.IndexFunc(page, match)
-			if i < 0 {
-				return nil
+		func(page []*hcloud.Image) bool {
+			if i := slices.IndexFunc(page, match); i >= 0 {
+				image = page[i]
 			}
-			image = page[i]
-			return errStopPaging
+			return image == nil
 		})
 	return image, err
 }
@@ -97,16 +92,35 @@ func (c *Client) FirstImage(ctx context.Context, filter hcloud.ImageListOpts, ma
 // because hcloud-go's conversion panics when the list has fewer kinds of
 // Floating IP than of Primary IP.
 func (c *Client) Pricing(ctx context.Context) (schema.Pricing, error) {
-	const path = "/pricing"
-	var body schema.PricingGetResponse
-	err := c.read(ctx, finish, func(ctx context.Context) (*hcloud.Response, error) {
-		req, err := c.hcloud.NewRequest(ctxutil.SetOpPath(ctx, path), http.MethodGet, path, nil)
-		if err != nil {
-			return nil, err
-		}
-		return c.hcloud.Do(req, &body)
+	body, err := read(ctx, c, finish, func(ctx context.Context) (schema.PricingGetResponse, *hcloud.Response, error) {
+		return getJSON[schema.PricingGetResponse](ctx, c, "/pricing", nil)
 	})
 	return body.Pricing, err
+}
+
+// RawList returns the items of a list, such as "servers", as the API sent them.
+func (c *Client) RawList(ctx context.Context, kind string, filter url.Values) ([]json.RawMessage, error) {
+	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]json.RawMessage, *hcloud.Response, error) {
+		query := opts.Values()
+		maps.Copy(query, filter)
+		var items []json.RawMessage
+		body, resp, err := getJSON[map[string]json.RawMessage](ctx, c, "/"+kind, query)
+		if err == nil {
+			err = json.Unmarshal(body[kind], &items)
+		}
+		return items, resp, err
+	})
+}
+
+func getJSON[T any](ctx context.Context, c *Client, path string, query url.Values) (T, *hcloud.Response, error) {
+	var body T
+	req, err := c.hcloud.NewRequest(ctxutil.SetOpPath(ctx, path), http.MethodGet, path, nil)
+	if err != nil {
+		return body, nil, err
+	}
+	req.URL.RawQuery = query.Encode()
+	resp, err := c.hcloud.Do(req, &body)
+	return body, resp, err
 }
 
 // PrimaryIPs returns the Primary IPs that match a label selector.

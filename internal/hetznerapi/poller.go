@@ -137,11 +137,9 @@ func (p *Poller) round(ctx context.Context) {
 		if len(batch) == 0 {
 			return
 		}
-		var actions []*hcloud.Action
 		// The error is dropped: watches left unanswered end in ErrLost, and lists take over.
-		_ = p.client.get(ctx, poll, func(ctx context.Context) (resp *hcloud.Response, err error) {
-			actions, resp, err = p.client.hcloud.Action.List(ctx, hcloud.ActionListOpts{ID: ids})
-			return resp, err
+		actions, _ := send(ctx, p.client, poll, func(ctx context.Context) ([]*hcloud.Action, *hcloud.Response, error) {
+			return p.client.hcloud.Action.List(ctx, hcloud.ActionListOpts{ID: ids})
 		})
 		ended := p.settle(batch, actions)
 		for entry, err := range ended {

@@ -3,7 +3,6 @@ package hetznerapi
 import (
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -32,29 +31,20 @@ const commonWords = `Post "` + hcloud.Endpoint + `/servers": connection refused;
 // namedToken is how a 429 names its token. Behind a proxy, that is not the one that was sent from here.
 var namedToken = regexp.MustCompile(`token '[^']*'?`)
 
-// Redact returns err without what it quotes of the secrets. The result keeps
-// err's class and hcloud-go error, and what errors.Is says of it.
+// Redact returns err without what it quotes of the secrets. Its class and what errors.Is and errors.As find stay.
 func Redact(err error, secrets ...config.Secret) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
-	e := &Error{Class: ClassOf(err), text: text, cause: err}
+	e := newError(ClassOf(err), err.Error(), err)
 	for _, secret := range secrets {
 		e.redact(secret)
-	}
-	if e.text == text {
-		return err
 	}
 	return e
 }
 
 // redact guards against an endpoint that quotes the request in its answer.
-func (e *Error) redact(secret config.Secret) {
-	forms := spellings(string(secret))
-	e.text = hideQuotes(e.text, forms)
-	e.cause = seal(e.cause, func(text string) string { return hideQuotes(clip(text), forms) })
-}
+func (e *Error) redact(secret config.Secret) { e.text = hideQuotes(e.text, spellings(string(secret))) }
 
 // spellings returns a secret in the forms in which an endpoint may quote it, one after another.
 func spellings(secret string) string {
@@ -99,43 +89,4 @@ func clip(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxMessage], "") + "..."
-}
-
-// sealed stands in for a cause, whose own text and response may hold secrets.
-type sealed struct {
-	text string
-	is   func(error) bool // A closure does not print what it holds.
-	api  error
-}
-
-func (s *sealed) Error() string        { return s.text }
-func (s *sealed) Is(target error) bool { return s.is(target) }
-func (s *sealed) Unwrap() error        { return s.api }
-
-// seal keeps of a cause what callers test for, with all its text passed through clean.
-func seal(cause error, clean func(string) string) error {
-	if cause == nil {
-		return nil
-	}
-	s := &sealed{text: clean(cause.Error()), is: func(target error) bool { return errors.Is(cause, target) }}
-	if e, ok := errors.AsType[hcloud.ActionError](cause); ok {
-		s.api = hcloud.ActionError{Code: clean(e.Code), Message: clean(e.Message)}
-	}
-	if e, ok := errors.AsType[hcloud.Error](cause); ok {
-		kept := hcloud.Error{Code: hcloud.ErrorCode(clean(string(e.Code))), Message: clean(e.Message)}
-		if details, ok := e.Details.(hcloud.ErrorDetailsInvalidInput); ok {
-			kept.Details = fieldNames(details, clean)
-		}
-		s.api = kept
-	}
-	return s
-}
-
-// fieldNames returns the first few fields that an error blames, without their messages.
-func fieldNames(details hcloud.ErrorDetailsInvalidInput, clean func(string) string) (names hcloud.ErrorDetailsInvalidInput) {
-	const maxFields = 10
-	for _, field := range details.Fields[:min(len(details.Fields), maxFields)] {
-		names.Fields = append(names.Fields, hcloud.ErrorDetailsInvalidInputField{Name: clean(field.Name)})
-	}
-	return names
 }

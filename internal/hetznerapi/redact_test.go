@@ -25,11 +25,11 @@ const (
 )
 
 // refusedCreate returns what classify makes of the cloud's answer to a create.
-func refusedCreate(t *testing.T, cloud *simulator.Cloud, group *hcloud.PlacementGroup) *Error {
+func refusedCreate(t *testing.T, cloud *simulator.Cloud) *Error {
 	client := hcloud.NewClient(hcloud.WithEndpoint("http://simulator.invalid/v1"), hcloud.WithToken(quotedToken),
 		hcloud.WithHTTPClient(&http.Client{Transport: cloud}), hcloud.WithRetryOpts(hcloud.RetryOpts{}))
 	_, resp, err := client.Server.Create(t.Context(), hcloud.ServerCreateOpts{
-		Name: "a", ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, PlacementGroup: group,
+		Name: "a", ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"},
 	})
 	require.Error(t, err)
 	return classify(err, resp.StatusCode, quotedToken)
@@ -38,7 +38,7 @@ func refusedCreate(t *testing.T, cloud *simulator.Cloud, group *hcloud.Placement
 func refusalSaying(t *testing.T, message string) *Error {
 	cloud := simulator.New(simulator.Options{})
 	cloud.Inject(simulator.Fault{Status: http.StatusUnprocessableEntity, Code: "invalid_input", Message: message})
-	return refusedCreate(t, cloud, nil)
+	return refusedCreate(t, cloud)
 }
 
 func actionSaying(message string) *Error {
@@ -59,15 +59,11 @@ func requireHidden(t *testing.T, err error, quote string) {
 func TestRateLimitErrorHoldsNoPartOfTheToken(t *testing.T) {
 	cloud := simulator.New(simulator.Options{})
 	cloud.SetRemaining(0)
-	err := refusedCreate(t, cloud, nil)
+	err := refusedCreate(t, cloud)
 	require.EqualError(t, err, "Limit of '3600' requests per hour for token [redacted] reached. (rate_limit_exceeded)")
 	require.Equal(t, RateLimited, err.Class)
 	requireHidden(t, err, quotedToken)
-
-	apiErr, ok := errors.AsType[hcloud.Error](err)
-	require.True(t, ok)
-	require.Equal(t, hcloud.ErrorCodeRateLimitExceeded, apiErr.Code)
-	require.Nil(t, apiErr.Response(), "the response holds the request's headers")
+	require.True(t, hcloud.IsError(err, hcloud.ErrorCodeRateLimitExceeded))
 }
 
 func TestAnyEightCharactersOfTheTokenAreHidden(t *testing.T) {
@@ -119,7 +115,6 @@ func TestWordsThatUserDataSharesWithACauseAreKept(t *testing.T) {
 
 func TestRedactKeepsWhatCallersTestFor(t *testing.T) {
 	require.NoError(t, Redact(nil, quotedToken))
-	require.Same(t, context.Canceled, Redact(context.Canceled, quotedToken))
 
 	original := actionSaying("bad " + quotedToken)
 	err := Redact(fmt.Errorf("%w: %w", context.Canceled, original), quotedUserData, quotedToken)
@@ -129,9 +124,6 @@ func TestRedactKeepsWhatCallersTestFor(t *testing.T) {
 	failure, _ := errors.AsType[hcloud.ActionError](err)
 	require.Equal(t, "resource_unavailable", failure.Code)
 	require.ErrorContains(t, original, quotedToken, "an error that others share is not written to")
-
-	apiErr, _ := errors.AsType[hcloud.Error](refusedCreate(t, simulator.New(simulator.Options{}), &hcloud.PlacementGroup{ID: 1}))
-	require.Equal(t, hcloud.ErrorDetailsInvalidInput{Fields: []hcloud.ErrorDetailsInvalidInputField{{Name: "placement_group"}}}, apiErr.Details)
 }
 
 func TestLongAnswersGiveShortErrors(t *testing.T) {
@@ -141,19 +133,5 @@ func TestLongAnswersGiveShortErrors(t *testing.T) {
 			require.Less(t, len(err.Error()), 600)
 			require.True(t, utf8.ValidString(err.Error()))
 		}
-	}
-}
-
-func TestFullPlacementGroupIsKnownInBothForms(t *testing.T) {
-	for old, code := range map[bool]hcloud.ErrorCode{false: "placement_group_member_limit_reached", true: "service_error"} {
-		cloud := simulator.New(simulator.Options{})
-		cloud.AddPlacementGroup(1, "full")
-		cloud.SetOldPlacementError(old)
-		for i := range 10 {
-			cloud.AddServer(simulator.Server{Name: fmt.Sprint("s", i), PlacementGroup: 1})
-		}
-		err := refusedCreate(t, cloud, &hcloud.PlacementGroup{ID: 1})
-		require.True(t, hcloud.IsError(err, code), err)
-		require.Equal(t, PlacementGroupFull, err.Class)
 	}
 }

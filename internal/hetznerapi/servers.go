@@ -23,13 +23,12 @@ var errNoServer = errors.New("the endpoint's answer holds no server")
 // CreateServer sends one create request. It returns the actions to wait for:
 // the creation first, and the start last if the server was to start.
 func (c *Client) CreateServer(ctx context.Context, opts hcloud.ServerCreateOpts) (*hcloud.Server, []*hcloud.Action, error) {
-	var result hcloud.ServerCreateResult
-	err := c.write(ctx, create, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		result, resp, err = c.hcloud.Server.Create(ctx, opts)
+	result, err := send(ctx, c, create, func(ctx context.Context) (hcloud.ServerCreateResult, *hcloud.Response, error) {
+		result, resp, err := c.hcloud.Server.Create(ctx, opts)
 		if err == nil && result.Server.ID == 0 {
 			err = errNoServer
 		}
-		return resp, err
+		return result, resp, err
 	})
 	if e, ok := errors.AsType[*Error](err); ok {
 		e.redact(config.Secret(opts.UserData))
@@ -50,14 +49,13 @@ func (c *Client) CreateServer(ctx context.Context, opts hcloud.ServerCreateOpts)
 
 // AttachServer sends one request to attach a server to a network, in subnet if
 // that is valid. The action is nil if the server was attached already.
-func (c *Client) AttachServer(ctx context.Context, id int64, network *hcloud.Network, subnet netip.Prefix) (action *hcloud.Action, err error) {
+func (c *Client) AttachServer(ctx context.Context, id int64, network *hcloud.Network, subnet netip.Prefix) (*hcloud.Action, error) {
 	opts := hcloud.ServerAttachToNetworkOpts{Network: network}
 	if subnet.IsValid() {
 		opts.IPRange = &net.IPNet{IP: subnet.Addr().AsSlice(), Mask: net.CIDRMask(subnet.Bits(), subnet.Addr().BitLen())}
 	}
-	err = c.write(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		action, resp, err = c.hcloud.Server.AttachToNetwork(ctx, &hcloud.Server{ID: id}, opts)
-		return resp, err
+	action, err := send(ctx, c, finish, func(ctx context.Context) (*hcloud.Action, *hcloud.Response, error) {
+		return c.hcloud.Server.AttachToNetwork(ctx, &hcloud.Server{ID: id}, opts)
 	})
 	if hcloud.IsError(err, hcloud.ErrorCodeServerAlreadyAttached) {
 		err = nil
@@ -66,27 +64,24 @@ func (c *Client) AttachServer(ctx context.Context, id int64, network *hcloud.Net
 }
 
 // PowerOnServer sends one request to start a server.
-func (c *Client) PowerOnServer(ctx context.Context, id int64) (action *hcloud.Action, err error) {
-	err = c.write(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		action, resp, err = c.hcloud.Server.Poweron(ctx, &hcloud.Server{ID: id})
-		return resp, err
+func (c *Client) PowerOnServer(ctx context.Context, id int64) (*hcloud.Action, error) {
+	return send(ctx, c, finish, func(ctx context.Context) (*hcloud.Action, *hcloud.Response, error) {
+		return c.hcloud.Server.Poweron(ctx, &hcloud.Server{ID: id})
 	})
-	return action, err
 }
 
 // SetServerLabels sends one request that replaces all of a server's labels.
 func (c *Client) SetServerLabels(ctx context.Context, id int64, labels map[string]string) error {
-	return c.write(ctx, finish, func(ctx context.Context) (*hcloud.Response, error) {
-		_, resp, err := c.hcloud.Server.Update(ctx, &hcloud.Server{ID: id}, hcloud.ServerUpdateOpts{Labels: labels})
-		return resp, err
+	_, err := send(ctx, c, finish, func(ctx context.Context) (*hcloud.Server, *hcloud.Response, error) {
+		return c.hcloud.Server.Update(ctx, &hcloud.Server{ID: id}, hcloud.ServerUpdateOpts{Labels: labels})
 	})
+	return err
 }
 
 // DeleteServer sends one delete request. It is no error if Hetzner says that the server is gone already.
 func (c *Client) DeleteServer(ctx context.Context, id int64) error {
-	err := c.write(ctx, urgent, func(ctx context.Context) (*hcloud.Response, error) {
-		_, resp, err := c.hcloud.Server.DeleteWithResult(ctx, &hcloud.Server{ID: id})
-		return resp, err
+	_, err := send(ctx, c, urgent, func(ctx context.Context) (*hcloud.ServerDeleteResult, *hcloud.Response, error) {
+		return c.hcloud.Server.DeleteWithResult(ctx, &hcloud.Server{ID: id})
 	})
 	if ClassOf(err) == NotFound {
 		return nil
@@ -95,27 +90,25 @@ func (c *Client) DeleteServer(ctx context.Context, id int64) error {
 }
 
 // Server sends one request for a server. It returns nil if Hetzner says that there is none.
-func (c *Client) Server(ctx context.Context, id int64) (server *hcloud.Server, err error) {
-	err = c.get(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		server, resp, err = c.hcloud.Server.GetByID(ctx, id)
+func (c *Client) Server(ctx context.Context, id int64) (*hcloud.Server, error) {
+	return send(ctx, c, finish, func(ctx context.Context) (*hcloud.Server, *hcloud.Response, error) {
+		server, resp, err := c.hcloud.Server.GetByID(ctx, id)
 		if server != nil && server.ID != id {
 			err = errNoServer
 		}
-		return resp, err
+		return server, resp, err
 	})
-	return server, err
 }
 
 // ServerByName sends one request for a server. It returns nil if there is none.
-func (c *Client) ServerByName(ctx context.Context, name string) (server *hcloud.Server, err error) {
-	err = c.get(ctx, finish, func(ctx context.Context) (resp *hcloud.Response, err error) {
-		server, resp, err = c.hcloud.Server.GetByName(ctx, name)
+func (c *Client) ServerByName(ctx context.Context, name string) (*hcloud.Server, error) {
+	return send(ctx, c, finish, func(ctx context.Context) (*hcloud.Server, *hcloud.Response, error) {
+		server, resp, err := c.hcloud.Server.GetByName(ctx, name)
 		if server != nil && !strings.EqualFold(server.Name, name) {
 			err = errNoServer
 		}
-		return resp, err
+		return server, resp, err
 	})
-	return server, err
 }
 
 // ListServers hands visit the servers that match a label selector, a page at a
@@ -128,10 +121,5 @@ func (c *Client) ListServers(ctx context.Context, selector string, visit func([]
 			// In this order, servers created meanwhile shift no page.
 			return c.hcloud.Server.List(ctx, hcloud.ServerListOpts{ListOpts: opts, Sort: []string{"id:asc"}})
 		},
-		func(page []*hcloud.Server) error {
-			if !visit(page) {
-				return errStopPaging
-			}
-			return nil
-		})
+		visit)
 }

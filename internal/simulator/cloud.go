@@ -34,9 +34,6 @@ type Options struct {
 	Latency time.Duration
 	// RateLimit is the hourly request limit. The default is Hetzner's.
 	RateLimit int
-	// Terse leaves zero fields and gross prices out of answers, and most of the catalogue out
-	// of each server. Long tests spend most of their time on decoding whole answers.
-	Terse bool
 }
 
 // Cloud is one project. It starts with Hetzner's locations and its common types
@@ -73,7 +70,6 @@ type Cloud struct {
 	stock                map[offer]int // unlimited where absent
 	lateStockOut         bool
 	stockOutLeavesServer bool
-	oldPlacementError    bool
 	quota, addressQuota  *int
 	tokens               map[string]Access // any token where nil
 	bucket               bucket
@@ -123,12 +119,6 @@ func (c *Cloud) SetBootTime(d time.Duration) {
 
 // Unlimited lifts a limit on stock or quota.
 const Unlimited = -1
-
-// SetOldPlacementError makes a full placement group answer service_error, as it did until 2024.
-func (c *Cloud) SetOldPlacementError(old bool) {
-	defer c.enter()()
-	c.oldPlacementError = old
-}
 
 // SetQuota sets how many servers the project may hold.
 func (c *Cloud) SetQuota(servers int) {

@@ -3,30 +3,60 @@ package simulator
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// CopyProject fills a new Cloud with the catalogue and the project that an API
-// shows, with their ids. It sends only GET requests, and changes nothing if one
-// fails. Its error may quote the API, and so the token.
-func (c *Cloud) CopyProject(ctx context.Context, endpoint, token string) error {
-	const byID = "&sort=id:asc" // In this order, what is created meanwhile shifts no page.
-	from := &source{endpoint: endpoint, token: token}
-	prices, _, err := read[schema.Pricing](ctx, from, "pricing", "")
+// Source is an API to copy from.
+type Source interface {
+	Pricing(context.Context) (schema.Pricing, error)
+	RawList(ctx context.Context, kind string, filter url.Values) ([]json.RawMessage, error)
+}
+
+// copying reads lists until one fails.
+type copying struct {
+	Source
+	err error
+}
+
+func readList[T any](ctx context.Context, from *copying, kind string, filter url.Values) []T {
+	if from.err != nil {
+		return nil
+	}
+	raw, err := from.RawList(ctx, kind, filter)
+	items := make([]T, len(raw))
+	for i := range raw {
+		err = cmp.Or(err, json.Unmarshal(raw[i], &items[i]))
+	}
 	if err != nil {
-		return err
+		from.err = fmt.Errorf("read %s: %w", kind, err)
+	}
+	return items
+}
+
+// CopyProject fills a new Cloud with the catalogue and the project that an API
+// shows, with their ids. It changes nothing if a request fails.
+func (c *Cloud) CopyProject(ctx context.Context, source Source) error {
+	prices, err := source.Pricing(ctx)
+	if err != nil {
+		return fmt.Errorf("read pricing: %w", err)
 	}
 	var (
-		locations       = readList[schema.Location](ctx, from, "locations", "")
-		types           = readList[schema.ServerType](ctx, from, "server_types", "")
-		images          = readList[schema.Image](ctx, from, "images", byID+"&include_deprecated=true")
+		from      = &copying{Source: source}
+		byID      = url.Values{"sort": {"id:asc"}} // In this order, what is created meanwhile shifts no page.
+		allImages = url.Values{"sort": {"id:asc"}, "include_deprecated": {"true"}}
+
+		locations       = readList[schema.Location](ctx, from, "locations", nil)
+		types           = readList[schema.ServerType](ctx, from, "server_types", nil)
+		images          = readList[schema.Image](ctx, from, "images", allImages)
 		firewalls       = readList[schema.Firewall](ctx, from, "firewalls", byID)
-		networks        = readList[schema.Network](ctx, from, "networks", "")
+		networks        = readList[schema.Network](ctx, from, "networks", nil)
 		sshKeys         = readList[schema.SSHKey](ctx, from, "ssh_keys", byID)
 		placementGroups = readList[schema.PlacementGroup](ctx, from, "placement_groups", byID)
 		primaryIPs      = readList[schema.PrimaryIP](ctx, from, "primary_ips", byID)

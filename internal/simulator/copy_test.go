@@ -2,38 +2,53 @@ package simulator_test
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
-// copyOf copies a cloud over a socket, on which only GET may arrive. Overrides answer the paths that they name.
+// copyOf copies a cloud to which only GET may be sent. Overrides answer the paths that they name.
 func copyOf(t *testing.T, original *simulator.Cloud, overrides map[string]http.HandlerFunc) (*simulator.Cloud, error) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	transport := handlerTransport(func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, http.MethodGet, r.Method)
 		if override := overrides[r.URL.Path]; override != nil {
 			override(w, r)
 			return
 		}
+		r.Body = http.NoBody
 		original.ServeHTTP(w, r)
-	}))
-	defer server.Close()
+	})
+	api := hetznerapi.New(hetznerapi.Options{Endpoint: "http://real.invalid/v1", Token: "token", Transport: transport})
 	cloud := simulator.New(simulator.Options{})
-	return cloud, cloud.CopyProject(t.Context(), server.URL+"/v1/", "token")
+	return cloud, cloud.CopyProject(t.Context(), api)
+}
+
+type handlerTransport http.HandlerFunc
+
+func (handle handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	handle(w, r)
+	resp := w.Result()
+	resp.Request = r
+	return resp, nil
 }
 
 func answer(body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, body)
+	}
 }
 
 func TestCopyAnswersAsItsOriginalDoes(t *testing.T) {
@@ -103,21 +118,22 @@ func TestCopyKeepsWhatOnlyARealProjectHas(t *testing.T) {
 
 func TestFailedCopyNamesTheCauseAndChangesNothing(t *testing.T) {
 	for want, servers := range map[string]http.HandlerFunc{
-		"not in the form of Hetzner's API": answer("<html>"),
-		"more than 200 pages":              answer(`{"servers": [], "meta": {"pagination": {"next_page": 1}}}`),
-		"status 302":                       func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/v1/images", http.StatusFound) },
-		"ends in /v1":                      http.NotFound,
-		"larger than 128 MiB": func(w http.ResponseWriter, _ *http.Request) {
-			for spaces, err := strings.Repeat(" ", 1<<20), error(nil); err == nil; {
-				_, err = io.WriteString(w, spaces)
-			}
+		"invalid character":        answer("<html>"),
+		"cannot unmarshal":         answer(`{"servers": [{"id": "one"}]}`),
+		"names page 1 as the next": answer(`{"servers": [], "meta": {"pagination": {"next_page": 1}}}`),
+		"check HCLOUD_ENDPOINT":    http.NotFound,
+		"limit of 8 MiB":           answer(strings.Repeat(" ", 8<<20+1)),
+		"status 302": func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "/v1/images", http.StatusFound)
 		},
 	} {
-		original := simulator.New(simulator.Options{})
-		original.AddSampleProject()
-		cloud, err := copyOf(t, original, map[string]http.HandlerFunc{"/v1/servers": servers})
-		require.ErrorContains(t, err, "read servers: ")
-		require.ErrorContains(t, err, want)
-		require.Contains(t, rawGet(t, cloud, "/firewalls", "token"), `"firewalls":[]`)
+		synctest.Test(t, func(t *testing.T) {
+			original := simulator.New(simulator.Options{})
+			original.AddSampleProject()
+			cloud, err := copyOf(t, original, map[string]http.HandlerFunc{"/v1/servers": servers})
+			require.ErrorContains(t, err, "read servers: ")
+			require.ErrorContains(t, err, want)
+			require.Contains(t, rawGet(t, cloud, "/firewalls", "token"), `"firewalls":[]`)
+		})
 	}
 }

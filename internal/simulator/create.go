@@ -75,7 +75,7 @@ func (c *Cloud) createServer(r *http.Request) (object, *apiError) {
 	if len(s.SSHKeys) == 0 {
 		password = new(RootPasswordPrefix + rand.Text())
 	}
-	return object{"server": encode(c.wireServer(s)), "action": encode(create), "next_actions": encode(next), "root_password": encode(password)}, nil
+	return object{"server": filled(c.wireServer(s)), "action": filled(create), "next_actions": filled(next), "root_password": password}, nil
 }
 
 func (c *Cloud) beginCreate(s *Server, req createRequest, fault *ActionFault) (first schema.Action, next []schema.Action) {
@@ -209,15 +209,12 @@ func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
 	case len(c.firewallsOf(s)) > firewallsPerServer:
 		return invalid("firewalls", "at most 5 firewalls per server")
 	case c.quota != nil && len(c.servers) >= *c.quota:
-		details := object{"limits": encode([]map[string]string{{"name": "project_limit"}})}
+		details := object{"limits": []object{{"name": "project_limit"}}}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "server limit reached", details}
 	case c.addressQuota != nil && s.ownAddresses() > 0 && c.addressesHeld()+s.ownAddresses() > *c.addressQuota:
-		details := object{"limits": encode([]map[string]string{{"name": "primary_ip_limit"}})}
+		details := object{"limits": []object{{"name": "primary_ip_limit"}}}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "Primary IP limit exceeded", details}
 	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool { return other.PlacementGroup == s.PlacementGroup })) >= placementGroupSize:
-		if c.oldPlacementError {
-			return refuse(http.StatusUnprocessableEntity, "service_error", fmt.Sprintf("placement group %d contains already 10 servers", s.PlacementGroup))
-		}
 		return refuse(http.StatusUnprocessableEntity, "placement_group_member_limit_reached", fmt.Sprintf("placement group %d is full", s.PlacementGroup))
 	}
 	return nil

@@ -133,7 +133,7 @@ func (c *Cloud) changeFirewall(id int64, field string, targets []schema.Firewall
 		actions = append(actions, a.Action)
 		c.firewallActions = append(c.firewallActions, a)
 	}
-	return object{"actions": encode(actions)}, nil
+	return object{"actions": filled(actions)}, nil
 }
 
 func (c *Cloud) checkApply(s *Server, id int64) *apiError {

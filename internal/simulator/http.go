@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
 // BasePath is what an endpoint's URL ends in.
@@ -32,11 +30,7 @@ func refuse(status int, code, message string) *apiError {
 }
 
 func invalid(field, message string) *apiError {
-	type fieldError struct {
-		Name     string   `json:"name"`
-		Messages []string `json:"messages"`
-	}
-	details := object{"fields": encode([]fieldError{{field, []string{message}}})}
+	details := object{"fields": []object{{"name": field, "messages": []string{message}}}}
 	return &apiError{http.StatusUnprocessableEntity, "invalid_input", "invalid input in field '" + field + "'", details}
 }
 
@@ -49,13 +43,14 @@ func (e *apiError) write(w http.ResponseWriter) {
 		http.Error(w, cmp.Or(e.message, http.StatusText(e.status)), e.status)
 		return
 	}
-	writeJSON(w, e.status, object{"error": encode(schema.Error{Code: e.code, Message: cmp.Or(e.message, "simulated fault"), DetailsRaw: e.details.encode(nil, false)})}, false)
+	message := cmp.Or(e.message, "simulated fault")
+	writeJSON(w, e.status, object{"error": object{"code": e.code, "message": message, "details": filled(e.details)}})
 }
 
-func writeJSON(w http.ResponseWriter, status int, body object, terse bool) {
+func writeJSON(w http.ResponseWriter, status int, body object) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(body.encode(nil, terse)) // It writes to memory.
+	_ = json.NewEncoder(w).Encode(body) // It writes plain structs to memory.
 }
 
 func (c *Cloud) newRoutes() *http.ServeMux {
@@ -103,9 +98,9 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 			case err != nil:
 				err.write(w)
 			case method == http.MethodPost:
-				writeJSON(w, http.StatusCreated, body, c.opts.Terse)
+				writeJSON(w, http.StatusCreated, body)
 			default:
-				writeJSON(w, http.StatusOK, body, c.opts.Terse)
+				writeJSON(w, http.StatusOK, body)
 			}
 		})
 	}

@@ -60,7 +60,7 @@ func list[T, W any](r *http.Request, key string, items []T, facts func(T) listed
 	for _, item := range matches[from:to] {
 		page = append(page, wire(item))
 	}
-	return object{key: encode(page), "meta": meta}, nil
+	return object{key: filled(page), "meta": meta}, nil
 }
 
 var comparisons = map[string]func(a, b listed) int{
@@ -74,7 +74,7 @@ func allows(query url.Values, parameter, value string) bool {
 	return !query.Has(parameter) || slices.Contains(query[parameter], value)
 }
 
-func paginate(query url.Values, total int) (from, to int, meta encoder) {
+func paginate(query url.Values, total int) (from, to int, meta object) {
 	size, _ := strconv.Atoi(query.Get("per_page"))
 	if size < 1 || size > maxPageSize {
 		size = defaultPageSize
@@ -89,7 +89,7 @@ func paginate(query url.Values, total int) (from, to int, meta encoder) {
 	if page < last {
 		pagination["next_page"] = new(page + 1)
 	}
-	return min((page-1)*size, total), min(page*size, total), object{"pagination": encode(pagination)}.encode
+	return min((page-1)*size, total), min(page*size, total), object{"pagination": pagination}
 }
 
 func same[T any](item T) T { return item }
@@ -142,9 +142,9 @@ func (c *Cloud) getImage(r *http.Request) (object, *apiError) {
 	if image == nil || retired(image.DeprecatableResource) {
 		return nil, notFound("image")
 	}
-	return object{"image": encode(image)}, nil
+	return object{"image": filled(image)}, nil
 }
 
 func (c *Cloud) getPricing(*http.Request) (object, *apiError) {
-	return object{"pricing": encode(c.pricing())}, nil
+	return object{"pricing": filled(c.pricing())}, nil
 }

@@ -23,7 +23,7 @@ func (c *Cloud) createFirewall(r *http.Request) (object, *apiError) {
 	}
 	firewall := schema.Firewall{ID: c.nextID(), Name: req.Name, Labels: labelsIn(req.Labels)}
 	c.firewalls = append(c.firewalls, firewall)
-	return object{"firewall": encode(firewall), "actions": encode([]schema.Action{})}, nil
+	return object{"firewall": filled(firewall), "actions": filled([]schema.Action{})}, nil
 }
 
 func (c *Cloud) createNetwork(r *http.Request) (object, *apiError) {
@@ -35,7 +35,7 @@ func (c *Cloud) createNetwork(r *http.Request) (object, *apiError) {
 		ID: c.nextID(), Name: req.Name, IPRange: req.IPRange, Subnets: req.Subnets, Labels: labelsIn(req.Labels),
 	}
 	c.networks = append(c.networks, network)
-	return object{"network": encode(network)}, nil
+	return object{"network": filled(network)}, nil
 }
 
 func (c *Cloud) createPrimaryIP(r *http.Request) (object, *apiError) {
@@ -50,7 +50,7 @@ func (c *Cloud) createPrimaryIP(r *http.Request) (object, *apiError) {
 		Name: req.Name, Location: req.Location, Labels: labelsIn(req.Labels),
 		IPv6: req.Type == "ipv6", AutoDelete: req.AutoDelete != nil && *req.AutoDelete,
 	})
-	return object{"primary_ip": encode(c.wirePrimaryIP(ip))}, nil
+	return object{"primary_ip": filled(c.wirePrimaryIP(ip))}, nil
 }
 
 func (c *Cloud) deleteFirewall(r *http.Request) (object, *apiError) {

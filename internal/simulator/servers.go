@@ -22,7 +22,7 @@ func (c *Cloud) withServer(handle func(*http.Request, *Server) (object, *apiErro
 }
 
 func (c *Cloud) getServer(_ *http.Request, s *Server) (object, *apiError) {
-	return object{"server": encode(c.wireServer(s))}, nil
+	return object{"server": filled(c.wireServer(s))}, nil
 }
 
 func (c *Cloud) updateServer(r *http.Request, s *Server) (object, *apiError) {
@@ -60,7 +60,7 @@ func (c *Cloud) deleteServer(_ *http.Request, s *Server) (object, *apiError) {
 		c.remove(s.ID, gone)
 		return nil
 	})
-	return object{"action": encode(a.Action)}, nil
+	return object{"action": filled(a.Action)}, nil
 }
 
 func (c *Cloud) powerOn(_ *http.Request, s *Server) (object, *apiError) {
@@ -72,7 +72,7 @@ func (c *Cloud) powerOn(_ *http.Request, s *Server) (object, *apiError) {
 	case s.Status != Running:
 		s.Status = Starting
 	}
-	return object{"action": encode(c.beginStart(s, c.startTime()).Action)}, nil
+	return object{"action": filled(c.beginStart(s, c.startTime()).Action)}, nil
 }
 
 func (s *Server) hasInterface() bool { return s.IPv4 || s.IPv6 || s.Network != 0 }
@@ -114,7 +114,7 @@ func (c *Cloud) attachToNetwork(r *http.Request, s *Server) (object, *apiError) 
 	if _, err := c.freeAddress(s, network, ipRange); err != nil {
 		return nil, err
 	}
-	return object{"action": encode(c.beginAttach(s, network.ID, ipRange, c.attachTime()).Action)}, nil
+	return object{"action": filled(c.beginAttach(s, network.ID, ipRange, c.attachTime()).Action)}, nil
 }
 
 func (c *Cloud) beginAttach(s *Server, networkID int64, ipRange string, takes time.Duration) *action {

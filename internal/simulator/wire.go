@@ -3,7 +3,6 @@ package simulator
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -12,54 +11,30 @@ import (
 )
 
 // object is a JSON answer. It is encoded under the lock.
-type object map[string]encoder
+type object map[string]any
 
-// encoder appends a value's JSON. See Options.Terse.
-type encoder func(out []byte, terse bool) []byte
-
-func (o object) encode(out []byte, terse bool) []byte {
-	out = append(out, '{')
-	for _, key := range slices.Sorted(maps.Keys(o)) {
-		out = o[key](appendKey(out, key), terse)
-	}
-	return append(out, '}')
+// filled returns a value whose nil slices and maps are empty, because the API sends [] and {} where Go would send null.
+func filled[T any](value T) T {
+	fillEmpty(reflect.ValueOf(&value))
+	return value
 }
 
-func encode[T any](value T) encoder {
-	return func(out []byte, terse bool) []byte {
-		if terse {
-			return appendTerse(out, reflect.ValueOf(&value).Elem())
-		}
-		fillEmpty(reflect.ValueOf(&value))
-		return append(out, marshal(value)...)
-	}
-}
-
-func marshal[T any](value T) []byte {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		panic(err) // Only the schema's plain structs get here.
-	}
-	return encoded
-}
-
-// fillEmpty makes nil slices and maps empty, because the API sends [] and {} where Go would send null.
 func fillEmpty(v reflect.Value) {
 	switch kind := v.Kind(); {
 	case kind == reflect.Pointer:
 		fillEmpty(v.Elem())
-	case !v.CanSet() || v.Type() == reflect.TypeFor[json.RawMessage]():
+	case !v.CanSet():
 	case kind == reflect.Map && v.IsNil():
 		v.Set(reflect.MakeMap(v.Type()))
-	case kind == reflect.Slice && v.IsNil():
+	case kind == reflect.Slice && v.IsNil() && v.Type() != reflect.TypeFor[json.RawMessage]():
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	case kind == reflect.Slice:
 		for i := range v.Len() {
 			fillEmpty(v.Index(i))
 		}
 	case kind == reflect.Struct:
-		for _, field := range v.Fields() {
-			fillEmpty(field)
+		for i := range v.NumField() {
+			fillEmpty(v.Field(i))
 		}
 	}
 }
@@ -80,9 +55,6 @@ func (c *Cloud) wireServer(s *Server) serverJSON {
 		ServerType: *c.typeOf(s), Location: *findLocation(c.locations, s.Location), Image: cmp.Or(c.image(s.Image), s.unlistedImage),
 		Protection: schema.ServerProtection{Delete: s.Protected},
 	}}
-	if c.opts.Terse {
-		trim(&wire.Server)
-	}
 	// The addresses are from the ranges kept for documentation.
 	if ip := c.primaryIP(s.PrimaryIP); ip != nil {
 		wire.PublicNet.IPv4 = &schema.ServerPublicNetIPv4{ID: ip.ID, IP: ip.IP, Blocked: ip.Blocked}

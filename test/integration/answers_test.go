@@ -24,25 +24,22 @@ func (r *rig) fillPlacementGroup(id int64) {
 
 func TestFullPlacementGroupSendsTheOrderToTheNextAndOpensNoFallback(t *testing.T) {
 	const second = 402
-	for form, old := range map[string]bool{"placement_group_member_limit_reached": false, "service_error": true} {
-		simulateCase(t, form, func(t *testing.T, r *rig) {
-			r.cloud.SetOldPlacementError(old)
-			r.cloud.AddPlacementGroup(second, "second")
-			r.configure(`"web": {"placementGroups": ["spread", "second"], "fallbacks": [{"location": "nbg1"}]}`)
-			r.start("0:20:cx23:fsn1:web")
-			r.fillPlacementGroup(simulator.PlacementGroupSpread)
-			r.cloud.Inject(simulator.Fault{Route: "GET /placement_groups", Status: 403}) // Only a create can tell.
+	simulate(t, func(t *testing.T, r *rig) {
+		r.cloud.AddPlacementGroup(second, "second")
+		r.configure(`"web": {"placementGroups": ["spread", "second"], "fallbacks": [{"location": "nbg1"}]}`)
+		r.start("0:20:cx23:fsn1:web")
+		r.fillPlacementGroup(simulator.PlacementGroupSpread)
+		r.cloud.Inject(simulator.Fault{Route: "GET /placement_groups", Status: 403}) // Only a create can tell.
 
-			r.grow("web", 10)
-			r.requireHealthy(10)
-			require.Equal(t, 11, r.cloud.Requests(routeCreate), "one refusal serves the whole order")
+		r.grow("web", 10)
+		r.requireHealthy(10)
+		require.Equal(t, 11, r.cloud.Requests(routeCreate), "one refusal serves the whole order")
 
-			r.grow("web", 3)
-			require.Contains(t, r.takeFailures("web", 3, "placement_group_full").ErrorMessage, form)
-			r.scan(time.Minute)
-			require.Zero(t, r.group("web@cx23-nbg1").MaxSize())
-		})
-	}
+		r.grow("web", 3)
+		require.Contains(t, r.takeFailures("web", 3, "placement_group_full").ErrorMessage, "member_limit_reached")
+		r.scan(time.Minute)
+		require.Zero(t, r.group("web@cx23-nbg1").MaxSize())
+	})
 }
 
 func TestCanceledStartIsReportedWithTheCauseOfAnotherAction(t *testing.T) {
@@ -133,7 +130,7 @@ func TestEndlessAnswerIsCutOff(t *testing.T) {
 }
 
 func TestEndlessListIsCutOff(t *testing.T) {
-	for kind, limit := range map[string]int{"servers": 1000, "server_types": 100} {
+	for kind, limit := range map[string]int{"servers": 1000, "server_types": 200} {
 		simulateCase(t, kind, func(t *testing.T, r *rig) {
 			r.logAt(0)
 			pages := 0

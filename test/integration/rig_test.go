@@ -90,7 +90,6 @@ type rig struct {
 }
 
 func newRig(t tester, opts simulator.Options) *rig {
-	opts.Terse = true
 	r := &rig{t: t, cloud: simulator.New(opts), flags: standin.StockFlags}
 	r.cloud.AddSampleProject()
 	r.transport = r.cloud

@@ -69,11 +69,12 @@ func TestPassingRefusalDoesNotBrandANewTokenReadOnly(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		file, _ := mountToken(t, r)
 		r.start("0:9:cx23:fsn1:web")
-		file.swap(goodToken)
-		r.scan(time.Minute)
-		for _, status := range []int{403, 502} { // A proxy that is restarting.
-			r.cloud.Inject(simulator.Fault{Route: routeCreate, Status: status, Times: 1})
+		for _, status := range []int{502, 403} { // A proxy that is restarting.
+			r.cloud.Inject(simulator.Fault{Route: routePowerOn, Status: status, Times: 1})
 		}
+		file.swap(goodToken)
+		r.scan(2 * time.Minute)
+		r.revokeOldToken()
 		r.grow("web", 1)
 		r.requireHealthy(1)
 		require.Zero(t, r.metric("reload_failing"))

@@ -137,39 +137,28 @@ func TestGoodTokenIsTakenAlthoughServersWentAfterTheOldOneWasRevoked(t *testing.
 	}
 }
 
-func TestReadOnlyTokenIsReportedAndTheOldOneServes(t *testing.T) {
-	// Only a write can show that a token is read-only, so the first one may fail.
-	for name, firstWrite := range map[string]func(r *rig, member int64){
-		"found out by a create": func(r *rig, _ int64) {
-			r.grow("web", 1)
-			require.NoError(r.t, r.remove("web", r.failed("web")...))
-		},
-		"found out by a deletion": func(r *rig, member int64) { r.scaleDown(member) },
-	} {
-		simulateCase(t, name, func(t *testing.T, r *rig) {
-			file, _ := mountToken(t, r)
-			ids := r.addMembers("web", 3)
-			r.start("0:20:cx23:fsn1:web")
-			file.swap(readOnlyToken)
-			r.scan(time.Minute)
-			firstWrite(r, ids[0])
+func TestReadOnlyTokenIsRejectedBeforeAnyWriteFails(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		file, _ := mountToken(t, r)
+		ids := r.addMembers("web", 2)
+		r.start("0:20:cx23:fsn1:web")
+		file.swap(readOnlyToken)
+		for i, wait := range []time.Duration{time.Minute, time.Hour} {
+			r.scan(wait)
+			require.InDelta(t, 1, r.metric("reload_failing", "token"), 0)
+			require.Empty(t, r.scaleDown(ids[i]))
+			r.scan(2 * time.Minute)
+			before := len(r.running("web"))
+			r.grow("web", 2)
+			require.Len(t, r.running("web"), before+2)
+		}
+		require.Contains(t, r.logs.String(), "the new token may not write")
 
-			for i, wait := range []time.Duration{time.Minute, time.Hour} {
-				r.scan(wait)
-				require.InDelta(t, 1, r.metric("reload_failing", "token"), 0)
-				require.Empty(t, r.scaleDown(ids[i+1]))
-				r.scan(2 * time.Minute)
-				before := len(r.running("web"))
-				r.grow("web", 2)
-				require.Len(t, r.running("web"), before+2)
-			}
-
-			file.swap(goodToken)
-			r.scan(time.Minute)
-			require.Zero(t, r.metric("reload_failing"))
-			require.NotContains(t, r.logs.String(), readOnlyToken)
-		})
-	}
+		file.swap(goodToken)
+		r.scan(time.Minute)
+		require.Zero(t, r.metric("reload_failing"))
+		require.NotContains(t, r.logs.String(), readOnlyToken)
+	})
 }
 
 func TestReadOnlyTokenWithNoneToGoBackToIsReportedAndLosesNothing(t *testing.T) {

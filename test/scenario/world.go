@@ -56,7 +56,7 @@ type World struct {
 // NewWorld returns a world whose autoscaler has not started. It is stopped when the test ends.
 func NewWorld(t *testing.T, mode Mode, start Start) *World {
 	t.Helper()
-	cloud := simulator.New(simulator.Options{BootTime: 15 * time.Second, Latency: 50 * time.Millisecond, Terse: true})
+	cloud := simulator.New(simulator.Options{BootTime: 15 * time.Second, Latency: 50 * time.Millisecond})
 	cloud.AddSampleProject()
 	w := &World{T: t, Cluster: kube.New(cloud), Cloud: cloud, Mode: mode, Flags: StockFlags, start: start}
 	w.configFile, w.ViewClient = filepath.Join(t.TempDir(), "config.yaml"), w.Connect()

@@ -27,7 +27,7 @@ func (r *Reloader) reloadFiles(ctx context.Context) {
 	listed, done := r.provider.Reading()
 	if path := r.latest.TokenFile; path != "" {
 		token, err := config.ReadToken(path)
-		changed := token != r.api.Token() || r.api.IsReadOnly(token)
+		changed := token != r.api.Token()
 		r.reload(ctx, TokenFile, &r.tokenFile, changed, sha256.Sum256([]byte(token)), func() error { return r.loadToken(ctx, token, listed, err) })
 	}
 	if path := r.latest.File; path != "" {

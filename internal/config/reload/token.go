@@ -17,19 +17,22 @@ import (
 // maxAbsencesChecked bounds the requests that one check of a token spends on single servers.
 const maxAbsencesChecked = 10
 
-var errReadOnly = errors.New("the new token may not write, so the old one is used for as long as it works; give a read and write token")
+var errReadOnly = errors.New("the new token may not write; give a read and write token")
 
 func errOtherProject(what string) error {
 	return fmt.Errorf("the new token does not see %s, so it is for another project or scope; give one for this project, or restart to move", what)
 }
 
-// checkToken requires a new token to see what the old one saw. With any other,
-// the provider would forget its servers and buy them again.
+// checkToken requires a new token to write, and to see what the old one saw. With another
+// project's, the provider would forget its servers and buy them again.
 func (r *Reloader) checkToken(ctx context.Context, token config.Secret, listed bool) error {
-	if r.api.IsReadOnly(token) {
+	asNew := hetznerapi.WithToken(ctx, token)
+	switch readOnly, err := r.api.IsReadOnly(asNew); {
+	case err != nil:
+		return err
+	case readOnly:
 		return errReadOnly
 	}
-	asNew := hetznerapi.WithToken(ctx, token)
 	if members := r.provider.ServerIDs(); len(members) > 0 {
 		return r.checkMembers(ctx, asNew, members, listed)
 	}
@@ -73,7 +76,7 @@ func (r *Reloader) checkMembers(asOld, asNew context.Context, members []int64, l
 // visibility is what a new token sees of the members.
 type visibility struct {
 	members, unseen int
-	// listed is set if the members are from a recent list, and ownResources if the plan can tell projects apart.
+	// listed is set if the members are from a recent list, and ownResources if the config can tell projects apart.
 	listed, ownResources bool
 }
 
@@ -86,7 +89,7 @@ func (s visibility) showsOtherProject() bool {
 	return s.unseen == s.members && !s.ownResources
 }
 
-// usesOwnResources reports whether a plan names anything that only its project has.
+// usesOwnResources reports whether a config names anything that only its project has.
 func usesOwnResources(p *resolve.Config) bool {
 	return slices.ContainsFunc(p.All(), func(g *resolve.Group) bool {
 		return g.NamesAny() || g.Image != nil && g.Image.Type == hcloud.ImageTypeSnapshot
