@@ -192,7 +192,7 @@ func (p *CloudProvider) IsHeld(node *corev1.Node) bool {
 	f := p.manager.called()
 	in := f.Find(node)
 	g := f.Group(in.Group)
-	return g.Spec != nil && p.manager.memory.Load().HoldOf(in, g, p.manager.cluster.Load(), f.Timings(), time.Now()) != ""
+	return g.Spec != nil && p.manager.holds.Load().Of(in, g, p.manager.cluster.Load(), f.Timings(), time.Now()) != ""
 }
 
 // StatusHandler serves the state of the provider's pools as JSON, for the status

@@ -28,8 +28,9 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/metrics"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
 )
@@ -55,9 +56,9 @@ type manager struct {
 	cluster atomic.Pointer[kubeview.Snapshot]
 	// identityErr is set until the identity of a cluster without a name has been read.
 	identityErr atomic.Pointer[error]
-	memory      atomic.Pointer[policy.Memory]
-	// warned holds what has been said of pools, so that each thing is said once.
-	warned sync.Map
+	// memory and holds are what the policies keep from one loop to the next.
+	memory atomic.Pointer[replace.Memory]
+	holds  atomic.Pointer[hold.Rules]
 
 	// lifetime ends at Cleanup, and with it every goroutine in background.
 	lifetime   context.Context
@@ -73,7 +74,7 @@ type nodeGroups struct {
 
 func newManager(ctx context.Context, opts Options) (*manager, error) {
 	// Firewalls, placement groups and all other names are resolved here and at each reload, not for each server.
-	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs}
+	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs, WithoutView: opts.KubeClient == nil}
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
 		Client: hetznerapi.Options{Transport: opts.Transport, Registerer: opts.Registerer}, UsesOurExpander: opts.Expander,
 	})
@@ -103,7 +104,8 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 }
 
 func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
-	m.memory.Store(&policy.Memory{})
+	m.memory.Store(&replace.Memory{})
+	m.holds.Store(&hold.Rules{})
 	m.watcher = watch.Start(m.lifetime, m.opts.KubeClient, m.opts.Informers)
 	m.metrics = metrics.New(metrics.Source{World: m.worldNow, Provider: m.vitals, Budget: m.api.Budget})
 	if loaded.Resolved.ClusterName == "" && m.opts.KubeClient != nil {
@@ -194,13 +196,13 @@ func (m *manager) readingFiles() (listed bool, done func()) {
 
 func (m *manager) stoppedPools() map[string]bool {
 	w := m.world(m.fleet.State(), m.cluster.Load())
-	return w.Stopped(w.AllMembers())
+	return replace.Stopped(w, w.AllMembers())
 }
 
 // world adds to the fleet's state all else that the policies go by.
 func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World {
 	return policy.World{
-		State: state, Cluster: view, Memory: *m.memory.Load(),
+		State: state, Cluster: view,
 		DrainFlags: kubeview.DrainFlags{
 			SkipNodesWithLocalStorage:         !m.opts.DrainsLocalStorage,
 			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
@@ -217,12 +219,14 @@ func (m *manager) refresh() error {
 	}
 	stale, view := m.servers.staleErr(), m.snapshot()
 	m.cluster.Store(view)
-	if slices.ContainsFunc(m.fleet.Config().Pools, policy.NeedsMemory) {
-		m.memory.Store(policy.Remember(m.world(m.fleet.State(), view)))
-	}
 	m.called().Refresh(stale != nil, view, func(state fleet.State) replacement.Decisions {
-		return policy.Review(m.world(state, view))
+		decisions, memory := replace.Review(m.world(state, view), *m.memory.Load())
+		m.memory.Store(&memory)
+		return decisions
 	})
+	if slices.ContainsFunc(m.fleet.Config().Pools, hold.NeedsRules) {
+		m.holds.Store(hold.RulesFor(m.fleet.State()))
+	}
 	m.listGroups()
 	m.servers.wake()
 	return stale
@@ -244,7 +248,6 @@ func (m *manager) listGroups() {
 			m.metrics.AddPool(spec.Pool.Name)
 		}
 		g.spec.Store(spec)
-		m.checkView(spec.Pool)
 		groups.inOrder, groups.byID[g.id] = append(groups.inOrder, g), g
 	}
 	m.groups.Store(groups)
@@ -287,21 +290,4 @@ func (m *manager) vitals() vitals.Provider {
 		provider.ListError = list.err.Error()
 	}
 	return provider
-}
-
-func (m *manager) isNews(pool, topic string) bool {
-	_, told := m.warned.LoadOrStore([2]string{pool, topic}, true)
-	return !told
-}
-
-// checkView tells, once, what a pool lacks without a view of the cluster.
-func (m *manager) checkView(pool *config.Pool) {
-	if m.watcher != nil {
-		return
-	}
-	for _, notice := range validate.NoViewNotices(pool) {
-		if m.isNews(pool.Name, notice.Where) {
-			m.log.Info("Notice: "+notice.Message, "pool", pool.Name)
-		}
-	}
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 )
 
 // answerMargin is left of the caller's deadline, so that it gets our error and not its own timeout.
@@ -159,6 +159,9 @@ func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fle
 		in := g.manager.called().Find(node)
 		// A drain takes minutes, in which a server may have moved to another group of its pool.
 		if in.Pool == g.spec.Load().Pool.Name {
+			if reason := hold.AgainstLoss(in.Server.ID, view); reason != "" && contract.IsReal(node) {
+				return nil, fmt.Errorf("node %q may hold data (%s), so nothing was deleted", node.Name, reason)
+			}
 			removals[in.Key] = removalOf(in, node, view)
 			continue
 		}
@@ -268,7 +271,7 @@ func (g *NodeGroup) GetOptions(defaults AutoscalingOptions, zeroesStartupTime bo
 	f := g.manager.fleet
 	f.SawFlags(contract.Options(defaults), zeroesStartupTime)
 	if state := g.state(); state.Spec != nil {
-		if options, answer := policy.OptionsFor(state, f.Timings(), time.Now()); answer {
+		if options, answer := hold.OptionsFor(state, f.Timings(), time.Now()); answer {
 			return new(AutoscalingOptions(options))
 		}
 	}

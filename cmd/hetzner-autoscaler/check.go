@@ -39,7 +39,7 @@ func (c *check) source() config.Source {
 		}
 		return c.getenv(name)
 	}
-	return config.Source{Getenv: getenv, Nodes: c.Provider.NodeGroupSpecs}
+	return config.Source{Getenv: getenv, Nodes: c.Provider.NodeGroupSpecs, WithoutView: !c.Cluster.Watch}
 }
 
 // conclude adds what is wrong with serve's flags to a result's verdict, writes the result, and fails unless it is valid.

@@ -31,9 +31,6 @@ or the API could not be reached.`,
 		} else {
 			validation = validate.Online(cmd.Context(), check.source(), nil, check.Expander.Enabled())
 		}
-		if !check.Cluster.Watch {
-			validation.NoteNoView()
-		}
 		return check.conclude(cmd.OutOrStdout(), validation, &validation.Verdict)
 	}
 	return cmd

@@ -109,7 +109,7 @@ func TestValidateListsEveryProblemAndFailsOnlyForSeriousOnes(t *testing.T) {
 		"a warning with --strict": {entries: `"edge": {"typo": 1}, "workers": {}`, strict: "false", flags: []string{"--strict", "--offline"}, says: []string{"error under HCLOUD_STRICT"}},
 		"replace without a view": {
 			entries: `"edge": {"replace": {"when": "image"}}, "workers": {}`, flags: []string{"--watch-cluster=false"},
-			says: []string{"nodeConfigs.edge.replace: the provider has no view"}, valid: true,
+			says: []string{"nodeConfigs.edge.replace", "--watch-cluster"},
 		},
 		"a notice with --strict": {entries: `"edge": {"replace": {}}, "workers": {}`, flags: []string{"--strict"}, says: []string{"notice: nodeConfigs.edge.replace"}, valid: true},
 	} {

@@ -22,6 +22,10 @@ const (
 	ReplacementFailedLabel = "hcloud/replacement-failed"
 	// NotDrainedLabel marks a server whose replacement was given up. It holds how often, and when.
 	NotDrainedLabel = "hcloud/not-drained"
+	// RepairsLabel holds how many repairs in a row the server's pool has had, and when the last was.
+	RepairsLabel = "hcloud/repairs"
+	// OversizedLabel holds a smaller type and a location, and since when the server's pods have fitted that.
+	OversizedLabel = "hcloud/oversized"
 	// TriedLabelPrefix is followed by a type and a location. The label holds how often such a replacement was bought, and when.
 	TriedLabelPrefix = "hcloud/tried_"
 )
@@ -34,6 +38,8 @@ var ProviderLabels = []string{
 	ReplacesLabel,
 	ReplacementFailedLabel,
 	NotDrainedLabel,
+	RepairsLabel,
+	OversizedLabel,
 }
 
 const (

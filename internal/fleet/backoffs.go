@@ -23,10 +23,10 @@ func (f *Fleet) noteOutcome(p *pool, change event.ReplacementChanged) {
 	case replacement.NotBooted, replacement.Unavailable:
 		return
 	case replacement.NotDrained:
-		f.label(old, p.backoffs.GaveUp(change.Old.Server.ID, change.To.Detail, time.Now()))
+		f.label(old, p.backoffs.GaveUp(change.Old.Server.ID, change.To.Cause.Message, time.Now()))
 	default:
 	}
-	if change.Outcome != "" || change.To.Phase == replacement.Retiring || change.To.Phase == replacement.Absent {
+	if change.Outcome != "" || change.To.RoleOfOld().IsOffered() || change.To.Phase == replacement.Absent {
 		for _, in := range change.New {
 			p.backoffs.Worked(in.Server)
 		}
@@ -50,7 +50,7 @@ func (f *Fleet) noteBought(p *pool, in instance.Instance) {
 func (f *Fleet) noteLeft(p *pool, in instance.Instance) {
 	f.stepReplacementOf(p, in, replacement.Ended{OldIsGone: in.Phase == instance.Deleting})
 	delete(p.backoffs.NotDrained, in.Server.ID)
-	if build := in.Label(config.ReplacementFailedLabel); build != "" && in.Role != instance.Retiring {
+	if build := in.Label(config.ReplacementFailedLabel); build != "" && !in.Role.IsOffered() {
 		f.markFailed(p, nil, build)
 	}
 }
@@ -58,7 +58,7 @@ func (f *Fleet) noteLeft(p *pool, in instance.Instance) {
 // stopReplacing keeps the pool from replacing with the image and user data of a server that never worked.
 func (f *Fleet) stopReplacing(p *pool, old *row, failed instance.Instance) {
 	f.tell(event.ReplacingStopped{Instance: failed})
-	p.backoffs.Failed(failed.Server.Offer, time.Now())
+	p.backoffs.Failed(failed.Server.Offer, instance.CauseNeverJoined, time.Now())
 	f.markFailed(p, old, failed.Server.Build().String())
 }
 
@@ -84,7 +84,7 @@ func (f *Fleet) replacementFailed(g *group, in instance.Instance) {
 	case failure.Symptom == instance.NameInUse && old != nil: // That must not hold up the other servers.
 		f.label(old, p.backoffs.GaveUp(old.Server.ID, "someone has taken its replacement "+in.Name+" out of the pool; delete or rename that server", now))
 	case in.Role.IsAwaited():
-		p.backoffs.Failed(g.spec.Offer, now)
+		p.backoffs.Failed(g.spec.Offer, failure.Cause, now)
 	}
 	if failure.Cause.IsShortage() {
 		f.stepChoice(g, availability.Failed{Failure: failure})

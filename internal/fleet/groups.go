@@ -138,6 +138,7 @@ func (g *group) isClosed() bool { return g.pool.retyped || g.choice.Phase == ava
 func (g *group) state() capacity.GroupState {
 	state := g.tally
 	state.Weight = g.spec.Weight
+	state.Retiring = g.isRetiring()
 	state.Blocked = g.choice.Phase == availability.Blocked
 	state.Removed = !g.isChoice()
 	state.Closed = g.isClosed()

@@ -93,7 +93,7 @@ func (f *Fleet) cancel(g *group, orders []*row, reason string) {
 
 // dropOrder also ends the replacement that the order was placed for, if any.
 func (f *Fleet) dropOrder(p *pool, r *row, reason string) {
-	f.stepReplacement(p, r.Order.Replaces, replacement.Failed{New: r.Key, Outcome: replacement.Cancelled, Detail: reason})
+	f.stepReplacement(p, r.Order.Replaces, replacement.Failed{New: r.Key, Outcome: replacement.Cancelled, Message: reason})
 	f.apply(r, instance.Dropped{})
 }
 
@@ -134,9 +134,9 @@ func (f *Fleet) Release(removals []Removal) error {
 
 func (f *Fleet) released(g *group, r *row, unregistered bool) {
 	switch {
-	case r.HasJoined(), r.Released, r.Role == instance.Retiring:
+	case r.HasJoined(), r.Released, r.Role.IsOffered():
 	case r.Role.IsAwaited():
-		f.stepReplacement(g.pool, r.Replaces(), replacement.Failed{New: r.Key, Outcome: replacement.NeverJoined, Detail: "the new server never became a Node"})
+		f.stepReplacement(g.pool, r.Replaces(), replacement.Failed{New: r.Key, Outcome: replacement.NeverJoined, Message: "the new server never became a Node"})
 	case r.Order.Replaces != 0 && unregistered: // Its old server has gone first.
 		f.stopReplacing(g.pool, nil, r.Instance)
 	default:

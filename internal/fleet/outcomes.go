@@ -123,6 +123,6 @@ func (f *Fleet) failOrders(g *group, orders []*row, already int, failure *instan
 	if failure.Cause == instance.CauseStock {
 		f.stock.SoldOut(g.spec.Offer, time.Now())
 	} else if !failure.Cause.IsLimit() {
-		g.pool.backoffs.Failed(g.spec.Offer, time.Now())
+		g.pool.backoffs.Failed(g.spec.Offer, failure.Cause, time.Now())
 	}
 }

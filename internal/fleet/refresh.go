@@ -32,7 +32,17 @@ func (f *Fleet) Stage(next *resolve.Config) {
 // Refresh begins one of the autoscaler's loops. Only here do groups go and close, and servers change groups.
 // A loop that is abandoned shows the autoscaler nothing.
 func (f *Fleet) Refresh(abandoned bool, view *kubeview.Snapshot, policy Policy) {
-	defer f.change()()
+	var decisions replacement.Decisions
+	if state, needed := f.beginLoop(abandoned, view); needed {
+		decisions = policy(state)
+	}
+	f.endLoop(decisions)
+}
+
+// beginLoop takes in the config and the view. It returns the state if there is anything to decide.
+func (f *Fleet) beginLoop(abandoned bool, view *kubeview.Snapshot) (_ State, needed bool) {
+	f.mu.Lock()
+	defer f.unlock()
 	f.stepGate(leader.Scanned{Abandoned: abandoned})
 	for _, p := range f.inOrder {
 		p.retyped = p.retyped && f.abandoned
@@ -47,10 +57,18 @@ func (f *Fleet) Refresh(abandoned bool, view *kubeview.Snapshot, policy Policy) 
 	f.censusScanned()
 	f.labelMembers()
 	f.settle()
-	if !abandoned && f.nodesShown() {
-		f.maintain(policy)
-		f.settle()
+	if abandoned || !f.nodesShown() || !f.tidyReplacements() {
+		return State{}, false
 	}
+	f.settle()
+	return f.state(), true
+}
+
+// endLoop records the decisions, and fixes what the autoscaler is shown until the next loop.
+func (f *Fleet) endLoop(decisions replacement.Decisions) {
+	defer f.change()()
+	f.record(decisions)
+	f.settle()
 	for _, r := range f.byServer {
 		f.regroup(r)
 	}
@@ -173,13 +191,14 @@ func (f *Fleet) groupFor(p *pool, offer config.Offer) *group {
 	return f.addGroup(p, f.config.Leftover(p.groups[0].spec, offer))
 }
 
-// regroup moves a server that is retiring, was rescaled, or whose pool's choices have changed.
+// regroup moves a server that is on offer, was rescaled, or whose pool's choices have changed.
+// Without a current view nothing is on offer.
 func (f *Fleet) regroup(r *row) {
 	p, g := f.pools[r.Pool], f.groups[r.Group]
-	switch {
-	case r.Role != instance.Retiring && (g.isRetiring() || g.spec.Offer != r.Server.Offer || !g.isChoice()):
+	switch offered := r.Role.IsOffered() && f.view.Current(); {
+	case !offered && (g.isRetiring() || g.spec.Offer != r.Server.Offer || !g.isChoice()):
 		g = f.groupFor(p, r.Server.Offer)
-	case r.Role == instance.Retiring && r.Phase.IsActive():
+	case offered && r.Phase.IsActive():
 		g = f.groups[resolve.RetiringID(p.name)]
 		if g == nil {
 			g = f.addGroup(p, resolve.Retiring(p.groups[0].spec))

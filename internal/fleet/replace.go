@@ -11,74 +11,114 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
-// Policy decides about replacements from a copy of the state. It runs under
-// the fleet's lock, so nothing is stale by the time its decisions are carried out.
+// Policy decides about replacements from a copy of the state. It runs outside the fleet's lock.
 type Policy func(State) replacement.Decisions
 
-func (f *Fleet) maintain(policy Policy) {
-	needed := false
+// tidyReplacements ends those that their pool no longer allows, and ties new servers to their old ones.
+// It reports whether there is anything for the policy to decide.
+func (f *Fleet) tidyReplacements() (needed bool) {
+	_, stale := f.view.Stale()
 	for _, p := range f.inOrder {
 		for old := range p.replacements {
-			if !p.mayReplace(p.servers[old]) {
+			switch {
+			case stale:
+				f.stepReplacement(p, old, replacement.Suspended{})
+			case !f.mayReplace(p.servers[old]):
 				f.stepReplacement(p, old, replacement.Ended{})
 			}
 		}
+		if stale {
+			continue
+		}
 		for _, r := range p.servers {
-			needed = needed || p.mayReplace(r)
+			needed = needed || f.mayReplace(r)
 			switch old := p.servers[r.Replaces()]; {
-			case p.mayReplace(old):
+			case f.mayReplace(old):
 				f.pairUp(p, r)
 			case old != nil && old.Phase == instance.Running && time.Since(r.Server.Created) > f.timings.FirstHour:
-				f.label(r, replacement.Label{Key: config.ReplacesLabel}) // The pool has kept both, so they must not be paired again.
+				f.label(r, replacement.Label{Key: config.ReplacesLabel}) // The pool has kept both, for good.
 			}
 		}
 	}
-	if !needed {
-		return
-	}
-	decisions := policy(f.state())
-	for _, step := range decisions.Steps {
-		old := f.rows[step.Old]
-		f.stepReplacement(f.pools[old.Pool], old.Server.ID, step.Scanned)
-	}
-	for _, start := range decisions.Starts {
-		f.start(start)
-	}
-	for _, handover := range decisions.Handovers {
-		f.handOver(handover)
-	}
-	for _, key := range decisions.Lifted {
-		f.apply(f.rows[key], instance.LabelWanted{Key: config.ReplacementFailedLabel})
-		f.tell(event.PoolChanged{Pool: f.rows[key].Pool, Change: event.StopLifted})
-	}
+	return needed
 }
 
 // mayReplace reports whether the pool, or the Node's annotation, allows a server to be replaced at all.
-func (p *pool) mayReplace(r *row) bool {
-	return r != nil && r.Phase == instance.Running && p.listed && !p.isRemoved() && (p.config.Replace.Enabled() || r.Node.ReplaceRequested)
+func (f *Fleet) mayReplace(r *row) bool {
+	if r == nil || r.Phase != instance.Running || f.view == nil {
+		return false
+	}
+	p := f.pools[r.Pool]
+	return p.listed && !p.isRemoved() && (p.config.Replace.Enabled() || r.Node.ReplaceRequested)
+}
+
+// record carries out the decisions whose subjects have not changed while the policy ran.
+func (f *Fleet) record(decisions replacement.Decisions) {
+	for _, step := range decisions.Steps {
+		if old := f.unchanged(step.Subject); old != nil {
+			f.stepReplacement(f.pools[old.Pool], old.Server.ID, step.Verdict)
+		}
+	}
+	for _, start := range decisions.Starts {
+		if f.unchanged(start.Subject) != nil && f.groups[start.Group] != nil {
+			f.start(start)
+		}
+	}
+	for _, h := range decisions.Handovers {
+		if from, to := f.unchanged(h.From), f.unchanged(h.To); from != nil && to != nil && f.rows[h.New] != nil {
+			f.handOver(f.rows[h.New], from, to)
+		}
+	}
+	for _, relabel := range decisions.Labels {
+		f.label(f.rows[relabel.Server], relabel.Label)
+	}
+	for _, key := range decisions.Lifted {
+		if r := f.rows[key]; r != nil {
+			f.label(r, replacement.Label{Key: config.ReplacementFailedLabel})
+			f.tell(event.PoolChanged{Pool: r.Pool, Change: event.StopLifted})
+		}
+	}
+	for _, p := range f.inOrder {
+		if streak, decided := decisions.Streaks[p.name]; decided {
+			p.backoffs.Repairs = streak
+		}
+	}
+}
+
+// unchanged returns a decision's old server, or nil if the decision has been overtaken.
+func (f *Fleet) unchanged(s replacement.Subject) *row {
+	r := f.rows[s.Old]
+	if r == nil || r.Phase != instance.Running || !s.IsStill(f.pools[r.Pool].replacements[r.Server.ID]) {
+		return nil
+	}
+	return r
 }
 
 func (f *Fleet) start(s replacement.Start) {
 	g, old := f.groups[s.Group], f.rows[s.Old].Server.ID
-	ordered := replacement.Ordered{Reason: s.Reason, Rest: s.Rest, Detail: s.Detail}
+	ordered := replacement.Ordered{Reason: s.Reason, Rest: s.Rest, Cause: s.Cause}
 	for nth := 0; len(ordered.New) < s.Count; nth++ {
 		name := instance.ReplacementName(g.pool.name, old, nth)
 		if taken := f.named(name); taken != nil && taken.Phase != instance.Deleting {
 			continue // An earlier try has become a member.
 		}
 		r := f.newRow(g, name)
-		r.Order = instance.Order{Placed: time.Now(), Size: s.Count, Replaces: old, TriesStock: s.TriesStock, Failures: -1, Term: f.gate.Term, Offer: g.spec.Offer}
+		r.Order = instance.Order{
+			Placed: time.Now(), Size: s.Count, Replaces: old, TriesStock: s.TriesStock,
+			Failures: -1, Term: f.gate.Term, Offer: g.spec.Offer,
+		}
 		f.apply(r, instance.Ordered{})
 		ordered.New = append(ordered.New, r.Key)
 	}
 	f.stepReplacement(g.pool, old, ordered)
 }
 
-func (f *Fleet) handOver(h replacement.Handover) {
-	r := f.rows[h.New]
+func (f *Fleet) handOver(r, from, to *row) {
 	p := f.pools[r.Pool]
-	f.stepReplacement(p, f.rows[h.From].Server.ID, replacement.HandedOver{})
-	f.label(r, replacement.Label{Key: config.ReplacesLabel, Value: strconv.FormatInt(f.rows[h.To].Server.ID, 10)})
+	verdict := replacement.Enter(replacement.Waiting, replacement.Turn, "its new Node takes the place of %s", to.Name)
+	verdict.Outcome = replacement.Filled
+	f.stepReplacement(p, from.Server.ID, verdict)
+	f.label(r, replacement.Label{Key: config.ReplacesLabel, Value: strconv.FormatInt(to.Server.ID, 10)})
 	f.pairUp(p, r)
 }
 
@@ -88,7 +128,8 @@ func (f *Fleet) pairUp(p *pool, r *row) {
 	if old == nil || !p.replacements.MayPair(old.Instance, r.Instance) {
 		return
 	}
-	f.stepReplacement(p, old.Server.ID, replacement.Found{New: r.Key, GivenUp: p.backoffs.WasGivenUp(old.Instance, r.Server)})
+	givenUp := p.backoffs.WasGivenUp(old.Instance, r.Server)
+	f.stepReplacement(p, old.Server.ID, replacement.Found{New: r.Key, GivenUp: givenUp})
 	f.noteBought(p, r.Instance)
 }
 
@@ -101,9 +142,9 @@ func (f *Fleet) stepReplacement(p *pool, oldID int64, e replacement.Event) {
 
 func (f *Fleet) stepReplacementOf(p *pool, old instance.Instance, e replacement.Event) {
 	before := p.replacements[old.Server.ID]
-	next, outcome := replacement.Next(before, e, f.timings, time.Now())
+	next, outcome := replacement.Next(before, e, time.Now())
 	p.replacements.Put(old.Server.ID, next)
-	if next.Phase == before.Phase && next.Detail == before.Detail && len(next.New) == len(before.New) {
+	if next.Phase == before.Phase && next.Cause == before.Cause && len(next.New) == len(before.New) {
 		return
 	}
 	change := event.ReplacementChanged{Old: old, From: before.Phase, To: next, Outcome: outcome}

@@ -77,6 +77,15 @@ func (p Pool) Choices() []Group {
 	return p.Groups
 }
 
+// Instance returns one of the pool's instances. Its phase is Absent if there is none.
+func (p Pool) Instance(key instance.Key) instance.Instance {
+	byKey := func(in instance.Instance, key instance.Key) int { return cmp.Compare(in.Key, key) }
+	if i, found := slices.BinarySearchFunc(p.Instances, key, byKey); found {
+		return p.Instances[i]
+	}
+	return instance.Instance{}
+}
+
 // Specs returns what the servers of each choice are made of.
 func (p Pool) Specs() (specs []*resolve.Group) {
 	for _, g := range p.Choices() {

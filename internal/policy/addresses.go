@@ -1,12 +1,10 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
 // AddressesAt is how a pool's Primary IPs in one location stand.
@@ -40,36 +38,16 @@ func (w World) addressUses() address.Uses {
 	return uses
 }
 
-// spokenForAddresses also sets one aside for each order that has yet to book its own.
-func (w World) spokenForAddresses() address.Uses {
+// SpokenForAddresses also sets one aside for each order that has yet to book its own.
+func (w World) SpokenForAddresses() address.Uses {
 	uses := w.addressUses()
 	for _, pool := range w.Pools {
 		listing := w.Project(pool.Pool).Addresses
 		for _, in := range pool.Instances {
-			if in.Phase < instance.Booting && in.Order.PrimaryIP == 0 {
+			if in.Phase.IsOrder() && in.Order.PrimaryIP == 0 {
 				uses.Reserve(listing, in.Order.Offer.Location, w.Now)
 			}
 		}
 	}
 	return uses
-}
-
-// whyNoAddress holds a replacement back, as the old server keeps its own address until it is gone.
-func (p poolReview) whyNoAddress(t target) string {
-	tally := p.Project(p.Pool.Pool).Addresses.Count(t.spec.Location, p.addresses, p.Now)
-	if p.PrimaryIPs.Value == "" || tally.Spare() >= t.count {
-		return ""
-	}
-	return fmt.Sprintf("needs a free Primary IP that matches %q for each new server (%s)", p.PrimaryIPs.Value, tally)
-}
-
-func (p poolReview) reserveAddresses(t target) {
-	for range t.count {
-		p.addresses.Reserve(p.Project(p.Pool.Pool).Addresses, t.spec.Location, p.Now)
-	}
-}
-
-// releaseAddress supposes that a server has been replaced, so that the next replacement can have its address.
-func (p poolReview) releaseAddress(m Member) {
-	p.addresses[m.Server.PrimaryIP] = address.Use{Holder: address.GoingServer, Since: p.Now}
 }

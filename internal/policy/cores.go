@@ -17,7 +17,7 @@ func (w World) CoresInUseByGroup() map[string]int {
 		if len(pool.Sizes) == 0 {
 			continue
 		}
-		inUse := w.coresInUse(pool)
+		inUse := w.CoresInUse(pool)
 		for _, g := range pool.Groups {
 			cores[g.Spec.ID] = inUse
 		}
@@ -25,20 +25,20 @@ func (w World) CoresInUseByGroup() map[string]int {
 	return cores
 }
 
-// coresInUse returns the cores of a pool's members, but no more than twice what their pods ask for.
+// CoresInUse returns the cores of a pool's members, but no more than twice what their pods ask for.
 // The autoscaler leaves a pool emptier than that only for its min, or for pods that it cannot put together.
-func (w World) coresInUse(pool fleet.Pool) int {
+func (w World) CoresInUse(pool fleet.Pool) int {
 	present, justified := 0.0, 0.0
 	for _, in := range pool.Instances {
-		if in.Phase > instance.Running {
+		if !in.Phase.IsActive() {
 			continue
 		}
-		cores, own := float64(w.coresOf(in)), 0.0
+		cores, own := float64(w.CoresOf(in)), 0.0
 		if !in.IsDouble() {
 			own = cores
 		}
 		present += own
-		if _, seen := nodeOf(in, pool.Pool, w.Cluster); seen != nil {
+		if _, seen := NodeOf(in, pool.Pool, w.Cluster); seen != nil {
 			justified += 2 * cores * utilisation(seen)
 		} else {
 			justified += own
@@ -47,8 +47,8 @@ func (w World) coresInUse(pool fleet.Pool) int {
 	return int(min(present, justified))
 }
 
-// coresOf goes by the order until there is a server.
-func (w World) coresOf(in instance.Instance) int {
+// CoresOf goes by the order until there is a server.
+func (w World) CoresOf(in instance.Instance) int {
 	if serverType := w.Config.Type(cmp.Or(in.Server.Offer, in.Order.Offer).ServerType); serverType != nil {
 		return serverType.Cores
 	}

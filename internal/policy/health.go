@@ -16,42 +16,56 @@ type Health string
 const (
 	// Starting has not had its time to become a Ready Node.
 	Starting Health = "starting"
-	// Working is a Node that takes pods, as far as is known.
-	Working     Health = "working"
+	// Working is a Ready Node.
+	Working Health = "working"
+	// Unknown is a Node whose readiness cannot be seen.
+	Unknown Health = "unknown"
+	// Impaired is alive, and takes no new pods, as with a full disk.
+	Impaired    Health = "impaired"
 	Off         Health = "off"
 	NotReady    Health = "not_ready"
 	NeverJoined Health = "never_joined"
 )
 
-// IsBroken reports whether the server is billed, and takes no pods.
-func (h Health) IsBroken() bool { return h != Starting && h != Working }
+// IsBroken reports whether the server is billed, and runs no pods.
+func (h Health) IsBroken() bool { return h == Off || h == NotReady || h == NeverJoined }
 
-func (w World) healthOf(in instance.Instance, pool *config.Pool) (_ Health, since time.Time) {
-	joinBy := in.Server.Created.Add(w.Timings.JoinTime(pool))
+func (w World) healthOf(m Member, pool *config.Pool) (_ Health, since time.Time) {
+	joinBy := w.JoinDeadline(m, pool)
 	young := w.Now.Before(joinBy)
-	switch node := in.Node; {
-	case in.Phase == instance.Running && in.Server.Status == hcloud.ServerStatusOff:
-		if node.Readiness == instance.NotReady && node.Since.Before(in.StatusSince) {
+	switch node := m.Node; {
+	case m.Phase == instance.Running && m.Server.Status == hcloud.ServerStatusOff:
+		if node.Readiness == instance.NotReady && node.Since.Before(m.StatusSince) {
 			return Off, node.Since // A restart forgets when the server went off, and its Node does not.
 		}
-		return Off, in.StatusSince
-	case !in.HasJoined() && (young || !w.NodesShown || w.Now.Sub(in.StatusSince) < w.Timings.ReadyTime):
-		return Starting, in.Server.Created
-	case !in.HasJoined():
+		return Off, m.StatusSince
+	case !m.HasJoined() && (young || !w.NodesShown || w.Now.Sub(m.StatusSince) < w.Timings.ReadyTime):
+		return Starting, m.Server.Created
+	case !m.HasJoined():
 		return NeverJoined, joinBy
-	case young && w.Cluster.Current() && w.Cluster.Node(in.Server.ID) == nil: // The autoscaler has seen its Node first.
-		return Starting, in.Server.Created
-	case node.Readiness != instance.NotReady:
+	case node.Readiness == instance.Ready:
 		return Working, node.Since
+	case node.Readiness == instance.ReadinessUnknown:
+		return Unknown, node.Since
 	case young:
-		return Starting, in.Server.Created
+		return Starting, m.Server.Created
+	case m.Seen == nil:
+		return NotReady, node.Since
+	case m.Seen.Unhealthy:
+		return NotReady, m.Seen.UnhealthySince
 	}
-	return NotReady, in.Node.Since
+	return Impaired, m.Node.Since
 }
 
-// hasFailedYoung reports whether a server was no Ready Node when its time to join ran out, and has been none since.
-func (w World) hasFailedYoung(m Member, pool *config.Pool) bool {
-	return m.Health == NeverJoined || m.Health == NotReady && m.HealthSince.Before(m.Server.Created.Add(w.Timings.JoinTime(pool)))
+// JoinDeadline is when a server must be a Ready Node.
+func (w World) JoinDeadline(m Member, pool *config.Pool) time.Time {
+	return m.Server.Created.Add(w.Timings.JoinTime(pool))
+}
+
+// HasFailedYoung reports whether a server was no Ready Node by its deadline, and has been none since.
+func (w World) HasFailedYoung(m Member, pool *config.Pool) bool {
+	notReady := m.Health == NotReady || m.Health == Impaired
+	return m.Health == NeverJoined || notReady && m.HealthSince.Before(w.JoinDeadline(m, pool))
 }
 
 // Problem is what a person should know about a member, and a metric label.
@@ -64,18 +78,20 @@ const (
 )
 
 // Problems lists them all.
-var Problems = []Problem{Problem(Off), Problem(NotReady), Problem(NeverJoined), MissingLabel, MissingTaint}
+var Problems = []Problem{
+	Problem(Off), Problem(NotReady), Problem(NeverJoined), Problem(Impaired), MissingLabel, MissingTaint,
+}
 
 // ProblemsOf returns what is wrong with a member. A new server's faults are its replacement's to tell.
 func (w World) ProblemsOf(m Member) (problems []Problem) {
 	if m.IsNew() {
 		return nil
 	}
-	if m.Health.IsBroken() {
+	if m.Health.IsBroken() || m.Health == Impaired {
 		return []Problem{Problem(m.Health)}
 	}
 	// A controller may set a label a moment after the Node has joined.
-	if m.Health != Working || w.Now.Sub(m.HealthSince) < w.Timings.ReadyTime {
+	if m.Health == Starting || w.Now.Sub(m.HealthSince) < w.Timings.ReadyTime {
 		return nil
 	}
 	if m.Node.MissingLabel != "" {

@@ -1,9 +1,10 @@
-// Package policy decides which running node to hold, replace or correct. Each
-// reason has one small policy, a pure function of what the fleet knows. Only the
-// autoscaler drains and removes a node; these make it want to, or not.
+// Package policy is what the policies go by: the fleet's state, joined with the view of the cluster. Each package
+// below it is one policy, a pure function from these values to wishes. Only the autoscaler drains and removes a
+// node; the policies make it want to, or not.
 package policy
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -23,12 +24,11 @@ type World struct {
 	Cluster    *kubeview.Snapshot
 	DrainFlags kubeview.DrainFlags
 	Project    func(*config.Pool) drift.Project
-	Memory     Memory
 }
 
 // Member is what the policies make of one server.
 type Member struct {
-	instance.Instance
+	*instance.Instance
 	// Seen is its Node in the view. It is nil unless the view is current, and has one.
 	Seen   *kubeview.Node
 	Health Health
@@ -45,13 +45,13 @@ type Member struct {
 func (w World) Members(pool fleet.Pool) []Member {
 	specs, project := pool.Specs(), w.Project(pool.Pool)
 	members := make([]Member, 0, len(pool.Instances))
-	for _, in := range pool.Instances {
+	for i, in := range pool.Instances {
 		if in.Phase != instance.Booting && in.Phase != instance.Running {
 			continue
 		}
-		m := Member{Instance: in, Replacement: pool.Replacements[in.Server.ID]}
-		m.Node, m.Seen = nodeOf(in, pool.Pool, w.Cluster)
-		m.Health, m.HealthSince = w.healthOf(m.Instance, pool.Pool)
+		m := Member{Instance: &pool.Instances[i], Replacement: pool.Replacements[in.Server.ID]}
+		m.Node, m.Seen = NodeOf(in, pool.Pool, w.Cluster)
+		m.Health, m.HealthSince = w.healthOf(m, pool.Pool)
 		if i := slices.IndexFunc(specs, func(g *resolve.Group) bool { return g.Offer == in.Server.Offer }); i >= 0 {
 			m.Choice = specs[i]
 		}
@@ -72,8 +72,8 @@ func (w World) AllMembers() map[string][]Member {
 	return members
 }
 
-// nodeOf adds what the view knows to what the autoscaler has shown.
-func nodeOf(in instance.Instance, pool *config.Pool, view *kubeview.Snapshot) (instance.Node, *kubeview.Node) {
+// NodeOf adds what the view knows to what the autoscaler has shown.
+func NodeOf(in instance.Instance, pool *config.Pool, view *kubeview.Snapshot) (instance.Node, *kubeview.Node) {
 	seen := view.Node(in.Server.ID)
 	if seen == nil || !view.Current() {
 		return in.Node, nil
@@ -84,7 +84,8 @@ func nodeOf(in instance.Instance, pool *config.Pool, view *kubeview.Snapshot) (i
 // OnFallback reports whether the server only stands in for one of its pool's own type.
 func (m Member) OnFallback() bool { return m.Choice != nil && m.Choice.IsFallback() }
 
-func (m Member) isDraining() bool { return m.Seen != nil && m.Seen.Draining }
+// IsDraining reports whether the autoscaler has begun to remove its Node.
+func (m Member) IsDraining() bool { return m.Seen != nil && m.Seen.Draining }
 
 // HasDrifted reports whether the server differs in one of the given ways.
 func (m Member) HasDrifted(reasons ...drift.Reason) bool {
@@ -92,23 +93,31 @@ func (m Member) HasDrifted(reasons ...drift.Reason) bool {
 }
 
 // IsNew reports whether the server was bought for another that is still there.
-func (m Member) IsNew() bool { return m.Role != instance.Member && !m.Replacement.Phase.HasServers() }
+func (m Member) IsNew() bool { return m.Role != instance.Member && m.Replacement.Phase.IsIdle() }
 
 // ExtraCost returns how much more a month a server on a fallback costs than the first choice.
 func (w World) ExtraCost(pool fleet.Pool, m Member) float64 {
 	if !m.OnFallback() {
 		return 0
 	}
-	own, _ := w.Config.PriceOf(m.Choice)
 	first, err := w.Config.PriceOf(pool.Groups[0].Spec)
 	if err != nil {
 		return 0
 	}
-	return max(own.Monthly-first.Monthly, 0)
+	return max(w.Monthly(m.Choice)-first.Monthly, 0)
 }
 
-// monthly returns the price of a new server of a group, or zero if it has none.
-func (w World) monthly(spec *resolve.Group) float64 {
+// Monthly returns the price of a new server of a group, or zero if it has none.
+func (w World) Monthly(spec *resolve.Group) float64 {
 	price, _ := w.Config.PriceOf(spec)
 	return price.Monthly
 }
+
+// RoundingSlack keeps equal prices and weights equal.
+const RoundingSlack = 1e-6
+
+// RoundUp returns how many whole places of a pool's max a weight takes.
+func RoundUp(weight float64) int { return int(math.Ceil(weight - RoundingSlack)) }
+
+// FormatTime is how a policy tells when a wait ends.
+func FormatTime(t time.Time) string { return t.UTC().Format("Mon 2 Jan 15:04 UTC") }

@@ -138,6 +138,9 @@ func (w *world) reload(t *rapid.T) {
 func (w *world) outdate(t *rapid.T) {
 	content := w.file
 	content.surge = rapid.SampledFrom([]int{1, 1, 3, 0}).Draw(t, "surge")
+	if !w.watches {
+		content.surge = 0 // replace needs a view.
+	}
 	switch rapid.SampledFrom([]string{"snapshot", "user data", "rollback"}).Draw(t, "change") {
 	case "snapshot":
 		w.cloud.AddSnapshot(0, "x86", map[string]string{"os": "talos"})

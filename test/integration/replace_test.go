@@ -19,6 +19,8 @@ const (
 	retiring = "web@retiring"
 	// recheckTime is how long the autoscaler ignores a half-empty Node whose pods had no room elsewhere.
 	recheckTime = 5 * time.Minute
+	// proofTime is how long the first Node of a new image must stay Ready.
+	proofTime = 10 * time.Minute
 )
 
 // cluster is the pool web, with a pod on each server that it begins with. It follows the extremes of a replacement.
@@ -32,6 +34,7 @@ type cluster struct {
 
 func newCluster(r *rig) *cluster {
 	all := func(simulator.Server) bool { return true }
+	r.watches = true
 	c := &cluster{rig: r, joins: all, ready: all}
 	r.kube().SetHealth(func(s simulator.Server) kube.Health {
 		switch {
@@ -49,8 +52,10 @@ func newCluster(r *rig) *cluster {
 
 func (c *cluster) add(n int, serverType string) (ids []int64) {
 	for i := range n {
+		labels := memberOf("web")
+		labels[userDataLabel] = noUserData
 		ids = append(ids, c.cloud.AddServer(simulator.Server{
-			Name: fmt.Sprint("web-", serverType, i), Type: serverType, Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: memberOf("web"),
+			Name: fmt.Sprint("web-", serverType, i), Type: serverType, Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: labels,
 		}))
 	}
 	c.occupy(n)
@@ -148,10 +153,11 @@ func TestFallbacksAreLeftMostExpensiveFirstOnceAnEarlierChoiceDelivers(t *testin
 		r.cloud.SellOut("cx33", "fsn1")
 		r.configure(backFromFallbacks, `"maxMonthlyCost": 45`) // No more than the two cost now.
 		r.start("2:2:cx23:fsn1:web")
-		lists := r.cloud.Requests(routeList)
-		spent := r.spent(func() { c.run(55 * time.Minute) })
+		c.run(time.Minute)
+		lists, first := r.cloud.Requests(routeList), c.bought()
+		spent := r.spent(func() { c.run(54 * time.Minute) })
 		require.Equal(t, 2*6, c.bought(), "each earlier choice is tried every ten minutes")
-		require.Equal(t, c.bought(), spent-(r.cloud.Requests(routeList)-lists), "a failed try costs one request")
+		require.Equal(t, c.bought()-first, spent-(r.cloud.Requests(routeList)-lists), "a failed try costs one request")
 		require.Zero(t, r.metric("failures_total"))
 
 		r.cloud.SetStock("cx23", "fsn1", simulator.Unlimited)
@@ -242,7 +248,7 @@ func TestNewSnapshotRollsThroughAFullPoolBySurgeAtATime(t *testing.T) {
 		c := startRoll(r, 7, 3)
 		pinned := r.members("web")[0].ID
 		c.pin(pinned)
-		c.run(20 * time.Minute)
+		c.run(20*time.Minute + proofTime)
 		require.Equal(t, 6, c.bought())
 		require.Equal(t, []int{7, 10}, []int{c.fewestNodes(), c.mostServers})
 		for _, s := range r.members("web") {
@@ -264,7 +270,7 @@ func TestBrokenSnapshotCostsOneServerEvenAcrossARestart(t *testing.T) {
 		require.InDelta(t, 1, r.metric("replacing_stopped"), 0)
 
 		r.cloud.AddSnapshot(9011, "x86", map[string]string{"os": "talos"})
-		c.run(15 * time.Minute)
+		c.run(15*time.Minute + proofTime)
 		require.Zero(t, r.metric("drifted_servers", "image"))
 		require.Equal(t, 4, c.fewestNodes())
 	})
@@ -276,7 +282,7 @@ func TestRestartAtAnyPointBuysNoSecondReplacement(t *testing.T) {
 			c := startRoll(r, 1, 2)
 			c.run(at)
 			r.restart()
-			c.run(10 * time.Minute)
+			c.run(10*time.Minute + proofTime)
 			require.Equal(t, 1, c.bought())
 			require.Len(t, r.members("web"), 1)
 			require.Equal(t, 1, c.fewestNodes())

@@ -279,7 +279,7 @@ func TestReplacementGetsAsLongToJoinAsTheAutoscalerAllows(t *testing.T) {
 		r.flags.Defaults.MaxNodeProvisionTime = 30 * time.Minute
 		c := startRoll(r, 1, 1)
 		c.joins = func(s simulator.Server) bool { return time.Since(s.Created) > 20*time.Minute }
-		c.run(30 * time.Minute)
+		c.run(30*time.Minute + proofTime)
 		require.Equal(t, []int64{9010}, r.images())
 	})
 }
@@ -297,7 +297,7 @@ func TestOnlyATryForStockGoesByTheLastKnownImage(t *testing.T) {
 
 		r.withdrawSnapshot(9010)
 		r.cloud.SetStock("cx23", "fsn1", simulator.Unlimited)
-		c.run(30 * time.Minute)
+		c.run(30*time.Minute + proofTime)
 		require.Equal(t, []int64{9010, simulator.SnapshotX86, simulator.SnapshotX86}, r.images())
 		require.NotContains(t, r.view().text, "cannot grow")
 	})

@@ -204,7 +204,7 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 	simulateCase(t, "that is not drained", func(t *testing.T, r *rig) {
 		c := startRoll(r, 1, 1)
 		c.drains(false)
-		c.run(10 * time.Minute)
+		c.run(10*time.Minute + proofTime)
 		v, replacement := r.requireAttention(status.Drifted), r.members("web")[1].Name
 		require.Contains(t, v.text, "Replacing web-cx230 with "+replacement+": retiring; the autoscaler is to drain the old Node\n")
 		require.Contains(t, v.text, "Holding "+replacement+" while a replacement is under way\n")

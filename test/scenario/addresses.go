@@ -36,7 +36,7 @@ var addresses = []Scenario{
 		require.Equal(w, 4, w.Cloud.Requests("POST /servers"))
 	}},
 
-	{Name: "one spare address rolls a full pool in its own location", Modes: everyMode, Play: func(w *World) {
+	{Name: "one spare address rolls a full pool in its own location", Modes: withView, Play: func(w *World) {
 		w.addAddresses(3+1, "fsn1")
 		w.addAddresses(3, "hel1")
 		w.Start(web("max: 3, primaryIPs: role=egress, fallbacks: [{location: hel1}], replace: {when: [image]}"))
@@ -50,7 +50,7 @@ var addresses = []Scenario{
 		require.Equal(w, 3, w.Stats().FewestReady)
 	}},
 
-	{Name: "a member without an address is replaced once one is free", Modes: everyMode, Play: func(w *World) {
+	{Name: "a member without an address is replaced once one is free", Modes: withView, Play: func(w *World) {
 		w.addAddresses(1, "fsn1")
 		w.Start(web("max: 5, replace: {when: [addresses], maxSurge: 2}"))
 		w.fill(service(6))

@@ -18,7 +18,7 @@ var busy = []Scenario{
 		require.Zero(w, w.Stats().Evictions)
 	}},
 
-	{Name: "a pool rolls out within its budgets, three at a time", Modes: everyMode, Play: func(w *World) {
+	{Name: "a pool rolls out within its budgets, three at a time", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 6, replace: {when: [image], maxSurge: 3}"))
 		w.Deploy(kube.Workload{Name: "db", Replicas: 6, CPU: 300, Memory: 500, OnePerNode: true, MaxUnavailable: new(1)})
 		guarded := service(18)
@@ -45,7 +45,7 @@ var busy = []Scenario{
 		require.LessOrEqual(w, w.bought(), 2+3)
 	}},
 
-	{Name: "a node that dies during a roll-out at the max is repaired", Modes: everyMode, Play: func(w *World) {
+	{Name: "a node that dies during a roll-out at the max is repaired", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 5, max: 5, replace: {when: [image, unhealthy]}"))
 		w.fill(service(15))
 		dead := w.newestServer()
@@ -59,7 +59,7 @@ var busy = []Scenario{
 		require.Equal(w, 5+5, w.bought())
 	}},
 
-	{Name: "a dead node is repaired whatever would block its drain", Modes: everyMode, Play: func(w *World) {
+	{Name: "a dead node is repaired whatever would block its drain", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, replace: {when: [unhealthy]}"))
 		guarded := service(9)
 		guarded.MaxUnavailable = new(0)
@@ -71,7 +71,7 @@ var busy = []Scenario{
 		require.Equal(w, 3+1, w.bought())
 	}},
 
-	{Name: "a dead server is repaired after someone has deleted its Node", Modes: everyMode, Play: func(w *World) {
+	{Name: "a dead server is repaired after someone has deleted its Node", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, replace: {when: [unhealthy]}"))
 		w.fill(service(9))
 		dead := w.newestServer()
@@ -95,7 +95,7 @@ var busy = []Scenario{
 		require.Equal(w, 3+1, w.bought())
 	}},
 
-	{Name: "an annotated node is replaced once, through restarts", Modes: everyMode, Play: func(w *World) {
+	{Name: "an annotated node is replaced once, through restarts", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3"))
 		w.fill(service(9))
 		old := w.workers()[0]

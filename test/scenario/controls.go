@@ -12,7 +12,7 @@ const replaceRequest = "hcloud/replace"
 
 // A bubble's time begins on a Saturday, at midnight UTC.
 var controls = []Scenario{
-	{Name: "an annotation replaces its node, the new one first, without a replace key", Modes: everyMode, Play: func(w *World) {
+	{Name: "an annotation replaces its node, the new one first, without a replace key", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3"))
 		w.fill(service(9))
 		old := w.workers()[1]
@@ -39,7 +39,7 @@ var controls = []Scenario{
 	opensAtOneUTC("UTC", `windows: ["Sat-Sun 01:00-02:00"]`),
 	opensAtOneUTC("New York", `windows: ["Fri 20:00-21:00"], timeZone: America/New_York`),
 
-	{Name: "a window that crosses midnight closes on the next day, and what has started finishes", Modes: everyMode, Play: func(w *World) {
+	{Name: "a window that crosses midnight closes on the next day, and what has started finishes", Modes: withView, Play: func(w *World) {
 		closes := time.Now().Add(30 * time.Minute)
 		w.Start(web(`max: 3, cloudInit: join-1, replace: {when: [cloudInit], windows: ["Fri 22:00-00:30"]}`))
 		w.fill(service(9))
@@ -50,7 +50,7 @@ var controls = []Scenario{
 		require.Equal(w, 2, w.count(ofUserData("join-1")))
 	}},
 
-	{Name: "repairs and annotations ignore the windows", Modes: everyMode, Play: func(w *World) {
+	{Name: "repairs and annotations ignore the windows", Modes: withView, Play: func(w *World) {
 		w.Start(web(`min: 3, max: 3, replace: {when: [image, unhealthy], windows: ["Mon-Thu 08:00-16:00"]}`))
 		w.fill(service(9))
 		w.publish(nextImage)
@@ -63,7 +63,7 @@ var controls = []Scenario{
 		require.Equal(w, waits.Server, w.Cloud.Servers()[0].ID)
 	}},
 
-	{Name: "a pause starts nothing new, and finishes what is under way", Modes: everyMode, Play: func(w *World) {
+	{Name: "a pause starts nothing new, and finishes what is under way", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 3, replace: {when: [image], paused: false}"))
 		w.fill(service(9))
 		w.publish(nextImage)
@@ -78,7 +78,7 @@ var controls = []Scenario{
 		w.untilServers(3, ofImage(nextImage), 30*time.Minute)
 	}},
 
-	{Name: "status shows how far a roll-out has come", Modes: everyMode, Play: func(w *World) {
+	{Name: "status shows how far a roll-out has come", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 12, replace: {when: [image]}"))
 		w.fill(service(36))
 		w.publish(nextImage)
@@ -90,7 +90,7 @@ var controls = []Scenario{
 		require.Contains(w, w.statusText(), "4 of 12")
 	}},
 
-	{Name: "status names a server whose user data cannot be compared", Modes: everyMode, Play: func(w *World) {
+	{Name: "status names a server whose user data cannot be compared", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 2, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.fill(service(6))
 		unlabelled := w.newestServer()

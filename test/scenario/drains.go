@@ -21,7 +21,7 @@ var drains = []Scenario{
 		w.requireDrainsGoOn()
 	}},
 
-	{Name: "drains go on after a node is due to retire during its own", Modes: everyMode, Play: func(w *World) {
+	{Name: "drains go on after a node is due to retire during its own", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 4, replace: {when: [serverType]}"))
 		w.fillWithSlowPods(4, 5*time.Minute)
 		for _, n := range w.workers()[1:] {
@@ -61,7 +61,7 @@ var drains = []Scenario{
 }
 
 func duringReplacementsDrain(what string, upset func(w *World, old *kube.Node)) Scenario {
-	return Scenario{Name: "drains go on after " + what + " during a replacement's", Modes: everyMode, Play: func(w *World) {
+	return Scenario{Name: "drains go on after " + what + " during a replacement's", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 4, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.fillWithSlowPods(4, 3*time.Minute)
 		w.Edit("join-1", "join-2")

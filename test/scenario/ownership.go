@@ -45,7 +45,7 @@ var ownership = []Scenario{
 		w.requireAttention("upstream's provider")
 	}},
 
-	{Name: "servers of upstream and of every release are adopted", Modes: everyMode, Play: func(w *World) {
+	{Name: "servers of upstream and of every release are adopted", Modes: withView, Play: func(w *World) {
 		w.addServer("web-upstream", nil)
 		w.addServer("web-released", map[string]string{config.UserDataLabel: "v1-e3b0c44298fc"})
 		w.addServer("web-fallback", nil)

@@ -14,7 +14,7 @@ import (
 )
 
 var planning = []Scenario{
-	{Name: "the provider does what plan said", Modes: everyMode, Play: func(w *World) {
+	{Name: "the provider does what plan said", Modes: withView, Play: func(w *World) {
 		w.Flags.EnforceMinSize = true
 		w.Start(
 			"rolled: {serverType: cx23, location: fsn1, min: 3, max: 3}",

@@ -76,7 +76,7 @@ var purchases = []Scenario{
 	undrainable("a pod that is not safe to evict", "pod default/guard-1", kube.Workload{Edit: func(pod *corev1.Pod) { pod.Annotations[safeToEvict] = "false" }}),
 	undrainable("a pod without a controller", "pod default/guard-1", kube.Workload{Edit: func(pod *corev1.Pod) { pod.OwnerReferences = nil }}),
 
-	{Name: "a sold-out server is replaced from the next choice that costs no more", Modes: everyMode, Play: func(w *World) {
+	{Name: "a sold-out server is replaced from the next choice that costs no more", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 2, fallbacks: [{serverType: cpx32}, {location: nbg1}], replace: {when: [image]}"))
 		w.fill(service(6))
 		w.Cloud.SellOut("cx33", "fsn1")
@@ -85,7 +85,7 @@ var purchases = []Scenario{
 		require.Equal(w, 2+2, w.bought())
 	}},
 
-	{Name: "only a repair buys a more expensive choice", Modes: everyMode, Play: func(w *World) {
+	{Name: "only a repair buys a more expensive choice", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 2, max: 2, fallbacks: [{serverType: cpx32}], replace: {when: [image, unhealthy]}"))
 		w.fill(service(6))
 		w.Cloud.SellOut("cx33", "fsn1")
@@ -100,14 +100,14 @@ var purchases = []Scenario{
 		require.Equal(w, 1, w.count(ofType("cpx32")))
 	}},
 
-	{Name: "a pool above its ceiling leaves a fallback", Modes: everyMode, Play: func(w *World) {
+	{Name: "a pool above its ceiling leaves a fallback", Modes: withView, Play: func(w *World) {
 		w.fillFallback("max: 5, maxMonthlyCost: 200, fallbacks: [{serverType: cpx32}], replace: {when: [fallback]}", service(9))
 		w.Edit("maxMonthlyCost: 200", "maxMonthlyCost: 20")
 		w.untilServers(3, ofType("cx33"), 2*time.Hour)
 		w.requireCapacityKept(3)
 	}},
 
-	{Name: "a ceiling refuses a replacement that raises the cost", Modes: everyMode, Play: func(w *World) {
+	{Name: "a ceiling refuses a replacement that raises the cost", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 5, maxMonthlyCost: 20, replace: {when: [serverType]}"))
 		w.fill(service(6))
 		w.Edit("cx33", "cpx32")

@@ -42,7 +42,7 @@ var repairs = []Scenario{
 		require.Equal(w, 3, w.bought())
 	}},
 
-	{Name: "repairs go one at a time, and wait while more than a fifth is unhealthy", Modes: everyMode, Play: func(w *World) {
+	{Name: "repairs go one at a time, and wait while more than a fifth is unhealthy", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 6, max: 6, replace: {when: [unhealthy], maxSurge: 3}"))
 		w.fill(service(18))
 		w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 6+1) })
@@ -78,7 +78,7 @@ var repairs = []Scenario{
 }
 
 func repaired(d death) Scenario {
-	return Scenario{Name: "a member that is " + d.name + " is repaired in a pool whose min is its max", Modes: d.modes, Play: func(w *World) {
+	return Scenario{Name: "a member that is " + d.name + " is repaired in a pool whose min is its max", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, replace: {when: [unhealthy]}"))
 		w.fill(service(9))
 		dead, died := w.newestServer(), time.Now()
@@ -112,7 +112,7 @@ func reported(d death) Scenario {
 }
 
 func spared(guard string, protect func(*World, *kube.Node)) Scenario {
-	return Scenario{Name: "a repair honours " + guard, Modes: everyMode, Play: func(w *World) {
+	return Scenario{Name: "a repair honours " + guard, Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, replace: {when: [unhealthy]}"))
 		w.fill(service(9))
 		dead := w.newestServer()

@@ -12,14 +12,14 @@ import (
 
 // A roll-out finishes or says why not, and never costs capacity.
 var rollouts = []Scenario{
-	badImage("never become Ready", kube.NotReady, 0, withView),
-	badImage("die after five minutes", kube.NotReady, 5*time.Minute, withView),
-	badImage("never join", kube.Silent, 0, everyMode),
+	badImage("never become Ready", kube.NotReady, 0),
+	badImage("die after five minutes", kube.NotReady, 5*time.Minute),
+	badImage("never join", kube.Silent, 0),
 
 	firstGoesAlone("image", func(w *World) { w.publish(nextImage) }),
 	firstGoesAlone("cloudInit", func(w *World) { w.Edit("join-1", "join-2") }),
 
-	{Name: "a passing join outage stops no roll-out for good", Modes: everyMode, Play: func(w *World) {
+	{Name: "a passing join outage stops no roll-out for good", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 5, replace: {when: [image]}"))
 		w.fill(service(6))
 		w.breakServers(ofImage(nextImage), kube.Silent)
@@ -34,7 +34,7 @@ var rollouts = []Scenario{
 		require.Equal(w, 2, w.Stats().FewestReady)
 	}},
 
-	{Name: "two failed joins do not switch replacing off", Modes: everyMode, Play: func(w *World) {
+	{Name: "two failed joins do not switch replacing off", Modes: withView, Play: func(w *World) {
 		w.Cloud.SellOut("cx33", "fsn1")
 		w.Start(web("max: 5, fallbacks: [{serverType: cpx32}], replace: {when: [fallback]}"))
 		w.fill(service(6))
@@ -49,7 +49,7 @@ var rollouts = []Scenario{
 		w.untilServers(2, ofType("cx33"), time.Hour)
 	}},
 
-	{Name: "a dead node at the min goes first in a roll-out", Modes: everyMode, Play: func(w *World) {
+	{Name: "a dead node at the min goes first in a roll-out", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, replace: {when: [image]}"))
 		w.fill(service(9))
 		dead := w.newestServer()
@@ -62,7 +62,7 @@ var rollouts = []Scenario{
 		w.untilRunning("service", 9, time.Minute)
 	}},
 
-	{Name: "corrected user data repairs a pool at its min", Modes: everyMode, Play: func(w *World) {
+	{Name: "corrected user data repairs a pool at its min", Modes: withView, Play: func(w *World) {
 		w.breakServers(ofUserData("join-1"), kube.Silent)
 		w.Start(web("min: 2, max: 2, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.Deploy(service(6))
@@ -74,7 +74,7 @@ var rollouts = []Scenario{
 		w.untilServers(2, ofUserData("join-2"), 40*time.Minute)
 	}},
 
-	{Name: "a rollback replaces the nodes that were already rolled out", Modes: everyMode, Play: func(w *World) {
+	{Name: "a rollback replaces the nodes that were already rolled out", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 4, replace: {when: [image]}"))
 		w.fill(service(12))
 		w.publish(nextImage)
@@ -85,7 +85,7 @@ var rollouts = []Scenario{
 		w.requireCapacityKept(4)
 	}},
 
-	{Name: "a pod on a withdrawn image gets a new node", Modes: everyMode, Play: func(w *World) {
+	{Name: "a pod on a withdrawn image gets a new node", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 6, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.fill(service(9))
 		w.Edit("join-1", "join-2")
@@ -149,7 +149,7 @@ var rollouts = []Scenario{
 	fullPoolsWait("max", "max: 2"),
 	fullPoolsWait("ceiling", "max: 9, maxMonthlyCost: 20"),
 
-	{Name: "a replacement that was given up counts against maxSurge until it is gone", Modes: everyMode, Play: func(w *World) {
+	{Name: "a replacement that was given up counts against maxSurge until it is gone", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 10, replace: {when: [image]}"))
 		w.fill(service(30))
 		w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 10+1) })
@@ -166,7 +166,7 @@ var rollouts = []Scenario{
 		w.Until("the others are replaced", 2*time.Hour, func() bool { return w.count(ofImage(firstImage)) == 1 })
 	}},
 
-	backoffsSurviveRestarts(90*time.Minute, 3, everyMode),
+	backoffsSurviveRestarts(90*time.Minute, 3, withView),
 	backoffsSurviveRestarts(12*time.Hour, 6, []Mode{Sidecar}),
 
 	{Name: "a stale view starts no replacement, and scaling goes on", Modes: []Mode{Sidecar}, Play: func(w *World) {
@@ -208,8 +208,8 @@ func (w *World) startTwoPools(replace string) {
 }
 
 // badImage has the Nodes of the next image work for a time, and then fail.
-func badImage(fault string, health kube.Health, worksFor time.Duration, modes []Mode) Scenario {
-	return Scenario{Name: "an image whose Nodes " + fault + " costs all pools one server", Modes: modes, Play: func(w *World) {
+func badImage(fault string, health kube.Health, worksFor time.Duration) Scenario {
+	return Scenario{Name: "an image whose Nodes " + fault + " costs all pools one server", Modes: withView, Play: func(w *World) {
 		w.startTwoPools("{when: [image], maxSurge: 3}")
 		w.breakServers(func(s simulator.Server) bool { return s.Image == nextImage && time.Since(s.Created) >= worksFor }, health)
 		w.publish(nextImage)

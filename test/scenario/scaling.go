@@ -46,7 +46,7 @@ var scaling = []Scenario{
 		require.Equal(w, 5, w.bought())
 	}},
 
-	{Name: "a new image replaces a full pool one node at a time", Modes: everyMode, Play: func(w *World) {
+	{Name: "a new image replaces a full pool one node at a time", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 4, replace: {when: [image]}"))
 		w.fill(service(12))
 		w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 4+1) })

@@ -106,9 +106,10 @@ var FullLoads = os.Getenv("FULL_LOADS") != ""
 // All returns every scenario.
 func All() []Scenario {
 	return slices.Concat(
-		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses, money, planning, sizes, waves(), paidHour, tries, cheapest,
-		proxies, firewalls,
-		slow(ownership, busy, setbacks, guides, oversized),
+		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses,
+		money, planning, sizes, waves(), paidHour, tries, cheapest,
+		proxies, firewalls, volumes,
+		slow(ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace),
 	)
 }
 

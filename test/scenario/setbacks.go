@@ -58,7 +58,7 @@ var setbacks = []Scenario{
 		require.Equal(w, 2+2, w.bought())
 	}},
 
-	{Name: "a node that was not drained is repaired at once when it dies", Modes: everyMode, Play: func(w *World) {
+	{Name: "a node that was not drained is repaired at once when it dies", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 1, max: 1, replace: {when: [image, unhealthy]}"))
 		w.fill(service(3))
 		server := w.newestServer()
@@ -72,7 +72,7 @@ var setbacks = []Scenario{
 		w.untilServers(1, ofImage(nextImage), 15*time.Minute)
 	}},
 
-	{Name: "a person can end the pause after a node that was not drained", Modes: everyMode, Play: func(w *World) {
+	{Name: "a person can end the pause after a node that was not drained", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 1, max: 1, replace: {when: [image]}"))
 		w.fill(service(3))
 		w.publish(nextImage)
@@ -87,7 +87,7 @@ var setbacks = []Scenario{
 		w.untilServers(1, ofImage(nextImage), 20*time.Minute)
 	}},
 
-	{Name: "a person can lift a stop", Modes: everyMode, Play: func(w *World) {
+	{Name: "a person can lift a stop", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 1, max: 1, replace: {when: [image]}"))
 		w.fill(service(3))
 		old := w.newestServer()
@@ -111,7 +111,7 @@ var setbacks = []Scenario{
 		require.Equal(w, 1+1, w.bought())
 	}},
 
-	{Name: "replacements that take turns to fail are paused together", Modes: everyMode, Play: func(w *World) {
+	{Name: "replacements that take turns to fail are paused together", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 2, replace: {when: [image], maxSurge: 2}"))
 		w.fill(service(6))
 		w.breakServers(newerThan(w.newestServer()), kube.Silent)
@@ -123,7 +123,7 @@ var setbacks = []Scenario{
 		require.LessOrEqual(w, w.bought(), 2+2*2)
 	}},
 
-	{Name: "a server that has become a member is not taken for a replacement again", Modes: everyMode, Play: func(w *World) {
+	{Name: "a server that has become a member is not taken for a replacement again", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 2, max: 2"))
 		w.fill(service(6))
 		old, other := w.workers()[0], w.workers()[1]
@@ -165,7 +165,7 @@ var setbacks = []Scenario{
 		w.untilRunning("service", 9, 15*time.Minute)
 	}},
 
-	{Name: "a passing join outage does not keep a pool of one from its repair", Modes: everyMode, Play: func(w *World) {
+	{Name: "a passing join outage does not keep a pool of one from its repair", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 1, max: 1, replace: {when: [unhealthy]}"))
 		w.fill(service(3))
 		w.Run(time.Hour)

@@ -15,6 +15,8 @@ type GroupState struct {
 	// Surge are servers that double for a member: a replacement, and later the server that it replaces.
 	// They are part of the size, but take nothing of the pool's min and max.
 	Surge int
+	// Lingering are those among them that are dead, and have not been removed. They leave the surge to others.
+	Lingering int
 	// Additional are further replacements for one server. They take room under the max, but no share of the min.
 	Additional int
 	// Awaited are the replacements among both. They may yet fail, so no member may go in their favour.
@@ -26,6 +28,8 @@ type GroupState struct {
 	Blocked bool
 	// Removed is set for a group that is no choice of the pool any more.
 	Removed bool
+	// Retiring is set for the group of the servers that are on offer. Its min is always 0.
+	Retiring bool
 	// Closed is set while the provider itself keeps the group from growing.
 	Closed bool
 	// PassedOver is set while the next choice should stand in for the group.
@@ -71,9 +75,14 @@ func (g *GroupState) countDouble(in instance.Instance, delta int) {
 	default:
 		g.Surge += delta
 	}
+	if in.Role == instance.Lingering {
+		g.Lingering += delta
+	}
 	if in.Server.Exists() && in.Role.IsAwaited() {
 		g.Awaited += delta
 	}
 }
 
 func (g GroupState) weigh(servers int) float64 { return float64(servers) * max(g.Weight, 1) }
+
+func (g GroupState) surgeTaken() int { return g.Surge + g.SurgeOrders - g.Lingering }

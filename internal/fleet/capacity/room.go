@@ -64,7 +64,7 @@ func Admit(pool Bounds, groups []GroupState, in GroupState) Verdict {
 	for _, g := range groups {
 		left -= g.weigh(g.Starting + g.Running + g.Additional)
 		discarding += g.weigh(g.Discarding)
-		surge += g.Surge + g.SurgeOrders
+		surge += g.surgeTaken()
 	}
 	switch {
 	case whole(left) < 0:
@@ -80,7 +80,7 @@ func Admit(pool Bounds, groups []GroupState, in GroupState) Verdict {
 func SurgeRoom(pool Bounds, groups []GroupState) int {
 	room := float64(pool.Max + pool.Surge)
 	for _, g := range groups {
-		room -= g.weigh(g.Size()-g.Surge-g.Failed+g.Discarding) + float64(g.Surge+g.SurgeOrders)
+		room -= g.weigh(g.Size()-g.Surge-g.Failed+g.Discarding) + float64(g.surgeTaken())
 	}
 	return whole(room)
 }

@@ -55,6 +55,9 @@ func Share(pool Bounds, groups []GroupState) []Limits {
 	for i, g := range groups {
 		l := &limits[i]
 		l.Min += g.Awaited
+		if g.Retiring {
+			l.Min = 0
+		}
 		l.Needed = !g.Removed && (inCharge < 0 || i <= inCharge)
 		l.Open = !g.Closed && !g.Removed && (l.Needed || g.WasNeeded || pool.UsesOurExpander && !g.Blocked)
 		l.Max = g.Size()

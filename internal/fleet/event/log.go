@@ -93,7 +93,7 @@ func (e ReplacingStopped) Log(log klog.Logger) {
 // Log implements Event.
 func (e ReplacementChanged) Log(log klog.Logger) {
 	headline := e.Headline()
-	log = log.WithValues("pool", e.Old.Pool, "old", e.Old.Name, "new", e.newNames(), "reason", e.To.Reason, "detail", e.To.Detail)
+	log = log.WithValues("pool", e.Old.Pool, "old", e.Old.Name, "new", e.newNames(), "reason", e.To.Reason, "detail", e.To.Cause.Message)
 	switch {
 	case headline.Warning:
 		log.Error(nil, headline.Message)
@@ -108,10 +108,10 @@ func (e ReplacementChanged) Log(log klog.Logger) {
 func (e ReplacementChanged) Message() string {
 	message := e.Headline().Message
 	if e.To.Reason != "" {
-		message += " (" + e.To.Reason + ")"
+		message += " (" + string(e.To.Reason) + ")"
 	}
-	if e.To.Detail != "" {
-		message += ": " + e.To.Detail
+	if e.To.Cause.Message != "" {
+		message += ": " + e.To.Cause.Message
 	}
 	if len(e.New) > 0 {
 		message += ". New: " + e.newNames()
@@ -154,6 +154,10 @@ func (e ReplacementChanged) Headline() Headline {
 		return Headline{Reason: "ReplacementSettling", Message: "A replacement has joined"}
 	case replacement.Retiring:
 		return Headline{Reason: "Retiring", Message: "Offering the old node for removal"}
+	case replacement.Vacating:
+		return Headline{Reason: "Retiring", Message: "Offering a dead node for removal"}
+	case replacement.Lingering:
+		return Headline{Reason: "DeadNodeStays", Message: "A dead node is still there", Warning: true}
 	case replacement.GivenUp:
 		return Headline{"ReplacementGivenUp", "Giving up a replacement for now; the old node stays, and the new one is offered for removal", e.Outcome != replacement.Cancelled}
 	default:

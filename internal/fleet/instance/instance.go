@@ -180,7 +180,8 @@ func (in Instance) IsDouble() bool {
 	if !in.Phase.IsActive() {
 		return false
 	}
-	return in.Role.IsAwaited() || in.Role == Retiring || in.Order.Replaces != 0 && !in.Server.Exists()
+	return in.Role.IsAwaited() || in.Role == Retiring || in.Role == Lingering ||
+		in.Order.Replaces != 0 && !in.Server.Exists()
 }
 
 // IsUpcoming reports whether the autoscaler is waiting for a server that it has ordered.

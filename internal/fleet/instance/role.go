@@ -17,7 +17,14 @@ const (
 	Successor
 	// Retiring is offered to the autoscaler for removal: an old server, or a new one that was given up.
 	Retiring
+	// Vacating is a dead server on offer that keeps its place under the max, so that no order comes before it has gone.
+	Vacating
+	// Lingering is a dead server that has been on offer for long. It takes nothing of the min, the max or the surge.
+	Lingering
 )
+
+// IsOffered reports whether the autoscaler is to remove the server.
+func (r Role) IsOffered() bool { return r == Retiring || r == Vacating || r == Lingering }
 
 // IsAwaited reports whether the server is yet to become a member.
 func (r Role) IsAwaited() bool { return r == Surge || r == Additional }

@@ -31,8 +31,8 @@ type Tries struct {
 
 func (t Tries) String() string { return fmt.Sprintf("%d-%d", t.Count, t.At.Unix()) }
 
-// parseTries returns the zero value for a label that someone has garbled.
-func parseTries(label string) (tries Tries, rest string) {
+// ParseTries returns the zero value for a label that someone has garbled.
+func ParseTries(label string) (tries Tries, rest string) {
 	var seconds int64
 	if n, _ := fmt.Sscanf(label, "%d-%d-%s", &tries.Count, &seconds, &rest); n < 2 {
 		return Tries{}, ""
@@ -49,6 +49,8 @@ func doubled(pause time.Duration, times int) time.Duration {
 type Trial struct {
 	// Failed is the last time that the choice did not deliver a server, for any order. A replacement that works clears it.
 	Failed time.Time
+	// Cause is why it did not.
+	Cause instance.Cause
 	// Wasted are the servers of Build that were bought and did not work. One counts from
 	// its purchase until it works, so that no restart can come before its failure is known.
 	Wasted Tries
@@ -72,6 +74,7 @@ type Label struct{ Key, Value string }
 type Backoffs struct {
 	Trials     map[config.Offer]Trial
 	NotDrained map[int64]Drains
+	Repairs    Streak
 }
 
 // NewBackoffs returns backoffs that hold nothing back.
@@ -81,7 +84,7 @@ func NewBackoffs() Backoffs {
 
 // Clone returns a copy that shares nothing.
 func (b Backoffs) Clone() Backoffs {
-	return Backoffs{maps.Clone(b.Trials), maps.Clone(b.NotDrained)}
+	return Backoffs{maps.Clone(b.Trials), maps.Clone(b.NotDrained), b.Repairs}
 }
 
 // Due returns when a choice may next be tried with a build. underTest is set while a server of the choice may yet
@@ -99,9 +102,9 @@ func (b Backoffs) Due(offer config.Offer, build instance.Build, underTest bool, 
 }
 
 // Failed takes in that a choice did not deliver.
-func (b Backoffs) Failed(offer config.Offer, now time.Time) {
+func (b Backoffs) Failed(offer config.Offer, cause instance.Cause, now time.Time) {
 	trial := b.Trials[offer]
-	trial.Failed = now
+	trial.Failed, trial.Cause = now, cause
 	b.Trials[offer] = trial
 }
 
@@ -154,7 +157,7 @@ func (b Backoffs) Relabelled(before, after instance.Server) {
 
 // Recall takes in the backoffs that a server's labels keep, where they are newer than those known.
 func (b Backoffs) Recall(s instance.Server) {
-	if tries, _ := parseTries(s.Labels[config.NotDrainedLabel]); tries.At.After(b.NotDrained[s.ID].At) {
+	if tries, _ := ParseTries(s.Labels[config.NotDrainedLabel]); tries.At.After(b.NotDrained[s.ID].At) {
 		b.NotDrained[s.ID] = Drains{tries, NotDrainedBefore}
 	}
 	for key, value := range s.Labels {
@@ -165,9 +168,25 @@ func (b Backoffs) Recall(s instance.Server) {
 		var offer config.Offer
 		offer.ServerType, offer.Location, _ = strings.Cut(name, "_")
 		trial := b.Trials[offer]
-		if tries, build := parseTries(value); tries.At.After(trial.Wasted.At) {
+		if tries, build := ParseTries(value); tries.At.After(trial.Wasted.At) {
 			trial.Wasted, trial.Build = tries, build
 			b.Trials[offer] = trial
 		}
 	}
+}
+
+// Streak is a pool's repairs in a row, each for a node that died after the one before was repaired.
+// That is what a pod looks like that kills every node that it runs on.
+type Streak struct {
+	Count int
+	// At is the last repair.
+	At time.Time
+	// Deaths are the last few, oldest first. A restart loses them. The slice is never modified.
+	Deaths []Death
+}
+
+// Death is a node that was repaired, and what ran on it.
+type Death struct {
+	Server    string
+	Workloads []string
 }

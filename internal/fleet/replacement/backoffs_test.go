@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
@@ -85,3 +86,8 @@ func TestRefusedTriesTakeTurns(t *testing.T) {
 	require.Equal(t, start.Add(time.Minute), stock.NextTry)
 	require.Equal(t, start.Add(10*time.Minute), stock.Due(cx33, timings))
 }
+
+var (
+	start   = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	timings = contract.Stock()
+)

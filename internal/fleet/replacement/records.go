@@ -15,9 +15,10 @@ func (rs Records) Put(old int64, r Replacement) {
 
 // MayPair reports whether a server can be tied to the old one that its label names. Each has a part in one replacement at most.
 func (rs Records) MayPair(old, added instance.Instance) bool {
-	if old.Key == added.Key || old.Phase != instance.Running || added.Phase > instance.Running {
+	if old.Key == added.Key || old.Phase != instance.Running || !added.Phase.IsActive() {
 		return false
 	}
-	oldIsNew := old.Role != instance.Member && !rs[old.Server.ID].Phase.HasServers()
-	return !oldIsNew && added.Role == instance.Member && !rs[added.Server.ID].Phase.HasServers()
+	oldIsNew := old.Role != instance.Member && rs[old.Server.ID].Phase.IsIdle()
+	return !oldIsNew && rs[old.Server.ID].Phase != Lingering &&
+		added.Role == instance.Member && rs[added.Server.ID].Phase.IsIdle()
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/repair"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
@@ -46,6 +49,7 @@ var (
 	freeAddresses      = gauge("free_addresses", "Primary IPs of a pool that a new server could get now.", "pool", "location")
 	heldNodes          = gauge("held_nodes", "Nodes that are kept from scale-down just now.", "pool", "reason")
 	unhealthyMembers   = gauge("unhealthy_members", "Members that are off, are no Ready Node, or lack a label or a taint of their pool.", "pool", "problem")
+	repairsInARow      = gauge("repairs_in_a_row", "Repairs of which each followed a death soon after the one before.", "pool")
 	replacingStopped   = gauge("replacing_stopped", "1 while a pool replaces nothing, because a replacement never joined.", "pool")
 )
 
@@ -55,6 +59,7 @@ type scrape struct {
 	Provider vitals.Provider
 	Budget   func() (remaining, limit int)
 	out      chan<- prometheus.Metric
+	holds    *hold.Rules
 }
 
 func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
@@ -64,7 +69,7 @@ func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
 func (s scrape) all() {
 	s.provider()
 	members := s.AllMembers()
-	stopped := s.Stopped(members)
+	stopped := replace.Stopped(s.World, members)
 	for _, pool := range s.Pools {
 		s.pool(pool)
 		s.members(pool, members[pool.Name])
@@ -126,10 +131,10 @@ func runningSize(p fleet.Pool) (size float64) {
 }
 
 func (s scrape) members(p fleet.Pool, members []policy.Member) {
-	extraCost, held, problems := 0.0, map[policy.Hold]float64{}, map[policy.Problem]float64{}
+	extraCost, held, problems := 0.0, map[hold.Reason]float64{}, map[policy.Problem]float64{}
 	for _, m := range members {
 		extraCost += s.ExtraCost(p, m)
-		held[s.HoldOf(p, m)]++
+		held[s.holds.OfMember(s.World, p, m)]++
 		for _, problem := range s.ProblemsOf(m) {
 			problems[problem]++
 		}
@@ -141,8 +146,9 @@ func (s scrape) members(p fleet.Pool, members []policy.Member) {
 	for _, reason := range drift.Reasons {
 		s.set(driftedServers, count(members, func(m policy.Member) bool { return m.HasDrifted(reason) }), p.Name, string(reason))
 	}
-	for _, hold := range policy.Holds {
-		s.set(heldNodes, held[hold], p.Name, string(hold))
+	s.set(repairsInARow, float64(repair.Streak(p.Backoffs.Repairs).Length(members, s.Now)), p.Name)
+	for _, reason := range hold.Reasons {
+		s.set(heldNodes, held[reason], p.Name, string(reason))
 	}
 	for _, problem := range policy.Problems {
 		s.set(unhealthyMembers, problems[problem], p.Name, string(problem))

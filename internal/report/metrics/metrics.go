@@ -12,6 +12,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
@@ -117,5 +118,6 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	for _, counter := range c.counters() {
 		counter.Collect(ch)
 	}
-	scrape{c.source.World(), c.source.Provider(), c.source.Budget, ch}.all()
+	world := c.source.World()
+	scrape{world, c.source.Provider(), c.source.Budget, ch, hold.RulesFor(world.State)}.all()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -17,11 +18,11 @@ import (
 // forecast is a project with the outlook of each of its servers.
 type forecast struct {
 	policy.World
-	outlooks map[string][]policy.Outlook
+	outlooks map[string]replace.PoolOutlook
 }
 
 func (c *Changes) compare(w policy.World, withoutPool []status.Server) {
-	f := forecast{w, policy.Forecast(w)}
+	f := forecast{w, replace.Preview(w)}
 	var before, after float64
 	for _, pool := range w.Pools {
 		changes := f.changesOf(pool)
@@ -47,48 +48,48 @@ func costChange(before, after, ceiling float64) CostChange {
 }
 
 func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
-	outlooks := f.outlooks[pool.Name]
-	p := PoolChanges{Name: pool.Name, Servers: len(outlooks), Min: pool.Min, Max: pool.Max, Replaced: []Replaced{}, Staying: []Staying{}}
+	outlook := f.outlooks[pool.Name]
+	p := PoolChanges{Name: pool.Name, Servers: len(outlook.Servers), Min: pool.Min, Max: pool.Max, Replaced: []Replaced{}, Staying: []Staying{}}
 	project := f.Project(pool.Pool)
 	synced := p.syncFirewalls(pool, project)
 	var after float64
-	for _, o := range outlooks {
+	for _, o := range outlook.Servers {
 		switch {
 		case o.Target != nil:
-			p.Replaced = append(p.Replaced, Replaced{o.Name, o.Reason, o.Target.ServerType, o.Target.Location, validate.HasOlderPrice(o.Server)})
+			p.Replaced = append(p.Replaced, Replaced{o.Name, string(o.Reason), o.Target.ServerType, o.Target.Location, validate.HasOlderPrice(o.Server)})
 		case o.Phase == instance.Running:
 			p.addStaying(o, drift.Of(synced[o.Server.ID], pool.Specs(), project))
 		}
-		after += f.CostAfter(o)
+		after += o.Cost
 	}
 	p.MonthlyCost = costChange(pool.MonthlyCost, after, pool.MaxMonthlyCost)
-	p.AboveMax = f.AboveMaxAfter(pool, outlooks)
+	p.AboveMax = outlook.AboveMax
 	p.BelowMin = max(pool.Min-p.Servers, 0)
-	affordable, _ := f.CeilingsAfter(pool, f.outlooks).Fits(p.BelowMin, f.lowestPrice(pool))
+	affordable, _ := outlook.Ceilings.Fits(p.BelowMin, f.lowestPrice(pool))
 	p.Unaffordable = p.BelowMin - affordable
 	return p
 }
 
 // uncheckedReasons names the servers that stay only because a reason to replace them cannot be checked.
 func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
-	note := func(reason config.ReplaceReason, applies func(policy.Outlook) bool, format string) {
-		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name]), func(o policy.Outlook) bool { return o.Target != nil || !applies(o) })
+	note := func(reason config.ReplaceReason, applies func(replace.Outlook) bool, format string) {
+		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name].Servers), func(o replace.Outlook) bool { return o.Target != nil || !applies(o) })
 		if len(staying) > 0 && slices.Contains(pool.Replace.When, reason) {
-			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, wording.Counted(wording.Each(staying, func(o policy.Outlook) string { return o.Name })))
+			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, wording.Counted(wording.Each(staying, func(o replace.Outlook) string { return o.Name })))
 		}
 	}
-	lacksHash := func(o policy.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
+	lacksHash := func(o replace.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
 	note(config.ReplaceCloudInit, lacksHash, "cloudInit does not replace %s, for lack of the label "+config.UserDataLabel+
 		" to compare by; the provider records the user data that it starts with, so change that afterwards")
-	isLarger := func(o policy.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
+	isLarger := func(o replace.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
 	note(config.ReplaceOversized, isLarger, "oversized may replace %s; that goes by the pods, which plan does not see")
 	return notices
 }
 
-func (p *PoolChanges) addStaying(o policy.Outlook, differences []drift.Difference) {
+func (p *PoolChanges) addStaying(o replace.Outlook, differences []drift.Difference) {
 	if len(differences) > 0 || o.Reason != "" {
 		p.Staying = append(p.Staying, Staying{
-			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }), Reason: o.Reason, Obstacle: o.Obstacle,
+			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }), Reason: string(o.Reason), Obstacle: o.Cause.Message,
 		})
 	}
 }

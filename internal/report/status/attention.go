@@ -39,6 +39,7 @@ const (
 	ReplacementGivenUp Kind = "replacementGivenUp"
 	StaleView          Kind = "staleView"
 	Unhealthy          Kind = "unhealthy"
+	RepeatedRepairs    Kind = "repeatedRepairs"
 	UnlikeTemplate     Kind = "unlikeTemplate"
 	Drifted            Kind = "drift"
 )
@@ -62,13 +63,13 @@ var causes = map[instance.Cause]struct{ words, wayOut string }{
 }
 
 func newFinding(kind Kind, pool, format string, args ...any) Finding {
-	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, Unhealthy, UnlikeTemplate, Drifted}, kind)
+	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, RepeatedRepairs, Unhealthy, UnlikeTemplate, Drifted}, kind)
 	return Finding{kind, pool, fmt.Sprintf(format, args...), fails}
 }
 
 // mostUrgentFirst sorts by kind, so that a pool that cannot grow comes before another pool's drift.
 func mostUrgentFirst(findings []Finding) []Finding {
-	order := []Kind{Stuck, NeverJoined, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID}
+	order := []Kind{Stuck, NeverJoined, RepeatedRepairs, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return findings
 }
@@ -91,7 +92,7 @@ func (f facts) providerFindings() []Finding {
 	}
 	if stale, isStale := f.Cluster.Stale(); isStale {
 		findings = append(findings, newFinding(StaleView, "",
-			"The view of the cluster has been stale%s (%s), so no replacement starts and no node is retired. Scaling goes on. Check the API server, and the provider's rights.",
+			"The view of the cluster has been stale%s (%s), so no node is removed or replaced. Pools still grow. Check the API server, and the provider's rights.",
 			wording.Lasting(f.Now, stale.Since), wording.OneLine(stale.Reason)))
 	}
 	for _, file := range p.RejectedFiles {
@@ -106,7 +107,7 @@ func (f facts) providerFindings() []Finding {
 }
 
 func (p poolFacts) findings(status PoolStatus) []Finding {
-	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings(),
+	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.streakFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings(),
 		p.providerIDFindings())
 }
 

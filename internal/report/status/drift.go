@@ -35,7 +35,7 @@ func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 	}
 	var replaced, staying []policy.Member
 	for _, m := range drifted {
-		if m.IsNew() || len(p.ReasonsToReplace(p.Pool, m)) > 0 {
+		if m.IsNew() || len(p.reasonsToReplace(m)) > 0 {
 			replaced = append(replaced, m)
 		} else {
 			staying = append(staying, m)
@@ -52,14 +52,14 @@ func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 
 // replacingWords promises nothing that is not under way.
 func (p poolFacts) replacingWords(replaced []policy.Member) string {
-	waiting := slices.IndexFunc(replaced, func(m policy.Member) bool { return m.Replacement.Detail != "" })
+	waiting := slices.IndexFunc(replaced, func(m policy.Member) bool { return m.Replacement.Cause.Exists() })
 	switch {
 	case p.Provider == nil:
 		return "The pool is set to replace them; only the running provider knows whether it can"
 	case slices.ContainsFunc(replaced, func(m policy.Member) bool { return m.Replacement.Phase.UnderWay() }):
 		return "The provider has begun to replace them; the pool's lines say what each waits for"
 	case waiting >= 0:
-		return "Replacing them waits: " + wording.OneLine(replaced[waiting].Replacement.Detail)
+		return "Replacing them waits: " + wording.OneLine(replaced[waiting].Replacement.Cause.Message)
 	case !slices.ContainsFunc(replaced, func(m policy.Member) bool { return !m.IsNew() }):
 		return "They were bought to replace others; the pool's lines say how that stands"
 	}

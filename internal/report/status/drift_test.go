@@ -21,7 +21,7 @@ func drifting(change func(*poolFacts, *policy.Member)) string {
 	p := poolFacts{facts: facts{Provider: &vitals.Provider{}}}
 	p.Pool = fleet.Pool{Pool: &config.Pool{Name: "web"}, Groups: []fleet.Group{{Choice: availability.Choice{Phase: availability.Open}}}}
 	p.Replace.When = []config.ReplaceReason{config.ReplaceImage}
-	old := policy.Member{Instance: instance.Instance{Phase: instance.Running}, Health: policy.Working, Drift: []drift.Difference{{Reason: drift.Image}}}
+	old := policy.Member{Instance: &instance.Instance{Phase: instance.Running}, Health: policy.Working, Drift: []drift.Difference{{Reason: drift.Image}}}
 	change(&p, &old)
 	p.members = append(p.members, old)
 	return p.driftFindings()[0].Message
@@ -32,7 +32,7 @@ func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
 		"has yet to decide":    func(*poolFacts, *policy.Member) {},
 		"has begun to replace": func(_ *poolFacts, old *policy.Member) { old.Replacement.Phase = replacement.Joining },
 		"waits: replace.paused": func(_ *poolFacts, old *policy.Member) {
-			old.Replacement = replacement.Replacement{Phase: replacement.Waiting, Detail: "replace.paused"}
+			old.Replacement = replacement.Replacement{Phase: replacement.Waiting, Cause: replacement.Causef(replacement.Paused, "replace.paused")}
 		},
 		"bought to replace others":  func(_ *poolFacts, withdrawn *policy.Member) { withdrawn.Role = instance.Retiring },
 		"only the running provider": func(p *poolFacts, _ *policy.Member) { p.Provider = nil },
@@ -62,15 +62,15 @@ func TestNobodyIsAdvisedToGiveUpAWorkingServerWhileNewOnesFail(t *testing.T) {
 
 func TestAdviceNamesTheValueOfWhenThatUpkeepReplacesFor(t *testing.T) {
 	for _, reason := range drift.Reasons {
-		var advised []string
+		var advised []config.ReplaceReason
 		if when, ok := replacedFor(reason); ok {
-			advised = []string{string(when)}
+			advised = []config.ReplaceReason{when}
 		}
 		drifting(func(p *poolFacts, old *policy.Member) {
 			// oversized goes by pods and prices, which this pool lacks.
 			p.Replace.When = slices.DeleteFunc(slices.Clone(config.ReplaceReasons), func(r config.ReplaceReason) bool { return r == config.ReplaceOversized })
 			old.Drift = []drift.Difference{{Reason: reason}}
-			require.Equal(t, advised, p.ReasonsToReplace(p.Pool, *old), reason)
+			require.Equal(t, advised, p.reasonsToReplace(*old), reason)
 		})
 	}
 }

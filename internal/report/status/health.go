@@ -2,24 +2,36 @@ package status
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/repair"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // withProblem returns the members that have a problem.
 func (p poolFacts) withProblem(problem policy.Problem) []policy.Member {
-	return slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool { return !slices.Contains(p.ProblemsOf(m), problem) })
+	return p.having(func(m policy.Member) bool { return slices.Contains(p.ProblemsOf(m), problem) })
+}
+
+func (p poolFacts) having(matches func(policy.Member) bool) (members []policy.Member) {
+	for _, m := range p.members {
+		if matches(m) {
+			members = append(members, m)
+		}
+	}
+	return members
 }
 
 func (p poolFacts) healthFindings() (findings []Finding) {
 	for _, health := range []struct {
 		policy.Health
 		words string
-	}{{policy.Off, "powered off"}, {policy.NotReady, "NotReady"}} {
-		if broken := p.withProblem(policy.Problem(health.Health)); len(broken) > 0 {
+	}{{policy.Off, "powered off"}, {policy.NotReady, "NotReady"}, {policy.Impaired, "taking no new pods"}} {
+		for _, broken := range wording.GroupBy(p.withProblem(policy.Problem(health.Health)), p.healthWayOut) {
 			findings = append(findings, newFinding(Unhealthy, p.Name, "Pool %s has %s %s%s: %s. %s.",
 				p.Name, wording.Count(len(broken), "server"), health.words, p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0])))
 		}
@@ -43,10 +55,14 @@ func (p poolFacts) brokenFor(broken []policy.Member) string {
 
 func (p poolFacts) healthWayOut(m policy.Member) string {
 	switch {
+	case m.Health == policy.Impaired:
+		return "Look for a full disk, or a startup taint that is not lifted; neither is repaired"
+	case m.Seen != nil && len(m.Seen.LocalClaims) > 0 && !m.Replacement.Cause.Exists():
+		return "Mend it, as it holds the volume of the claim " + wording.Some(m.Seen.LocalClaims)
 	case m.Replacement.Phase.UnderWay() && p.Provider != nil:
-		return "A replacement is under way: " + wording.OneLine(m.Replacement.Detail)
-	case m.Replacement.Detail != "" && p.Provider != nil:
-		return "Its replacement waits: " + wording.OneLine(m.Replacement.Detail)
+		return "A replacement is under way: " + wording.OneLine(m.Replacement.Cause.Message)
+	case m.Replacement.Cause.Exists() && p.Provider != nil:
+		return "Its replacement waits: " + wording.OneLine(m.Replacement.Cause.Message)
 	case slices.Contains(p.Replace.When, config.ReplaceUnhealthy):
 		return "A repair is considered after " + wording.Span(p.Replace.UnhealthyTime)
 	}
@@ -60,4 +76,20 @@ func (p poolFacts) lackFinding(lacking []policy.Member, what, flag string) Findi
 
 func namesOf(members []policy.Member) string {
 	return wording.Some(wording.Each(members, func(m policy.Member) string { return m.Name }))
+}
+
+// streakFindings names what ran on each dead node, as one of those workloads is the likely cause.
+func (p poolFacts) streakFindings() []Finding {
+	length := repair.Streak(p.Backoffs.Repairs).Length(p.members, p.Now)
+	if length < repair.SlowFrom {
+		return nil
+	}
+	waiting := p.having(func(m policy.Member) bool { return m.Health.IsBroken() && m.Replacement.Phase.IsIdle() })
+	deaths := slices.Concat(p.Backoffs.Repairs.Deaths, wording.Each(waiting, repair.DeathOf))
+	ran := wording.Each(deaths, func(d replacement.Death) string {
+		return " " + d.Server + " ran " + wording.ListOrNone(d.Workloads...) + "."
+	})
+	return []Finding{newFinding(RepeatedRepairs, p.Name,
+		"Pool %s has needed %d repairs in a row, so each waits longer.%s Look for a workload that kills its nodes.",
+		p.Name, length, strings.Join(ran, ""))}
 }

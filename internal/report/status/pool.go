@@ -11,6 +11,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -21,6 +23,7 @@ type facts struct {
 	policy.World
 	// Provider is nil for the API.
 	Provider *vitals.Provider
+	holds    *hold.Rules
 }
 
 // poolFacts is a pool with all that is known of its members.
@@ -34,7 +37,7 @@ type poolFacts struct {
 
 // Of describes a world, and sends no request. The provider is nil if the world was read from the API.
 func Of(world policy.World, provider *vitals.Provider, budget func() (remaining, limit int)) *Status {
-	f := facts{world, provider}
+	f := facts{world, provider, hold.RulesFor(world.State)}
 	st := &Status{
 		Time: f.Now, Provider: f.Provider, Attention: f.providerFindings(), Currency: wording.Currency(f.Config), Cost: Cost{MaxMonthlyCost: f.Config.MaxMonthlyCost},
 		Pools: []PoolStatus{}, Problems: config.Problems{}, Cluster: f.Identity,
@@ -44,7 +47,7 @@ func Of(world policy.World, provider *vitals.Provider, budget func() (remaining,
 		st.Budget = &Budget{remaining, limit}
 	}
 	members := f.AllMembers()
-	stopped, addresses := f.Stopped(members), f.Addresses()
+	stopped, addresses := replace.Stopped(world, members), f.Addresses()
 	var findings []Finding
 	for _, pool := range f.Pools {
 		p := poolFacts{f, pool, members[pool.Name], stopped[pool.Name]}
@@ -54,9 +57,6 @@ func Of(world policy.World, provider *vitals.Provider, budget func() (remaining,
 		findings = append(findings, p.findings(status)...)
 		st.MonthlyCost = wording.Cents(st.MonthlyCost + status.MonthlyCost)
 		st.FallbackCost = wording.Cents(st.FallbackCost + status.FallbackCost)
-		if f.Provider != nil && f.Cluster == nil {
-			st.Problems = append(st.Problems, validate.NoViewNotices(pool.Pool)...)
-		}
 	}
 	st.Attention = append(st.Attention, mostUrgentFirst(findings)...)
 	st.Problems = append(st.Problems, slices.Concat(f.Config.Advice, validate.OlderPriceNotices(f.World, members))...)
@@ -145,7 +145,10 @@ func (p poolFacts) servers() []Server {
 		}
 		server := describe(in, p.Config)
 		if m, isMember := members[in.Key]; isMember {
-			server.Held, server.Problems = p.HoldOf(p.Pool, m), p.ProblemsOf(m)
+			server.Held, server.Problems = p.holds.OfMember(p.World, p.Pool, m), p.ProblemsOf(m)
+			if m.Seen != nil {
+				server.Claims = m.Seen.LocalClaims
+			}
 			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
 			server.UserDataUnknown = !config.IsUserDataHash(m.Server.Labels[config.UserDataLabel])
 			server.Replacement, server.WaitsFor = p.replacementOf(m), waitsFor(m)

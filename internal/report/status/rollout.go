@@ -7,6 +7,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
@@ -17,13 +18,20 @@ var steps = map[replacement.Phase]Step{
 	replacement.GivenUp:  GivenUp,
 }
 
+func (p poolFacts) reasonsToReplace(m policy.Member) []replacement.Reason {
+	return replace.Reasons(p.World, p.Pool, m)
+}
+
+// rollOut leaves out repairs and annotations. They concern one server, so the others are not "done".
 func (p poolFacts) rollOut() *RollOut {
 	var r RollOut
 	for _, m := range p.members {
 		if m.IsNew() {
 			continue
 		}
-		reasons := p.ReasonsToReplace(p.Pool, m)
+		reasons := slices.DeleteFunc(p.reasonsToReplace(m), func(reason replacement.Reason) bool {
+			return reason == config.ReplaceUnhealthy || reason == replacement.ForAnnotation
+		})
 		r.Reasons = append(r.Reasons, reasons...)
 		r.Total++
 		if len(reasons) == 0 {
@@ -41,18 +49,19 @@ func (p poolFacts) rollOut() *RollOut {
 // replacementOf returns nil without a running provider, since labels do not tell how far a replacement has come.
 func (p poolFacts) replacementOf(old policy.Member) *Replacement {
 	record := old.Replacement
-	i := slices.IndexFunc(p.Instances, func(in instance.Instance) bool { return slices.Contains(record.New, in.Key) })
-	if i < 0 || p.Provider == nil {
-		return nil
+	for _, key := range record.New {
+		if in := p.Instance(key); in.Phase != instance.Absent && p.Provider != nil {
+			return &Replacement{Name: in.Name, Step: steps[record.Phase], Detail: record.Cause.Message}
+		}
 	}
-	return &Replacement{Name: p.Instances[i].Name, Step: steps[record.Phase], Detail: record.Detail}
+	return nil
 }
 
 func waitsFor(old policy.Member) string {
-	if old.Replacement.Phase != replacement.Waiting {
+	if old.Replacement.Phase.HasServers() {
 		return ""
 	}
-	return old.Replacement.Detail
+	return old.Replacement.Cause.Message
 }
 
 func (p poolFacts) replacementFindings() (findings []Finding) {
@@ -62,8 +71,13 @@ func (p poolFacts) replacementFindings() (findings []Finding) {
 				"Correct its image or cloudInit. A change to either resumes it, and so does another such server that works. "+
 				"To try it again as it is, delete the server that failed, and remove the label %s from any server that has it.", p.Name, config.ReplacementFailedLabel))
 	}
+	if annotated := p.having(func(m policy.Member) bool { return m.Node.ReplaceRequested }); len(annotated) > 0 && p.Cluster == nil {
+		findings = append(findings, newFinding(ReplacingStopped, p.Name,
+			"Pool %s cannot replace %s, as the provider has no view of the cluster. "+
+				"Drop --watch-cluster=false, or give serve a --kubeconfig.", p.Name, namesOf(annotated)))
+	}
 	givenUp := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool {
-		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 || m.Replacement.Phase.UnderWay() || len(p.ReasonsToReplace(p.Pool, m)) == 0
+		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 || m.Replacement.Phase.UnderWay() || len(p.reasonsToReplace(m)) == 0
 	})
 	causeOf := func(m policy.Member) string { return p.Backoffs.NotDrained[m.Server.ID].Cause }
 	for _, same := range wording.GroupBy(givenUp, causeOf) {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
@@ -57,7 +59,7 @@ type PoolStatus struct {
 	Servers []Server       `json:"servers"`
 	// PrimaryIPs is missing unless the pool has that key.
 	PrimaryIPs *AddressStatus `json:"primaryIPs,omitempty"`
-	// RollOut is missing unless a server is to be replaced.
+	// RollOut is missing unless servers are to be replaced for a reason that concerns the whole pool.
 	RollOut *RollOut `json:"rollOut,omitempty"`
 }
 
@@ -66,7 +68,7 @@ type RollOut struct {
 	Done  int `json:"done"`
 	Total int `json:"total"`
 	// Reasons are why the rest are to be replaced.
-	Reasons []string `json:"reasons"`
+	Reasons []replacement.Reason `json:"reasons"`
 }
 
 // Role is what a type in a location is to its pool.
@@ -130,7 +132,9 @@ type Server struct {
 	// WaitsFor says why its replacement has not begun.
 	WaitsFor string `json:"waitsFor,omitempty"`
 	// Held says why its Node is kept from scale-down.
-	Held        policy.Hold  `json:"held,omitempty"`
+	Held hold.Reason `json:"held,omitempty"`
+	// Claims are those whose volumes would be lost with its Node.
+	Claims      []string     `json:"claims,omitempty"`
 	Replacement *Replacement `json:"replacement,omitempty"`
 }
 

@@ -9,15 +9,18 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 var (
-	holdWords = map[policy.Hold]string{
-		policy.ForPaidHour:    "until the paid hour is nearly over",
-		policy.ForReplacement: "while a replacement is under way",
-		policy.ForOptions:     "until the pool's scaleDown settings apply again",
+	holdWords = map[hold.Reason]string{
+		hold.ForVolume:      "for the local volume of the claim",
+		hold.ForStaleView:   "until the view of the cluster is current",
+		hold.ForPaidHour:    "until the paid hour is nearly over",
+		hold.ForReplacement: "while a replacement is under way",
+		hold.ForOptions:     "until the pool's scaleDown settings apply again",
 	}
 	stepWords = map[Step]string{Joining: "joining", Draining: "retiring", GivenUp: "given up for now"}
 )
@@ -89,7 +92,8 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 	p.PrimaryIPs.write(w)
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Last failure of ", failures)
 	if r := p.RollOut; r != nil {
-		fmt.Fprintf(w, "  Roll-out for %s: %d of %d\n", strings.Join(r.Reasons, ", "), r.Done, r.Total)
+		reasons := wording.Each(r.Reasons, func(r replacement.Reason) string { return string(r) })
+		fmt.Fprintf(w, "  Roll-out for %s: %d of %d\n", strings.Join(reasons, ", "), r.Done, r.Total)
 	}
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Replacing ", p.summarize(func(s Server) string {
 		if s.Replacement == nil {
@@ -105,7 +109,12 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 		}
 		return " cannot be compared, for lack of the label " + config.UserDataLabel
 	}))
-	wording.WriteFirst(w, wording.MostRowsPerPool, "  Holding ", p.summarize(func(s Server) string { return wording.Prefixed(" ", holdWords[s.Held]) }))
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Holding ", p.summarize(func(s Server) string {
+		if s.Held == hold.ForVolume {
+			return " " + holdWords[s.Held] + " " + wording.Some(s.Claims)
+		}
+		return wording.Prefixed(" ", holdWords[s.Held])
+	}))
 }
 
 func (st *Status) growth(c ChoiceStatus) string {

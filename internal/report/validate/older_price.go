@@ -9,6 +9,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
@@ -41,7 +42,7 @@ func OlderPriceNotices(w policy.World, members map[string][]policy.Member) (noti
 	for _, pool := range w.Pools {
 		var names []string
 		for _, m := range members[pool.Name] {
-			if HasOlderPrice(m.Server) && !m.Server.Protected && (replacesEveryServer(pool.Replace) || len(w.ReasonsToReplace(pool, m)) > 0) {
+			if HasOlderPrice(m.Server) && !m.Server.Protected && (replacesEveryServer(pool.Replace) || len(replace.Reasons(w, pool, m)) > 0) {
 				names = append(names, m.Name)
 			}
 		}

@@ -110,9 +110,25 @@ func (c *Cluster) followServer(m *machine, s simulator.Server) {
 	case health == Healthy && time.Since(n.CreationTimestamp.Time) >= startupTime:
 		c.setReady(n, corev1.ConditionTrue)
 	}
+	c.readyPods(n)
 	if !n.IsReady() && time.Since(n.Status.Conditions[0].LastTransitionTime.Time) >= deadNodeToleration {
 		for _, p := range slices.Clone(n.Pods) {
-			c.stop(p)
+			if !slices.ContainsFunc(p.Spec.Tolerations, toleratesDeathForEver) {
+				c.stop(p)
+			}
+		}
+	}
+}
+
+func toleratesDeathForEver(t corev1.Toleration) bool {
+	return t.Key == corev1.TaintNodeUnreachable && t.TolerationSeconds == nil
+}
+
+func (c *Cluster) readyPods(n *Node) {
+	for i, p := range n.Pods {
+		starting := p.Workload.ReadyAfter > 0 && p.Status.Conditions[1].Status == corev1.ConditionFalse
+		if starting && time.Since(p.Status.StartTime.Time) >= p.Workload.ReadyAfter {
+			n.Pods[i] = c.changePod(p, func(p *Pod) { p.Status.Conditions[1].Status = corev1.ConditionTrue })
 		}
 	}
 }

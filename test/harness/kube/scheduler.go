@@ -63,6 +63,9 @@ func (c *Cluster) bind(p *Pod, n *Node) {
 	}
 	n.Add(c.changePod(p, func(p *Pod) {
 		p.Spec.NodeName, p.Status = n.Name, runningStatus()
+		if p.Workload.ReadyAfter > 0 {
+			p.Status.Conditions[1].Status = corev1.ConditionFalse
+		}
 		if p.Workload.Length > 0 {
 			p.end = time.Now().Add(p.Workload.Length)
 		}

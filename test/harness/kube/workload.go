@@ -28,6 +28,8 @@ type Workload struct {
 	CPU, Memory int64
 	// Length is how long each pod must run without a break.
 	Length time.Duration
+	// ReadyAfter is how long a pod runs before it is Ready.
+	ReadyAfter time.Duration
 	// StopTime is how long a pod takes to stop. The default is 20 seconds.
 	StopTime time.Duration
 	// MaxUnavailable, if set, gives the workload a disruption budget of its name.

@@ -1,4 +1,4 @@
-package policy
+package hold
 
 import (
 	"testing"
@@ -7,9 +7,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 func TestNodeOfUnknownHealthGoesWithinThreeHoursOfDying(t *testing.T) {
@@ -53,21 +56,32 @@ func TestLargeBurstIsReleasedEarlyEnoughForTenDeletionsAScan(t *testing.T) {
 	}
 }
 
-func TestNewNodeStaysWhileAnotherPoolsReplacementMayNeedItsRoom(t *testing.T) {
+func TestHoldsOfAMember(t *testing.T) {
+	now := time.Now()
+	view := func(node kubeview.Node) *kubeview.Snapshot {
+		node.ServerID, node.Ready = 1, true
+		return kubeview.NewSnapshot([]kubeview.Node{node}, nil, nil)
+	}
+	plain, claims := view(kubeview.Node{}), []string{"shop/data"}
 	for name, tc := range map[string]struct {
+		view *kubeview.Snapshot
+		// age is that of the member, which was bought as a replacement. other is the phase of another replacement.
 		age   time.Duration
 		other replacement.Phase
-		want  Hold
+		want  Reason
 	}{
-		"under way":          {5 * time.Minute, replacement.Retiring, ForReplacement},
-		"given up":           {5 * time.Minute, replacement.GivenUp, ""},
-		"only for one drain": {40 * time.Minute, replacement.Retiring, ""},
+		"another may need its room": {plain, 5 * time.Minute, replacement.Retiring, ForReplacement},
+		"not one that was given up": {plain, 5 * time.Minute, replacement.GivenUp, ""},
+		"only for one drain":        {plain, 40 * time.Minute, replacement.Retiring, ""},
+		"a local volume":            {view(kubeview.Node{LocalClaims: claims}), time.Hour, "", ForVolume},
+		"unless it is annotated":    {view(kubeview.Node{LocalClaims: claims, ReplaceRequested: true}), time.Hour, "", ""},
+		"a stale view":              {plain.WithStaleness(kubeview.Staleness{Reason: "timeout"}), time.Hour, "", ForStaleView},
+		"no view":                   {nil, time.Hour, "", ""},
 	} {
-		s := newScene(t)
-		done := s.add("small", newImage).aged(tc.age).running(0)
-		done.Server.Labels[config.ReplacesLabel] = "99"
-		s.addPool("ci")
-		s.addPair(tc.other, time.Minute)
-		require.Equal(t, tc.want, Remember(s.world()).HoldOf(done.Instance, s.Groups[0], nil, s.Timings, sceneTime), name)
+		in := instance.Instance{Phase: instance.Running, Joined: now, Node: instance.Node{Readiness: instance.Ready}}
+		in.Server = instance.Server{ID: 1, Created: now.Add(-tc.age), Labels: map[string]string{config.ReplacesLabel: "9"}}
+		rules := RulesFor(fleet.State{Pools: []fleet.Pool{{Replacements: replacement.Records{2: {Phase: tc.other}}}}})
+		group := fleet.Group{Spec: &resolve.Group{Pool: &config.Pool{}}}
+		require.Equal(t, tc.want, rules.Of(in, group, tc.view, contract.Stock(), now), name)
 	}
 }

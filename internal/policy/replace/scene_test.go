@@ -1,4 +1,4 @@
-package policy
+package replace
 
 import (
 	"fmt"
@@ -19,10 +19,12 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 )
 
@@ -35,12 +37,11 @@ func ago(d time.Duration) time.Time { return sceneTime.Add(-d) }
 // scene is a cluster with the pool web, whose choices are small, twin, large and away. It asks for every kind of replacement.
 type scene struct {
 	*scenePool
-	World
+	policy.World
 	pools   []*scenePool
 	servers []*sceneServer
 	pending []*kubeview.Pod
 	noView  bool
-	stale   kubeview.Staleness
 }
 
 type scenePool struct{ fleet.Pool }
@@ -93,7 +94,7 @@ func (s *scene) addPool(name string) *scenePool {
 	cfg.Replace = config.Replace{MaxAge: 30 * 24 * time.Hour, MaxSurge: 1, UnhealthyTime: 10 * time.Minute, When: []config.ReplaceReason{
 		config.ReplaceFallback, config.ReplaceImage, config.ReplaceCloudInit, config.ReplaceServerType, config.ReplaceUnhealthy,
 	}}
-	p := &scenePool{fleet.Pool{Pool: cfg, Room: 100, SurgeRoom: 100, Replacements: map[int64]replacement.Replacement{}, Backoffs: replacement.NewBackoffs()}}
+	p := &scenePool{fleet.Pool{Pool: cfg, Bounds: capacity.Bounds{Min: 100, Max: 100}, Room: 100, SurgeRoom: 100, Replacements: map[int64]replacement.Replacement{}, Backoffs: replacement.NewBackoffs()}}
 	for i, serverType := range s.Config.Types {
 		spec := &resolve.Group{ID: name, Pool: cfg, Choice: config.Choice{Offer: offerOf(serverType.Name)}, Type: serverType}
 		if i > 0 {
@@ -132,7 +133,7 @@ func (s *scene) addMany(n int, image int64) {
 // addPair enters an outdated server and its empty replacement, which was bought so long ago.
 func (s *scene) addPair(phase replacement.Phase, age time.Duration) (old, added *sceneServer) {
 	old, added = s.add("small", oldImage), s.add("small", newImage).aged(age).running(0)
-	record := replacement.Replacement{Phase: phase, Since: ago(age), Reason: "image", New: []instance.Key{added.Key}}
+	record := replacement.Replacement{Phase: phase, Since: ago(age), Began: ago(age), Reason: "image", New: []instance.Key{added.Key}}
 	old.Role, added.Role = record.RoleOfOld(), record.RoleOfNew(added.Key)
 	s.pools[len(s.pools)-1].Replacements[old.Server.ID] = record
 	return old, added
@@ -152,6 +153,7 @@ func (server *sceneServer) aged(age time.Duration) *sceneServer {
 
 func (server *sceneServer) notReady(since time.Duration) *sceneServer {
 	server.node.Ready, server.node.Since = false, ago(since)
+	server.node.Unhealthy, server.node.UnhealthySince = true, ago(since)
 	return server
 }
 
@@ -179,7 +181,7 @@ func (s *scene) addPendingPod() {
 	s.pending = append(s.pending, kubeview.NewPod(pod))
 }
 
-func (s *scene) world() World {
+func (s *scene) world() policy.World {
 	w, pods := s.World, s.pending
 	var nodes []kubeview.Node
 	for _, p := range s.pools {
@@ -200,29 +202,22 @@ func (s *scene) world() World {
 		}
 	}
 	if !s.noView {
-		w.Cluster = kubeview.NewSnapshot(nodes, pods, nil).WithStaleness(s.stale)
+		w.Cluster = kubeview.NewSnapshot(nodes, pods, nil)
 	}
 	return w
 }
 
 // review returns what starts, and the phase and the detail that each other replacement comes to.
 func (s *scene) review() (starts []string, steps string) {
-	decisions := Review(s.world())
+	decisions, _ := Review(s.world(), Memory{})
 	for _, start := range decisions.Starts {
 		starts = append(starts, fmt.Sprintf("%d by %d %s: %s", start.Old, start.Count, start.Group, start.Reason))
 	}
 	for _, step := range decisions.Steps {
-		var record replacement.Replacement
-		for _, p := range s.pools {
-			if found, ok := p.Replacements[int64(step.Old)]; ok {
-				record = found
-			}
-		}
-		next, _ := replacement.Next(record, step.Scanned, s.Timings, sceneTime)
-		steps += fmt.Sprintf("%d %s: %s\n", step.Old, next.Phase, next.Detail)
+		steps += fmt.Sprintf("%d %s: %s\n", step.Old, step.Phase, step.Cause.Message)
 	}
 	for _, h := range decisions.Handovers {
-		steps += fmt.Sprintf("%d goes from %d to %d\n", h.New, h.From, h.To)
+		steps += fmt.Sprintf("%d goes from %d to %d\n", h.New, h.From.Old, h.To.Old)
 	}
 	for _, key := range decisions.Lifted {
 		steps += fmt.Sprintf("%d lifted\n", key)

@@ -1,4 +1,4 @@
-package policy
+package replace
 
 import (
 	"testing"
@@ -24,12 +24,11 @@ func TestEachReasonStartsAReplacement(t *testing.T) {
 		"fallback":      {func(s *scene) { s.add("large", newImage) }, "1 by 1 web: fallback", ""},
 		"an annotation needs no key": {func(s *scene) {
 			s.Replace.When, s.Replace.MaxAge = nil, 0
-			s.add("small", newImage).Node.ReplaceRequested = true
+			s.add("small", newImage).node.ReplaceRequested = true
 		}, "1 by 1 web: annotation", ""},
 		"NotReady":         {func(s *scene) { s.add("small", newImage).notReady(10 * time.Minute) }, "1 by 1 web: unhealthy", ""},
 		"but not for long": {func(s *scene) { s.add("small", newImage).notReady(9 * time.Minute) }, "", ""},
-		"off needs no view": {func(s *scene) {
-			s.noView = true
+		"off": {func(s *scene) {
 			s.add("small", newImage).Server.Status = hcloud.ServerStatusOff
 		}, "1 by 1 web: unhealthy", ""},
 	}.run(t)
@@ -59,7 +58,6 @@ func TestReplacementBuysWhatThePodsNeed(t *testing.T) {
 		"two small for one large":     {func(s *scene) { s.add("large", newImage).running(8) }, "1 by 2 web: fallback", ""},
 		"only if they fit the max":    {func(s *scene) { s.add("large", newImage).running(8); s.Room = 0 }, "", "would pass the pool's max"},
 		"and save money together":     {func(s *scene) { s.add("away", newImage) }, "", "would save nothing"},
-		"one, without a view":         {func(s *scene) { s.add("large", newImage).running(8); s.noView = true }, "1 by 1 web: fallback", ""},
 		"one, of a new image":         {func(s *scene) { s.add("large", oldImage).running(8) }, "1 by 1 web: fallback", ""},
 		"not in its first hour":       {func(s *scene) { s.add("large", newImage).aged(59 * time.Minute) }, "", "first hour"},
 		"nor for an empty fallback":   {func(s *scene) { s.add("large", newImage).running(0) }, "", "an empty node"},
@@ -93,19 +91,25 @@ func TestReplacementWaitsAndSaysWhy(t *testing.T) {
 		return func(s *scene) { arrange(s, s.add("small", oldImage)) }
 	}
 	scenes{
-		"scale-down-disabled": {outdated(func(_ *scene, old *sceneServer) { old.Node.ScaleDownDisabled = true }), "", "scale-down-disabled"},
+		"scale-down-disabled": {outdated(func(_ *scene, old *sceneServer) { old.node.ScaleDownDisabled = true }), "", "scale-down-disabled"},
 		"delete protection":   {outdated(func(_ *scene, old *sceneServer) { old.notReady(time.Hour).Server.Protected = true }), "", "protected from deletion"},
+		"a local volume":      {outdated(func(_ *scene, old *sceneServer) { old.node.LocalClaims = []string{"shop/data"} }), "", "claim shop/data"},
+		"unless it is annotated": {outdated(func(_ *scene, old *sceneServer) {
+			old.node.LocalClaims, old.node.ReplaceRequested = []string{"shop/data"}, true
+		}), "1 by 1 web: image", ""},
+		"dead and cordoned":   {outdated(func(_ *scene, old *sceneServer) { old.notReady(time.Hour).node.Cordoned = true }), "", "cordoned"},
 		"a bare pod":          {outdated(func(_ *scene, old *sceneServer) { old.pods[0].OwnerReferences = nil }), "", "pod shop/node-1-0 has no controller"},
 		"a drain of its own":  {outdated(func(_ *scene, old *sceneServer) { old.node.Draining = true }), "", "removing it anyway"},
 		"paused":              {outdated(func(s *scene, _ *sceneServer) { s.Replace.Paused = true }), "", "replace.paused"},
-		"a stale view":        {outdated(func(s *scene, _ *sceneServer) { s.stale.Reason = "timeout" }), "", "stale"},
 		"no room for a surge": {outdated(func(s *scene, _ *sceneServer) { s.SurgeRoom = 0 }), "", "no room"},
 		"an open order": {outdated(func(s *scene, _ *sceneServer) {
 			s.servers = append(s.servers, &sceneServer{Instance: instance.Instance{Pool: "web", Phase: instance.Queued}})
 		}), "", "own orders come first"},
-		"an earlier drain that failed":  {outdated(func(s *scene, _ *sceneServer) { s.Backoffs.GaveUp(1, "a budget", ago(time.Hour)) }), "", "a budget; the next try is at Thu 1 Jan 01:00 UTC"},
-		"a choice that has just failed": {outdated(func(s *scene, _ *sceneServer) { s.Backoffs.Failed(offerOf("small"), ago(time.Minute)) }), "", "did not come up"},
-		"pending pods at the max":       {outdated(func(s *scene, _ *sceneServer) { s.Room = 0; s.addPendingPod() }), "", "pending pods"},
+		"an earlier drain that failed": {outdated(func(s *scene, _ *sceneServer) { s.Backoffs.GaveUp(1, "a budget", ago(time.Hour)) }), "", "a budget; the next try is at Thu 1 Jan 01:00 UTC"},
+		"a choice that has just failed": {outdated(func(s *scene, _ *sceneServer) {
+			s.Backoffs.Failed(offerOf("small"), instance.CauseAPI, ago(time.Minute))
+		}), "", "did not come up"},
+		"pending pods at the max": {outdated(func(s *scene, _ *sceneServer) { s.Room = 0; s.addPendingPod() }), "", "pending pods"},
 		"or at the ceiling": {outdated(func(s *scene, _ *sceneServer) {
 			s.Ceilings = capacity.Ceilings{{Limit: 10, Spent: 6}}
 			s.addPendingPod()
@@ -132,11 +136,17 @@ func TestRepairsGoOneAtATimeAndNotInAnOutage(t *testing.T) {
 		"2 of 6":  {pool(6, 2), "1 by 1 web: unhealthy", "2 Waiting: broken servers are replaced one at a time"},
 		"2 of 5":  {pool(5, 2), "", "more than a fifth"},
 		"3 of 10": {pool(10, 3), "", "more than a fifth"},
+		"2 of 5, after a calm hour": {func(s *scene) {
+			pool(3, 0)(s)
+			s.add("small", newImage).notReady(70 * time.Minute)
+			s.add("small", newImage).notReady(70 * time.Minute)
+		}, "4 by 1 web: unhealthy", "one repair is finding out whether it helps"},
+		"one that the pool can spare": {func(s *scene) { pool(5, 1)(s); s.Bounds.Min = 4 }, "", "1 Vacating"},
 		"one that is never removed holds no other up": {func(s *scene) {
 			pool(10, 1)(s)
-			old, _ := s.addPair(replacement.Retiring, time.Hour)
+			old, _ := s.addPair(replacement.Lingering, time.Hour)
 			old.notReady(2 * time.Hour).pods[0].OwnerReferences = nil
-		}, "1 by 1 web: unhealthy", "11 Retiring: the autoscaler is to drain the old Node, but pod shop/node-11-0 has no controller"},
+		}, "1 by 1 web: unhealthy", "11 Lingering: the autoscaler has not removed the dead Node, which is still billed; pod shop/node-11-0"},
 	}.run(t)
 }
 
@@ -154,7 +164,7 @@ func TestNewBuildGoesAloneAcrossPools(t *testing.T) {
 	}
 	scenes{
 		"the first":              {twoPools(func(*scene) {}), "1 by 1 web: image", "3 Waiting: the first server"},
-		"until it has proved it": {twoPools(func(s *scene) { s.addPair(replacement.Settling, 9*time.Minute) }), "", "3 Settling: the first Node"},
+		"until it has proved it": {twoPools(func(s *scene) { s.addPair(replacement.Settling, 9*time.Minute) }), "", "3 Settling: the first server"},
 		"then the rest":          {twoPools(func(s *scene) { s.addPair(replacement.Settling, 10*time.Minute) }), "1 by 1 web: image; 2 by 1 web: image; 5 by 1 ci: image", "3 Retiring"},
 		"one that is never Ready": {twoPools(func(s *scene) {
 			_, added := s.addPair(replacement.Joining, 15*time.Minute)
@@ -164,11 +174,6 @@ func TestNewBuildGoesAloneAcrossPools(t *testing.T) {
 		"until the image is corrected": {twoPools(func(s *scene) {
 			s.servers[0].Server.Labels[config.ReplacementFailedLabel] = "8-v1-new"
 		}), "1 by 1 web: image", ""},
-		"a stale view lifts nothing": {twoPools(func(s *scene) {
-			s.servers[0].Server.Labels[config.ReplacementFailedLabel] = failedBuild
-			s.add("small", newImage).notReady(time.Hour)
-			s.stale.Reason = "timeout"
-		}), "", "stale"},
 		"or another such server works": {twoPools(func(s *scene) {
 			s.servers[0].Server.Labels[config.ReplacementFailedLabel] = failedBuild
 			s.add("small", newImage)
@@ -186,7 +191,7 @@ func TestPoolsShareTheirTriesForStock(t *testing.T) {
 		}
 	}
 	scenes{
-		"one finds out for both": {onFallbacks(func(*scene) {}), "1 by 1 web: fallback", "2 Waiting: another pool is finding out"},
+		"one finds out for both": {onFallbacks(func(*scene) {}), "1 by 1 web: fallback", "2 Waiting: pool web is finding out"},
 		"sold out":               {onFallbacks(func(s *scene) { s.soldOut("small") }), "", "sold out"},
 		"and tried again, once":  {onFallbacks(func(s *scene) { s.Stock.SoldOut(offerOf("small"), ago(10*time.Minute)) }), "1 by 1 web: fallback", "2 Waiting: small in fsn1 is sold out"},
 		"in stock":               {onFallbacks(func(s *scene) { s.Stock.Delivered(offerOf("small"), sceneTime) }), "1 by 1 web: fallback; 2 by 1 ci: fallback", ""},

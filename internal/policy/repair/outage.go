@@ -1,0 +1,64 @@
+package repair
+
+import (
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+)
+
+// calmTime is how long the other Nodes must stay Ready before a repair is tried in what looked like an outage.
+const calmTime = time.Hour
+
+// Census counts the dead among some servers. Many at once point to the network or the control plane, which new
+// servers do not mend.
+type Census struct {
+	size, broken, working int
+	// changed is when one last came to count as dead, or recovered.
+	changed time.Time
+	// repairing is set while a repair is under way.
+	repairing bool
+}
+
+// Add counts a server of a pool.
+func (c *Census) Add(w policy.World, pool *config.Pool, m policy.Member) {
+	if m.IsNew() || m.Replacement.Phase == replacement.Lingering {
+		return
+	}
+	c.size++
+	var changed time.Time
+	switch {
+	case m.Health.IsBroken():
+		c.broken++
+		c.repairing = c.repairing || m.Replacement.Phase.UnderWay()
+		changed = m.HealthSince.Add(pool.Replace.UnhealthyTime)
+	case m.Health == policy.Working:
+		c.working++
+		if m.HealthSince.After(w.JoinDeadline(m, pool)) { // It has recovered from something.
+			changed = m.HealthSince
+		}
+	}
+	if changed.After(c.changed) {
+		c.changed = changed
+	}
+}
+
+// Started notes a repair that has just begun.
+func (c *Census) Started() { c.repairing = true }
+
+// Outage says why no repair may start among the servers, if more than a fifth of them are dead.
+func (c *Census) Outage(of string, now time.Time) replacement.Cause {
+	const words = "more than a fifth of %s is unhealthy, which looks like a fault of the cluster and not of its servers"
+	switch calm := c.changed.Add(calmTime); {
+	case c.broken <= (c.size+4)/5:
+	case c.working == 0:
+		return replacement.Causef(replacement.Outage, words, of)
+	case now.Before(calm):
+		return replacement.Causef(replacement.Outage, words+"; if the other Nodes stay Ready, one is repaired at %s",
+			of, policy.FormatTime(calm))
+	case c.repairing:
+		return replacement.Causef(replacement.Turn, words+"; one repair is finding out whether it helps", of)
+	}
+	return replacement.Cause{}
+}

@@ -1,0 +1,222 @@
+package replace
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+)
+
+// part is an image or a user data hash. Pools that share one share what is known of it.
+type part struct {
+	image    int64
+	userData string
+}
+
+func partsOf(build instance.Build) [2]part {
+	return [2]part{{image: build.Image}, {userData: build.UserData}}
+}
+
+// evidence is how far the best server of a part has come.
+type evidence struct {
+	state  proofState
+	server string
+	// ends is when a server that works will have proved it.
+	ends time.Time
+}
+
+type proofState int
+
+const (
+	untried proofState = iota
+	// onItsWay is ordered or starting.
+	onItsWay
+	// works is a Ready Node.
+	works
+	// proven has stayed Ready for the proof time.
+	proven
+)
+
+func (e evidence) isBetterThan(other evidence) bool {
+	switch other.state {
+	case untried:
+		return true
+	case onItsWay:
+		return e.state == works || e.state == proven
+	case works:
+		return e.state == proven || e.state == works && e.ends.Before(other.ends)
+	default:
+		return false
+	}
+}
+
+// builds is what the servers of all pools show of the images and user data.
+type builds struct {
+	parts map[part]evidence
+	// whole are the builds of proven servers.
+	whole map[instance.Build]bool
+	// failed are the builds that a pool still buys, and of which a replacement never worked, with those pools.
+	failed map[instance.Build][]string
+}
+
+func (b builds) note(build instance.Build, e evidence) {
+	for _, part := range partsOf(build) {
+		if e.isBetterThan(b.parts[part]) {
+			b.parts[part] = e
+		}
+	}
+	if e.state == proven {
+		b.whole[build] = true
+	}
+}
+
+// unproven returns the parts of a build that are not known to work. What a working old server has too is no change.
+func (b builds) unproven(build instance.Build, old member) (parts []part) {
+	unchanged := partsOf(old.Server.Build())
+	for i, part := range partsOf(build) {
+		if b.parts[part].state != proven && (part != unchanged[i] || old.Health != policy.Working) {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// proofOf says what an old server waits for, if a build that is to replace it has yet to prove itself.
+func (b builds) proofOf(build instance.Build, old member) cause {
+	const words = "the first server of a new image or user data goes alone, and must stay Ready"
+	parts := b.unproven(build, old)
+	if len(parts) == 0 {
+		return cause{}
+	}
+	switch e := b.parts[parts[0]]; e.state {
+	case works:
+		return replacement.Causef(replacement.Proof, words+": %s, until %s", e.server, policy.FormatTime(e.ends))
+	case onItsWay:
+		return replacement.Causef(replacement.Proof, words+": %s has yet to join", e.server)
+	default:
+		return replacement.Causef(replacement.Proof, words)
+	}
+}
+
+var stopped = replacement.Causef(replacement.BadBuild,
+	"a replacement with this image and user data never became a Ready Node; correct one of them")
+
+// whyNot says why no server of a build may be bought for an old one now. A dead one does not wait for a proof.
+func (b builds) whyNot(build instance.Build, pool string, old member) cause {
+	if slices.Contains(b.failed[build], pool) {
+		return stopped
+	}
+	for _, part := range b.unproven(build, old) {
+		if other := b.poolThatFailedWith(part); other != "" {
+			return replacement.Causef(replacement.BadBuild,
+				"a replacement in pool %s with the same new image or user data never became a Ready Node", other)
+		}
+		if state := b.parts[part].state; state == onItsWay || state == works && !old.Health.IsBroken() {
+			return b.proofOf(build, old)
+		}
+	}
+	return cause{}
+}
+
+func (b builds) poolThatFailedWith(p part) (first string) {
+	for build, pools := range b.failed {
+		if parts := partsOf(build); slices.Contains(parts[:], p) && (first == "" || pools[0] < first) {
+			first = pools[0]
+		}
+	}
+	return first
+}
+
+func evidenceOf(w policy.World, m member) evidence {
+	e := evidence{server: m.Name, ends: m.HealthSince.Add(w.Timings.ProofTime)}
+	switch {
+	case m.Health == policy.Working && !w.Now.Before(e.ends):
+		e.state = proven
+	case m.Health == policy.Working:
+		e.state = works
+	case m.Health == policy.Starting, m.Role.IsAwaited(): // Until its replacement has taken in that it failed.
+		e.state = onItsWay
+	}
+	return e
+}
+
+// buildOf returns what a group's next server would be made from.
+func buildOf(w policy.World, spec *resolve.Group) instance.Build {
+	build := instance.Build{UserData: spec.Pool.UserDataHash}
+	if image := w.Project(spec.Pool).Image(spec).Image; image != nil {
+		build.Image = image.ID
+	}
+	return build
+}
+
+func buildsOf(w policy.World, members map[string][]member) builds {
+	b := builds{map[part]evidence{}, map[instance.Build]bool{}, map[instance.Build][]string{}}
+	for _, pool := range w.Pools {
+		for _, m := range members[pool.Name] {
+			b.note(m.Server.Build(), evidenceOf(w, m))
+		}
+	}
+	for _, pool := range w.Pools {
+		b.noteOrdersAndFailures(w, pool, members[pool.Name])
+	}
+	return b
+}
+
+func (b builds) noteOrdersAndFailures(w policy.World, pool fleet.Pool, members []member) {
+	marks := map[string]bool{}
+	for _, m := range members {
+		marks[m.Label(config.ReplacementFailedLabel)] = true
+		// A replacement whose old server has gone first, as in a repair, is its own mark.
+		if w.HasFailedYoung(m, pool.Pool) && (m.Order.Replaces != 0 || m.Replaces() != 0) {
+			marks[m.Server.Build().String()] = true
+		}
+	}
+	ordered := map[string]string{}
+	for _, in := range pool.Instances {
+		if in.Role.IsAwaited() && !in.Server.Exists() {
+			ordered[in.Group] = in.Name
+		}
+	}
+	for _, spec := range pool.Specs() {
+		build := buildOf(w, spec)
+		if name := ordered[spec.ID]; name != "" {
+			b.note(build, evidence{state: onItsWay, server: name})
+		}
+		if marks[build.String()] && !b.whole[build] {
+			b.failed[build] = append(b.failed[build], pool.Name)
+		}
+	}
+}
+
+// isLifted reports whether a server marks a build as failed of which another server works.
+func (b builds) isLifted(m member) bool {
+	if label := m.Label(config.ReplacementFailedLabel); label != "" {
+		for build := range b.whole {
+			if build.String() == label {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Stopped returns the pools that replace nothing, as a replacement of their present image and user data never worked.
+func Stopped(w policy.World, members map[string][]policy.Member) map[string]bool {
+	stopped := map[string]bool{}
+	for _, pools := range buildsOf(w, members).failed {
+		for _, name := range pools {
+			stopped[name] = true
+		}
+	}
+	isAnnotated := func(m member) bool { return m.Node.ReplaceRequested }
+	for _, pool := range w.Pools {
+		asked := pool.Replace.Enabled() || slices.ContainsFunc(members[pool.Name], isAnnotated)
+		stopped[pool.Name] = stopped[pool.Name] && asked
+	}
+	return stopped
+}
