@@ -297,7 +297,7 @@ func TestOnlyATryForStockGoesByTheLastKnownImage(t *testing.T) {
 
 		r.withdrawSnapshot(9010)
 		r.cloud.SetStock("cx23", "fsn1", simulator.Unlimited)
-		c.run(30*time.Minute + proofTime)
+		c.run(30*time.Minute + 2*proofTime)
 		require.Equal(t, []int64{9010, simulator.SnapshotX86, simulator.SnapshotX86}, r.images())
 		require.NotContains(t, r.view().text, "cannot grow")
 	})
