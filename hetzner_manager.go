@@ -19,6 +19,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller/firewallsync"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
@@ -43,6 +44,7 @@ type manager struct {
 	resolver  *resolve.Resolver
 	fleet     *fleet.Fleet
 	lifecycle *controller.Controller
+	firewalls *firewallsync.Controller
 	servers   *serversCache
 	reloader  *reload.Reloader
 	metrics   *metrics.Collector
@@ -97,7 +99,7 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 		return nil, err
 	}
 	m.log.Info("Provider is ready", "pools", len(loaded.Resolved.Pools), "servers", len(m.fleet.ServerIDs()))
-	for _, run := range []func(context.Context){m.lifecycle.Run, m.servers.run, m.reloader.Run} {
+	for _, run := range []func(context.Context){m.lifecycle.Run, m.firewalls.Run, m.servers.run, m.reloader.Run} {
 		m.background.Go(func() { run(m.lifetime) })
 	}
 	return m, nil
@@ -125,6 +127,9 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 			return m.newGroup(spec).createServer(ctx, request)
 		},
 		ResolveAgain: m.reloader.ResolveNames, DeleteFailed: m.metrics.DeleteFailed,
+	})
+	m.firewalls = firewallsync.New(firewallsync.Options{
+		Fleet: m.fleet, API: m.api, Log: m.log, Propose: drift.SyncFirewalls, ResolveAgain: m.reloader.ResolveNames,
 		Listed: func() time.Time { return m.servers.last.Load().loaded },
 	})
 	m.servers = newServersCache(m.api, m.fleet, m.lifecycle, m.log)
@@ -208,7 +213,7 @@ func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World
 			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
 		},
 		Project: func(pool *config.Pool) drift.Project {
-			return drift.Project{Image: m.resolver.KnownImage, Firewalls: m.lifecycle.Firewalls(pool), Addresses: m.resolver.Addresses.Of(pool)}
+			return drift.Project{Image: m.resolver.KnownImage, Firewalls: m.firewalls.Of(pool), Addresses: m.resolver.Addresses.Of(pool)}
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
@@ -20,6 +21,8 @@ const (
 	addressCheckPeriod = 10 * time.Second
 	// releasePeriod spaces the listings while an address is being released that no order waits for.
 	releasePeriod = 25 * time.Second
+	// maxAddressPause ends the doubling of the pause after a listing that failed.
+	maxAddressPause = 5 * time.Minute
 )
 
 // bookAddress returns the Primary IP for a create, or else the event that puts the order off or ends it.
@@ -96,29 +99,28 @@ func (c *Controller) NoteRelease(e event.Event) {
 
 // watchAddresses keeps the listings current while this replica leads, and logs what is new to say about them.
 func (c *Controller) watchAddresses(ctx context.Context) {
-	var (
-		retry  backoff
-		logged config.Problems
-	)
-	for hetznerapi.Sleep(ctx, addressCheckPeriod) == nil {
-		if !c.Fleet.MayWrite() || !retry.isOver() {
+	var logged config.Problems
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[struct{}](addressCheckPeriod, maxAddressPause)
+	for pause := addressCheckPeriod; hetznerapi.Sleep(ctx, pause) == nil; {
+		if pause = addressCheckPeriod; !c.Fleet.MayWrite() {
 			continue
 		}
 		current := c.Fleet.Config()
 		if err := c.refreshAddresses(hetznerapi.InBackground(ctx), current); err != nil {
-			retry.extend(time.Now(), maxPauseInOutage)
-			if retry.shouldLog() && ctx.Err() == nil {
+			if backoff.NumRequeues(struct{}{}) == 0 && ctx.Err() == nil {
 				c.Log.Error(err, "Could not list the Primary IPs; still trying")
 			}
+			pause += backoff.When(struct{}{})
 			continue
 		}
+		backoff.Forget(struct{}{})
 		notices := c.Resolver.Addresses.Notices(current)
 		for _, notice := range notices {
 			if !slices.Contains(logged, notice) {
 				c.Log.Info("Configuration warning", "where", notice.Where, "problem", notice.Message)
 			}
 		}
-		retry, logged = backoff{}, notices
+		logged = notices
 	}
 }
 

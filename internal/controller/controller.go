@@ -1,4 +1,4 @@
-// Package controller sends every write to the API. Workers take an instance from
+// Package controller creates, finishes, labels and deletes servers. Workers take an instance from
 // a queue, carry out its one next step, and report the outcome to the fleet,
 // which puts it back in the queue. No worker waits for an action or a retry.
 package controller
@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -53,27 +52,22 @@ type Options struct {
 	Log      klog.Logger
 	// CreateServer sends one create request.
 	CreateServer func(context.Context, *resolve.Group, CreateRequest) (*hcloud.Server, []*hcloud.Action, error)
-	// ResolveAgain asks for a plan whose names have been looked up anew.
+	// ResolveAgain asks for a config whose names have been looked up anew.
 	ResolveAgain func()
 	// DeleteFailed counts a deletion that the API did not accept.
 	DeleteFailed func(pool string)
-	// Listed returns when the last good list of servers ended.
-	Listed func() time.Time
 }
 
 // Controller carries out what the fleet's state calls for.
 type Controller struct {
 	Options
-	api       *hetznerapi.Client
-	poller    *hetznerapi.Poller
-	lanes     map[Kind]*lane
-	refusals  refusals
-	firewalls *firewallSync
-	placer    *placer
+	api      *hetznerapi.Client
+	poller   *hetznerapi.Poller
+	lanes    map[Kind]*lane
+	refusals refusals
+	placer   *placer
 	// booking lets one order at a time choose its address.
 	booking sync.Mutex
-	// complaints keep a lasting fault from filling the log.
-	complaints map[Kind]*rate.Sometimes
 }
 
 // New returns a Controller, which works while Run runs.
@@ -85,14 +79,9 @@ func New(opts Options) *Controller {
 			Create: newLane(fleet.MaxSending), LookUp: newLane(readWorkers), Attach: finish, PowerOn: finish,
 			Read: newLane(readWorkers), Label: newLane(labelWorkers), Discard: newLane(cleanUpWorkers),
 		},
-		refusals:   refusals{byKey: map[instance.Key]refusal{}},
-		complaints: map[Kind]*rate.Sometimes{},
+		refusals: refusals{byKey: map[instance.Key]refusal{}},
 	}
-	c.firewalls = &firewallSync{Controller: c, attempts: attempts{}}
 	c.placer = &placer{Controller: c, reading: make(chan struct{}, 1), foreign: map[int64]int{}}
-	for kind := range c.lanes {
-		c.complaints[kind] = &rate.Sometimes{Interval: 2 * time.Hour}
-	}
 	return c
 }
 
@@ -100,7 +89,6 @@ func New(opts Options) *Controller {
 func (c *Controller) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { c.poller.Run(ctx) })
-	running.Go(func() { c.firewalls.run(ctx) })
 	running.Go(func() { c.watchAddresses(ctx) })
 	running.Go(func() { wait.Until(c.Fleet.Dispatch, time.Minute, ctx.Done()) }) // Nothing else wakes a standby.
 	for range workers {
@@ -214,6 +202,6 @@ func (c *Controller) retry(kind Kind, in instance.Instance, err error, message s
 	if err == nil || errors.Is(err, hetznerapi.ErrWithdrawn) || errors.Is(err, context.Canceled) {
 		return
 	}
-	c.complaints[kind].Do(func() { c.Log.Error(err, message, "group", in.Group, "server", in.Name) })
+	c.lanes[kind].complaints.Do(func() { c.Log.Error(err, message, "group", in.Group, "server", in.Name) })
 	c.Fleet.Report(in.Key, instance.StepFailed{Retry: again(in.Retry, err)})
 }

@@ -28,7 +28,7 @@ func (c *Controller) create(ctx context.Context, in instance.Instance, spec *res
 		c.Fleet.Report(in.Key, instance.Requeued{Retry: in.Retry})
 		return
 	}
-	if c.refusals.awaitsPlan(in.Key, spec) {
+	if c.refusals.awaitsConfig(in.Key, spec) {
 		c.Fleet.Report(in.Key, instance.Requeued{Retry: postponed(in.Retry)})
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -32,10 +33,15 @@ type lane struct {
 	outage bool
 	// failures counts each pool's since its last success.
 	failures map[string]int
+	// complaints keep a lasting fault from filling the log.
+	complaints rate.Sometimes
 }
 
 func newLane(workers int) *lane {
-	return &lane{free: workers, backoff: hetznerapi.Backoff(), failures: map[string]int{}}
+	return &lane{
+		free: workers, backoff: hetznerapi.Backoff(), failures: map[string]int{},
+		complaints: rate.Sometimes{Interval: 2 * time.Hour},
+	}
 }
 
 // enter takes a place, or returns how long to wait before asking again.

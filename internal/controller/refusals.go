@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// A refused step waits this long for a new plan, and then asks for one again.
+	// A refused step waits this long for a new config, and then asks for one again.
 	resolveTime = time.Minute
-	// resolvePatience is when a refusal stands although no new plan has come.
+	// resolvePatience is when a refusal stands although no new config has come.
 	resolvePatience = 3 * time.Minute
 )
 
-// refusals are the steps that the API refused for something in their plan. That
+// refusals are the steps that the API refused for something in their config. That
 // may have been deleted and made again under its name, with another id. So a
-// refusal stands only once the step has been tried with a newer plan.
+// refusal stands only once the step has been tried with a newer config.
 type refusals struct {
 	mu    sync.Mutex
 	byKey map[instance.Key]refusal
@@ -42,8 +42,8 @@ func (r *refusals) stands(in instance.Instance, spec *resolve.Group) bool {
 	return known.spec != spec || time.Since(known.first) >= resolvePatience
 }
 
-// awaitsPlan reports whether a step would only be refused again.
-func (r *refusals) awaitsPlan(key instance.Key, spec *resolve.Group) bool {
+// awaitsConfig reports whether a step would only be refused again.
+func (r *refusals) awaitsConfig(key instance.Key, spec *resolve.Group) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	known := r.byKey[key]

@@ -22,7 +22,7 @@ func (c *Controller) finish(ctx context.Context, kind Kind, in instance.Instance
 	switch {
 	case kind == PowerOn:
 		action, err = c.api.PowerOnServer(ctx, in.Server.ID)
-	case c.refusals.awaitsPlan(in.Key, spec):
+	case c.refusals.awaitsConfig(in.Key, spec):
 		c.Fleet.Report(in.Key, instance.StepFailed{Retry: postponed(in.Retry)})
 		return hetznerapi.ErrWithdrawn
 	default:

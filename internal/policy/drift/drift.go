@@ -13,6 +13,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
@@ -41,12 +42,12 @@ type Difference struct {
 	Detail string
 }
 
-// Project is what drift needs beside the plan.
+// Project is what drift needs beside the config.
 type Project struct {
 	// Image returns the freshest look-up of a group's image.
 	Image func(*resolve.Group) resolve.KnownImage
 	// Firewalls are the project's. Without them, one that a server has and should not goes unnoticed.
-	Firewalls ProjectFirewalls
+	Firewalls firewall.Project
 	// Addresses are the pool's Primary IPs, if it has any.
 	Addresses address.Listing
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
@@ -90,7 +91,7 @@ func TestDriftNamesEachDifferenceAndNothingThatCannotBeKnown(t *testing.T) {
 			tc.change(&w)
 			second := w.first
 			second.Offer = fallback
-			project := Project{Image: func(*resolve.Group) resolve.KnownImage { return w.known }, Firewalls: IndexFirewalls(firewalls)}
+			project := Project{Image: func(*resolve.Group) resolve.KnownImage { return w.known }, Firewalls: firewall.Index(firewalls)}
 			require.Equal(t, tc.want, Of(w.server, []*resolve.Group{&w.first, &second}, project))
 			require.Empty(t, Of(w.server, nil, project), "a removed pool has nothing to compare with")
 		})

@@ -9,45 +9,25 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
-// FirewallStep is what one request does to any number of servers.
-type FirewallStep struct {
-	Remove   bool
-	Firewall int64
-	Name     string
-}
-
-// FirewallChange is a step for one server.
-type FirewallChange struct {
-	FirewallStep
-	Server     int64
-	ServerName string
-}
-
-// Obstacle says why firewalls cannot be synced. Server is empty if that concerns the pool.
-type Obstacle struct {
-	Pool, Server, Reason string
-	// Lost is set if the pool names a firewall that is not there.
-	Lost bool
-}
-
 // SyncFirewalls proposes the next changes for a pool's running servers. A server gets
 // additions or removals, never both, and is to be looked at again once they have ended.
-func SyncFirewalls(g *resolve.Group, members []instance.Instance, project ProjectFirewalls) (changes []FirewallChange, obstacles []Obstacle) {
+func SyncFirewalls(g *resolve.Group, members []instance.Instance, project firewall.Project) (changes []firewall.Change, problems []firewall.Problem) {
 	pool := g.Pool.Name
-	switch lost := lostFirewall(g, project.all); {
+	switch lost := lostFirewall(g, project.All); {
 	case g.Pool.FirewallSync == "":
 		return nil, nil
 	case lost != "": // What the servers have in its place may be all that guards them.
-		return nil, []Obstacle{{Pool: pool, Reason: fmt.Sprintf("the project has no firewall %q", lost), Lost: true}}
+		return nil, []firewall.Problem{{Pool: pool, Reason: fmt.Sprintf("the project has no firewall %q", lost), Lost: true}}
 	case len(g.Firewalls) == 0:
-		return nil, []Obstacle{{Pool: pool, Reason: "the pool has no firewalls, so its servers keep those that they have"}}
+		return nil, []firewall.Problem{{Pool: pool, Reason: "the pool has no firewalls, so its servers keep those that they have"}}
 	case len(g.Firewalls) > resolve.MaxFirewallsPerServer:
-		return nil, []Obstacle{{Pool: pool, Reason: "the pool has more firewalls than a server takes"}}
+		return nil, []firewall.Problem{{Pool: pool, Reason: "the pool has more firewalls than a server takes"}}
 	case g.Pool.FirewallSync == config.FirewallSyncAdd:
-		project = ProjectFirewalls{} // Nothing is extra then.
+		project = firewall.Project{} // Nothing is extra then.
 	}
 	private := false
 	for _, in := range members {
@@ -58,8 +38,9 @@ func SyncFirewalls(g *resolve.Group, members []instance.Instance, project Projec
 		private = private || !s.PublicIPv4 && !s.PublicIPv6
 		missing, extra := FirewallDrift(s, g, project)
 		propose := func(firewalls []*hcloud.Firewall, atMost int, remove bool) {
-			for _, firewall := range firewalls[:min(len(firewalls), atMost)] {
-				changes = append(changes, FirewallChange{FirewallStep{remove, firewall.ID, firewall.Name}, s.ID, s.Name})
+			for _, fw := range firewalls[:min(len(firewalls), atMost)] {
+				step := firewall.Step{Remove: remove, Firewall: fw.ID, Name: fw.Name}
+				changes = append(changes, firewall.Change{Step: step, Server: s.ID, ServerName: s.Name})
 			}
 		}
 		switch room := resolve.MaxFirewallsPerServer - len(s.Firewalls); {
@@ -72,14 +53,14 @@ func SyncFirewalls(g *resolve.Group, members []instance.Instance, project Projec
 		case len(extra) > 0: // Make just enough room, and keep one.
 			propose(extra, min(len(missing), len(s.Firewalls)-1), true)
 		default:
-			obstacles = append(obstacles, Obstacle{Pool: pool, Server: s.Name, Reason: fmt.Sprintf(
+			problems = append(problems, firewall.Problem{Pool: pool, Server: s.Name, Reason: fmt.Sprintf(
 				"it has the %d firewalls that a server takes; remove one to make room for %q", resolve.MaxFirewallsPerServer, missing[0].Name)})
 		}
 	}
 	if private {
-		obstacles = append(obstacles, Obstacle{Pool: pool, Reason: "servers without a public address take no firewall"})
+		problems = append(problems, firewall.Problem{Pool: pool, Reason: "servers without a public address take no firewall"})
 	}
-	return changes, obstacles
+	return changes, problems
 }
 
 // lostFirewall names a firewall of the pool that has been deleted, or that was never found.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
@@ -34,15 +35,15 @@ func TestFirewallsAreAddedFirstAndNoServerIsLeftWithNone(t *testing.T) {
 		private     bool
 
 		// changes are the firewalls to apply and, negated, those to remove.
-		changes  ids
-		obstacle string
+		changes ids
+		problem string
 	}{
 		"off":                          {wanted: ids{1}, has: ids{2}},
 		"in sync":                      {sync: exact, wanted: ids{1, 2}, has: ids{2, 1}},
 		"add adds":                     {sync: add, wanted: ids{1, 2, 3}, has: ids{2}, changes: ids{1, 3}},
 		"add removes nothing":          {sync: add, wanted: ids{1}, has: ids{1, 2}},
 		"add adds what fits":           {sync: add, wanted: ids{1, 2}, has: ids{3, 4, 5, 6}, changes: ids{1}},
-		"add makes no room":            {sync: add, wanted: ids{1}, has: ids{2, 3, 4, 5, 6}, obstacle: "remove one"},
+		"add makes no room":            {sync: add, wanted: ids{1}, has: ids{2, 3, 4, 5, 6}, problem: "remove one"},
 		"exact adds first":             {sync: exact, wanted: ids{1}, has: ids{2, 3}, changes: ids{1}},
 		"exact waits for the addition": {sync: exact, wanted: ids{1}, has: ids{2, 3}, pending: ids{1}},
 		"exact then removes":           {sync: exact, wanted: ids{1}, has: ids{1, 2, 3}, changes: ids{-2, -3}},
@@ -50,12 +51,12 @@ func TestFirewallsAreAddedFirstAndNoServerIsLeftWithNone(t *testing.T) {
 		"exact keeps one of five":      {sync: exact, wanted: ids{1, 2, 3, 4, 9}, has: ids{5, 6, 7, 8, bySelector}, changes: ids{-5, -6, -7, -8}},
 		"exact keeps the last":         {sync: exact, wanted: ids{1, 2, 3, 4, bySelector}, has: ids{5, 6, 7, 8, 9}, changes: ids{-5, -6, -7, -8}},
 		"a selector's stays":           {sync: exact, wanted: ids{1}, has: ids{1, bySelector}},
-		"a selector's takes the room":  {sync: exact, wanted: ids{1, 2, 3, 4, 5}, has: ids{1, 2, 3, 4, bySelector}, obstacle: "remove one"},
-		"a pool with none":             {sync: exact, has: ids{1, 2}, obstacle: "has no firewalls"},
-		"a pool with too many":         {sync: exact, wanted: ids{1, 2, 3, 4, 5, 6}, has: ids{7}, obstacle: "more firewalls"},
-		"one has been deleted":         {sync: exact, wanted: ids{1, deleted}, has: ids{2}, obstacle: `no firewall "11"`},
-		"one was never found":          {sync: exact, wanted: ids{1}, neverFound: "clutser", has: ids{1, 2}, obstacle: `no firewall "clutser"`},
-		"no public address":            {sync: exact, wanted: ids{1}, private: true, obstacle: "public address"},
+		"a selector's takes the room":  {sync: exact, wanted: ids{1, 2, 3, 4, 5}, has: ids{1, 2, 3, 4, bySelector}, problem: "remove one"},
+		"a pool with none":             {sync: exact, has: ids{1, 2}, problem: "has no firewalls"},
+		"a pool with too many":         {sync: exact, wanted: ids{1, 2, 3, 4, 5, 6}, has: ids{7}, problem: "more firewalls"},
+		"one has been deleted":         {sync: exact, wanted: ids{1, deleted}, has: ids{2}, problem: `no firewall "11"`},
+		"one was never found":          {sync: exact, wanted: ids{1}, neverFound: "clutser", has: ids{1, 2}, problem: `no firewall "clutser"`},
+		"no public address":            {sync: exact, wanted: ids{1}, private: true, problem: "public address"},
 		"still booting":                {sync: exact, wanted: ids{1}, phase: instance.Booting},
 		"being deleted":                {sync: exact, wanted: ids{1}, phase: instance.Deleting},
 	} {
@@ -69,7 +70,7 @@ func TestFirewallsAreAddedFirstAndNoServerIsLeftWithNone(t *testing.T) {
 				ID: server, Firewalls: slices.Concat(tc.has, tc.pending), FirewallsInEffect: tc.has, PublicIPv6: !tc.private,
 			}}
 
-			changes, obstacles := SyncFirewalls(g, []instance.Instance{member}, IndexFirewalls(all))
+			changes, problems := SyncFirewalls(g, []instance.Instance{member}, firewall.Index(all))
 			var got ids
 			for _, c := range changes {
 				if c.Remove {
@@ -78,12 +79,12 @@ func TestFirewallsAreAddedFirstAndNoServerIsLeftWithNone(t *testing.T) {
 				got = append(got, c.Firewall)
 			}
 			require.Equal(t, tc.changes, got)
-			if tc.obstacle == "" {
-				require.Empty(t, obstacles)
+			if tc.problem == "" {
+				require.Empty(t, problems)
 				return
 			}
-			require.Len(t, obstacles, 1)
-			require.Contains(t, obstacles[0].Reason, tc.obstacle)
+			require.Len(t, problems, 1)
+			require.Contains(t, problems[0].Reason, tc.problem)
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
@@ -111,27 +112,27 @@ func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[
 	for _, in := range pool.Instances {
 		servers[in.Server.ID] = in.Server
 	}
-	var all []drift.FirewallChange
+	var all []firewall.Change
 	for {
 		members := wording.Each(pool.Instances, func(in instance.Instance) instance.Instance {
 			in.Server = servers[in.Server.ID]
 			in.Server.FirewallsInEffect = in.Server.Firewalls
 			return in
 		})
-		changes, obstacles := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
+		changes, problems := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
-			p.FirewallObstacles = wording.Each(obstacles, func(o drift.Obstacle) string { return wording.Suffixed(o.Server, ": ") + o.Reason })
+			p.FirewallObstacles = wording.Each(problems, func(o firewall.Problem) string { return wording.Suffixed(o.Server, ": ") + o.Reason })
 			return servers
 		}
 		for _, change := range changes {
-			servers[change.Server] = afterStep(servers[change.Server], change.FirewallStep)
+			servers[change.Server] = afterStep(servers[change.Server], change.Step)
 		}
 		all = append(all, changes...)
 	}
 }
 
-func afterStep(s instance.Server, step drift.FirewallStep) instance.Server {
+func afterStep(s instance.Server, step firewall.Step) instance.Server {
 	s.Firewalls = slices.DeleteFunc(slices.Clone(s.Firewalls), func(id int64) bool { return id == step.Firewall })
 	if !step.Remove {
 		s.Firewalls = append(s.Firewalls, step.Firewall)
@@ -139,9 +140,9 @@ func afterStep(s instance.Server, step drift.FirewallStep) instance.Server {
 	return s
 }
 
-func byFirewall(changes []drift.FirewallChange) []FirewallChange {
-	steps := wording.GroupBy(changes, func(c drift.FirewallChange) drift.FirewallStep { return c.FirewallStep })
-	return wording.Each(steps, func(same []drift.FirewallChange) FirewallChange {
-		return FirewallChange{same[0].Name, same[0].Remove, wording.Each(same, func(c drift.FirewallChange) string { return c.ServerName })}
+func byFirewall(changes []firewall.Change) []FirewallChange {
+	steps := wording.GroupBy(changes, func(c firewall.Change) firewall.Step { return c.Step })
+	return wording.Each(steps, func(same []firewall.Change) FirewallChange {
+		return FirewallChange{same[0].Name, same[0].Remove, wording.Each(same, func(c firewall.Change) string { return c.ServerName })}
 	})
 }

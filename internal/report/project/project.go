@@ -13,6 +13,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
@@ -36,7 +37,7 @@ func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Conf
 	if err != nil {
 		return Reading{}, fmt.Errorf("list firewalls: %w", err)
 	}
-	index := drift.IndexFirewalls(firewalls)
+	index := firewall.Index(firewalls)
 	p := Reading{config: current, drift: func(pool *config.Pool) drift.Project {
 		return drift.Project{Image: resolver.KnownImage, Firewalls: index, Addresses: resolver.Addresses.Of(pool)}
 	}}

@@ -1,15 +1,14 @@
-package controller
+package firewallsync
 
 import (
 	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 )
 
 const (
@@ -21,34 +20,34 @@ const (
 
 // batch is changes that can share requests. Those that have been tried before go apart, and spoil nothing for the rest.
 type batch struct {
-	drift.FirewallStep
+	firewall.Step
 	isRetry bool
 }
 
-func (s *firewallSync) send(ctx context.Context, changes []drift.FirewallChange) {
-	batches := map[batch][]drift.FirewallChange{}
-	for _, c := range changes {
-		b := batch{c.FirewallStep, s.attempts[c] != nil}
-		batches[b] = append(batches[b], c)
+func (c *Controller) send(ctx context.Context, changes []firewall.Change) {
+	batches := map[batch][]firewall.Change{}
+	for _, change := range changes {
+		b := batch{change.Step, c.attempts[change] != nil}
+		batches[b] = append(batches[b], change)
 	}
 	for b, changes := range batches {
 		// In a fixed order, the same servers would use up maxRefusals every time.
 		rand.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
-		s.sendBatch(ctx, b, changes)
+		c.sendBatch(ctx, b, changes)
 	}
 }
 
 // sendBatch sends the servers of a refused request again singly, because one of them may be the cause.
-func (s *firewallSync) sendBatch(ctx context.Context, b batch, changes []drift.FirewallChange) {
+func (c *Controller) sendBatch(ctx context.Context, b batch, changes []firewall.Change) {
 	var (
-		failed  []drift.FirewallChange
+		failed  []firewall.Change
 		lastErr error
 	)
 	queue := slices.Collect(slices.Chunk(changes, serversPerRequest))
 	for len(queue) > 0 {
 		part := queue[0]
 		queue = queue[1:]
-		err := s.request(ctx, b.FirewallStep, part)
+		err := c.request(ctx, b.Step, part)
 		switch {
 		case err == nil:
 			continue
@@ -65,11 +64,10 @@ func (s *firewallSync) sendBatch(ctx context.Context, b batch, changes []drift.F
 		}
 		lastErr = err
 	}
-	now := time.Now()
-	for _, c := range failed {
-		s.attempts.at(c).extend(now, pauseLimit(lastErr))
+	for _, change := range failed {
+		c.postpone(change, pauseLimit(lastErr))
 	}
-	s.logFailure(b.FirewallStep, failed, lastErr)
+	c.logFailure(b.Step, failed, lastErr)
 }
 
 // mayBlameServer takes a first unclear answer for an outage.
@@ -83,41 +81,41 @@ func wasWithdrawn(ctx context.Context, err error) bool {
 }
 
 // request sends one request, unless by its turn the lead, the config or one of the servers has changed.
-func (s *firewallSync) request(ctx context.Context, step drift.FirewallStep, changes []drift.FirewallChange) error {
+func (c *Controller) request(ctx context.Context, step firewall.Step, changes []firewall.Change) error {
 	ctx = hetznerapi.OnlyIf(ctx, func() bool {
-		proposed, _ := s.propose()
+		proposed, _ := c.propose()
 		wanted := setOf(proposed)
-		return s.Fleet.MayWrite() && s.Fleet.Term() == s.term && !slices.ContainsFunc(changes, func(c drift.FirewallChange) bool { return !wanted[c] })
+		return c.Fleet.MayWrite() && c.Fleet.Term() == c.term && !slices.ContainsFunc(changes, func(change firewall.Change) bool { return !wanted[change] })
 	})
-	write, message := s.api.ApplyFirewall, "Applying a firewall"
+	write, message := c.API.ApplyFirewall, "Applying a firewall"
 	if step.Remove {
-		write, message = s.api.RemoveFirewall, "Removing a firewall"
+		write, message = c.API.RemoveFirewall, "Removing a firewall"
 	}
 	ids, names := make([]int64, len(changes)), make([]string, len(changes))
-	for i, c := range changes {
-		ids[i], names[i] = c.Server, c.ServerName
+	for i, change := range changes {
+		ids[i], names[i] = change.Server, change.ServerName
 	}
 	actions, err := write(ctx, step.Firewall, ids)
 	switch {
 	case err == nil:
-		s.Log.Info(message, "firewall", step.Name, "servers", config.Listed(names))
-		for _, c := range changes {
-			s.followAction(c, actions)
+		c.Log.Info(message, "firewall", step.Name, "servers", config.Listed(names))
+		for _, change := range changes {
+			c.followAction(change, actions)
 		}
 	case hetznerapi.ClassOf(err) == hetznerapi.Unclear:
-		for _, c := range changes {
-			s.attempts.at(c).loseSightOf(c)
+		for _, change := range changes {
+			c.attempts.at(change).loseSightOf(change)
 		}
 	}
 	return err
 }
 
 // logFailure names the servers whose failure has not been logged yet.
-func (s *firewallSync) logFailure(step drift.FirewallStep, failed []drift.FirewallChange, err error) {
+func (c *Controller) logFailure(step firewall.Step, failed []firewall.Change, err error) {
 	var names []string
-	for _, c := range failed {
-		if s.attempts[c].shouldLog() {
-			names = append(names, c.ServerName)
+	for _, change := range failed {
+		if a := c.attempts[change]; !a.logged {
+			a.logged, names = true, append(names, change.ServerName)
 		}
 	}
 	message := "Could not apply a firewall; trying again, ever less often"
@@ -125,6 +123,6 @@ func (s *firewallSync) logFailure(step drift.FirewallStep, failed []drift.Firewa
 		message = "Could not remove a firewall; trying again, ever less often"
 	}
 	if len(names) > 0 {
-		s.Log.Error(err, message, "firewall", step.Name, "servers", config.Listed(names))
+		c.Log.Error(err, message, "firewall", step.Name, "servers", config.Listed(names))
 	}
 }
