@@ -76,7 +76,7 @@ type nodeGroups struct {
 
 func newManager(ctx context.Context, opts Options) (*manager, error) {
 	// Firewalls, placement groups and all other names are resolved here and at each reload, not for each server.
-	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs, WithoutView: opts.KubeClient == nil}
+	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs}
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
 		Client: hetznerapi.Options{Transport: opts.Transport, Registerer: opts.Registerer}, UsesOurExpander: opts.Expander,
 	})
@@ -174,6 +174,9 @@ func (m *manager) emit(e event.Event) {
 	e.Log(m.log)
 	m.metrics.Count(e)
 	m.lifecycle.NoteRelease(e)
+	if joined, ok := e.(event.JoinedOnEarlierImage); ok {
+		m.watcher.Warning(m.snapshot().Node(joined.Server.ID), "EarlierImage", joined.Message())
+	}
 	if change, ok := e.(event.ReplacementChanged); ok && m.watcher != nil {
 		record := m.watcher.Normal
 		headline := change.Headline()
@@ -213,7 +216,9 @@ func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World
 			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
 		},
 		Project: func(pool *config.Pool) drift.Project {
-			return drift.Project{Image: m.resolver.KnownImage, Firewalls: m.firewalls.Of(pool), Addresses: m.resolver.Addresses.Of(pool)}
+			return drift.Project{
+				Image: m.resolver.KnownImage, Firewalls: m.firewalls.Of(pool), Addresses: m.resolver.Addresses.Of(pool),
+			}.Avoiding(state.Images)
 		},
 	}
 }

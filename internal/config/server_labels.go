@@ -26,6 +26,8 @@ const (
 	RepairsLabel = "hcloud/repairs"
 	// OversizedLabel holds a smaller type and a location, and since when the server's pods have fitted that.
 	OversizedLabel = "hcloud/oversized"
+	// FailedImageLabel names an image whose servers never became Ready, how often and when, and its stand-in.
+	FailedImageLabel = "hcloud/failed-image"
 	// TriedLabelPrefix is followed by a type and a location. The label holds how often such a replacement was bought, and when.
 	TriedLabelPrefix = "hcloud/tried_"
 )
@@ -38,6 +40,7 @@ var ProviderLabels = []string{
 	ReplacesLabel,
 	ReplacementFailedLabel,
 	NotDrainedLabel,
+	FailedImageLabel,
 	RepairsLabel,
 	OversizedLabel,
 }

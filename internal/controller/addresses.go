@@ -56,7 +56,10 @@ func (c *Controller) book(in instance.Instance, listing address.Listing, now tim
 	defer c.booking.Unlock()
 	uses := address.Uses{}
 	c.Fleet.VisitAll(func(in instance.Instance) { uses.Add(in) })
-	request := address.Request{Location: in.Order.Offer.Location, Placed: in.Order.Placed, Held: in.Order.PrimaryIP}
+	request := address.Request{
+		Location: in.Order.Offer.Location, Placed: in.Order.Placed, Held: in.Order.PrimaryIP,
+		History: c.Fleet.AddressHistory(),
+	}
 	booking := address.Book(request, listing, uses, now)
 	if booking.Verdict != address.List {
 		c.Fleet.Report(in.Key, instance.Booked{Address: booking.Address})

@@ -73,12 +73,12 @@ func (c *Controller) requestFor(ctx context.Context, in instance.Instance, spec 
 		request.Labels[config.ReplacesLabel] = strconv.FormatInt(old, 10)
 	}
 	// The last known image keeps a try for stock to one request.
-	if known := c.Resolver.KnownImage(spec).Image; known != nil && in.Order.TriesStock {
-		request.Image = known
+	if known := c.Resolver.KnownImage(spec); known.Image != nil && in.Order.TriesStock {
+		request.Image = c.Fleet.BookImage(in.Key, known)
 		return request, nil
 	}
-	image, err := c.Resolver.CurrentImage(ctx, spec)
-	request.Image = image
+	known, err := c.Resolver.CurrentImage(ctx, spec)
+	request.Image = c.Fleet.BookImage(in.Key, known)
 	if err != nil {
 		failure = failureOf(err)
 		if hetznerapi.ClassOf(err) == hetznerapi.Other {

@@ -96,8 +96,8 @@ func (c *Controller) label(ctx context.Context, in instance.Instance) error {
 	return nil
 }
 
-// discard deletes a server that never ran. It reads the server first, and the
-// deletion is withdrawn if it has booted, or has been taken out of the pool.
+// discard deletes a server that never ran, or whose deletion has failed. It reads the server first,
+// and the deletion is withdrawn if it has booted, may hold pods again, or has been taken out of the pool.
 func (c *Controller) discard(ctx context.Context, in instance.Instance) error {
 	found, err := c.Read(ctx, in)
 	if found == nil {

@@ -51,6 +51,8 @@ func nextStep(in instance.Instance, spec *resolve.Group, now time.Time) Step {
 			return Step{Wait, started}
 		}
 		return Step{Kind: Discard}
+	case in.AwaitsDeletion():
+		return Step{Kind: Discard}
 	case in.Phase != instance.Booting && in.Phase != instance.Running:
 		return Step{Kind: Wait}
 	case in.Stale:

@@ -57,8 +57,12 @@ func (f *Fleet) noteLeft(p *pool, in instance.Instance) {
 
 // stopReplacing keeps the pool from replacing with the image and user data of a server that never worked.
 func (f *Fleet) stopReplacing(p *pool, old *row, failed instance.Instance) {
-	f.tell(event.ReplacingStopped{Instance: failed})
 	p.backoffs.Failed(failed.Server.Offer, instance.CauseNeverJoined, time.Now())
+	f.learnFromFailed(p, failed.Server, time.Now())
+	if f.addresses.MayExplain(p.config, failed.Server) {
+		return // The next try takes another address.
+	}
+	f.tell(event.ReplacingStopped{Instance: failed})
 	f.markFailed(p, old, failed.Server.Build().String())
 }
 

@@ -13,9 +13,11 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/osimage"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
@@ -55,6 +57,10 @@ type Fleet struct {
 	// abandoned is set if the last Refresh failed, which ends the autoscaler's loop.
 	abandoned bool
 
+	// images and addresses are how the servers of each have fared.
+	images    osimage.History
+	addresses address.History
+
 	pools map[string]*pool
 	// inOrder are the config's pools, then removed ones that still have servers.
 	inOrder []*pool
@@ -92,7 +98,7 @@ type row struct {
 func New(initial *resolve.Config, opts Options) *Fleet {
 	f := &Fleet{
 		sidecar: opts.Sidecar, wake: opts.Wake, emit: opts.Emit, timings: opts.Timings, stock: replacement.NewStock(),
-		pools: map[string]*pool{}, groups: map[string]*group{},
+		pools: map[string]*pool{}, groups: map[string]*group{}, images: osimage.History{}, addresses: address.History{},
 		rows: map[instance.Key]*row{}, byServer: map[int64]*row{}, byName: map[string]*row{},
 		strangers: map[int64]*stranger{}, identity: config.Identity(initial.ClusterName), awaitsIdentity: opts.AwaitsIdentity,
 	}

@@ -51,6 +51,7 @@ func (f *Fleet) react(before, in instance.Instance) {
 		g.slowStart = g.slowStart.Refused()
 	}
 	if !maps.Equal(before.Server.Labels, in.Server.Labels) {
+		f.recallImages(before, in)
 		g.pool.backoffs.Relabelled(before.Server, in.Server)
 	}
 	if before.Phase != instance.Absent && !before.Server.Exists() && in.Server.Exists() {

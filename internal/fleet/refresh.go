@@ -56,6 +56,8 @@ func (f *Fleet) beginLoop(abandoned bool, view *kubeview.Snapshot) (_ State, nee
 	f.takeView(view)
 	f.censusScanned()
 	f.labelMembers()
+	f.checkDrains()
+	f.learn()
 	f.settle()
 	if abandoned || !f.nodesShown() || !f.tidyReplacements() {
 		return State{}, false

@@ -11,10 +11,12 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/osimage"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
@@ -29,6 +31,9 @@ type State struct {
 	// Strangers have the label of one of the Pools, and are no members. Unconfigured
 	// servers are in no such pool, and may be this cluster's. Both have the oldest first.
 	Strangers, Unconfigured []instance.Server
+	// Images and AddressHistory are how the servers of each image and each Primary IP have fared.
+	Images         osimage.History
+	AddressHistory address.History
 	// NodesShown is set while a server without a Node really has none.
 	NodesShown bool
 	Now        time.Time
@@ -127,7 +132,7 @@ func (f *Fleet) state() State {
 	for _, p := range f.inOrder {
 		state.Pools = append(state.Pools, f.poolView(p))
 	}
-	state.Identity = f.identity
+	state.Identity, state.Images, state.AddressHistory = f.identity, maps.Clone(f.images), maps.Clone(f.addresses)
 	for _, s := range f.strangersByID() {
 		if f.pools[s.Pool] != nil && !s.IsNamedForOtherThan(f.identity) {
 			state.Strangers = append(state.Strangers, s.Server)

@@ -88,6 +88,22 @@ func (c *Client) FirstImage(ctx context.Context, filter hcloud.ImageListOpts, ma
 	return image, err
 }
 
+// FirstImages returns the first page of the images that pass filter.
+func (c *Client) FirstImages(ctx context.Context, filter hcloud.ImageListOpts) (images []*hcloud.Image, err error) {
+	_, err = pages(ctx, c, finish, maxLookUpPages,
+		func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Image, *hcloud.Response, error) {
+			filter.Page, filter.PerPage = opts.Page, opts.PerPage
+			return c.hcloud.Image.List(ctx, filter)
+		},
+		func(page []*hcloud.Image) error {
+			if images = page; len(page) > 0 {
+				return errStopPaging
+			}
+			return nil
+		})
+	return images, err
+}
+
 // Pricing returns the price list. It returns the wire form
 // because hcloud-go's conversion panics when the list has fewer kinds of
 // Floating IP than of Primary IP.

@@ -63,6 +63,18 @@ func (w World) Members(pool fleet.Pool) []Member {
 	return members
 }
 
+// FailedImages returns, for each architecture, the newest image that a pool avoids, with the one that it buys.
+func (w World) FailedImages(pool fleet.Pool) (failed []resolve.KnownImage) {
+	for _, spec := range pool.Specs() {
+		known := w.Project(pool.Pool).Image(spec)
+		isSame := func(other resolve.KnownImage) bool { return other.Failed.ID == known.Failed.ID }
+		if known.Failed != nil && !slices.ContainsFunc(failed, isSame) {
+			failed = append(failed, known)
+		}
+	}
+	return failed
+}
+
 // AllMembers returns the members of each pool, by its name.
 func (w World) AllMembers() map[string][]Member {
 	members := make(map[string][]Member, len(w.Pools))

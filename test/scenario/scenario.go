@@ -109,11 +109,11 @@ func All() []Scenario {
 		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses,
 		money, planning, sizes, waves(), paidHour, tries, cheapest,
 		proxies, firewalls, volumes,
-		slow(ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace),
+		slow(failures, ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace),
 	)
 }
 
-func slow(lists ...[]Scenario) []Scenario {
+func slow(failures, lists ...[]Scenario) []Scenario {
 	all := slices.Concat(lists...)
 	for i := range all {
 		all[i].Slow = true

@@ -275,6 +275,21 @@ groups:
             Scaling goes on. "hetzner-autoscaler status" gives the cause, such as a missing right
             or an API server that cannot be reached.
 
+      - alert: HetznerAutoscalerImageFailed
+        expr: |
+          max without (instance, pod) (
+            hetzner_autoscaler_failed_image
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} buys {{ $labels.earlier_image }}, because servers of {{ $labels.image }} never became Ready.
+          description: >-
+            Publish a corrected snapshot, and keep the earlier one until then.
+            A scale-up tries the failed image again on one server, at growing intervals.
+
       - alert: HetznerAutoscalerReplacingStopped
         expr: |
           max without (instance, pod) (
@@ -287,7 +302,7 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} replaces no more servers, because a new one never became Ready.
           description: >-
-            The pool's image or cloudInit is probably broken, and a scale-up would use them too.
+            The pool's image or cloudInit is probably broken.
             Replacing resumes when you correct either one, or when another server made from them works.
 
       - alert: HetznerAutoscalerReplacementsFailing

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/osimage"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
@@ -36,12 +37,12 @@ func (g *Group) imageKey() imageKey { return imageKey{g.ImageRef().Value, g.Type
 
 // CurrentImage returns the image that a server of g should get now. While the
 // API cannot tell, that is the last one known; the error means there is none.
-func (r *Resolver) CurrentImage(ctx context.Context, g *Group) (*hcloud.Image, error) {
-	image, err := r.images.get(ctx, g.imageKey(), imageTTL)
-	if image != nil {
-		return image, nil
+func (r *Resolver) CurrentImage(ctx context.Context, g *Group) (KnownImage, error) {
+	_, err := r.images.get(ctx, g.imageKey(), imageTTL)
+	if known := r.KnownImage(g); known.Image != nil {
+		return known, nil
 	}
-	return nil, fmt.Errorf("%s: %w", g.ImageRef().Where, err)
+	return KnownImage{}, fmt.Errorf("%s: %w", g.ImageRef().Where, err)
 }
 
 // KnownImage is the last look-up of an image that had an answer.
@@ -49,6 +50,30 @@ type KnownImage struct {
 	// Image is nil if there is none.
 	Image *hcloud.Image
 	At    time.Time
+	// Matches are the snapshots that a selector matches, newest first. An id or a name has none.
+	Matches []*hcloud.Image
+	// Failed is the newest of them if Image stands in for it, and OnTrial is set while a server tries that again.
+	Failed  *hcloud.Image
+	OnTrial bool
+}
+
+// MatchIDs returns the ids of the Matches.
+func (k KnownImage) MatchIDs() (ids []int64) {
+	for _, image := range k.Matches {
+		ids = append(ids, image.ID)
+	}
+	return ids
+}
+
+// Avoiding returns what a pool buys, given how the images have fared.
+func (k KnownImage) Avoiding(history osimage.History, pool string) KnownImage {
+	if k.Image == nil || !history[k.Image.ID].FailsIn(pool) {
+		return k
+	}
+	if i := history.Choose(pool, k.MatchIDs()); i > 0 {
+		k.Image, k.Failed, k.OnTrial = k.Matches[i], k.Image, history[k.Image.ID].OnTrial()
+	}
+	return k
 }
 
 // KnownImage returns what is known of a group's image. It sends no request.
@@ -57,7 +82,7 @@ func (r *Resolver) KnownImage(g *Group) KnownImage {
 		return KnownImage{}
 	}
 	answer := r.images.known(g.imageKey())
-	return KnownImage{answer.image, answer.found}
+	return KnownImage{Image: answer.image, At: answer.found, Matches: answer.matches}
 }
 
 // WatchImages keeps the look-ups fresh for the pools that replace servers when
@@ -98,8 +123,9 @@ type imageKey struct {
 }
 
 type imageAnswer struct {
-	image *hcloud.Image
-	err   error
+	image   *hcloud.Image
+	matches []*hcloud.Image
+	err     error
 	// at is the last look-up, and found the last that found the image.
 	at, found time.Time
 }
@@ -126,10 +152,10 @@ func (c *images) get(ctx context.Context, key imageKey, maxAge time.Duration) (*
 		if age := time.Since(last.at); age < imageTTL || last.err == nil && age < maxAge {
 			return nil, nil
 		}
-		image, err := c.lookUp(ctx, key.ref, key.arch)
-		answer := imageAnswer{image, err, time.Now(), time.Now()}
+		image, matches, err := c.lookUp(ctx, key.ref, key.arch)
+		answer := imageAnswer{image, matches, err, time.Now(), time.Now()}
 		if _, unusable := errors.AsType[unusableImageError](err); err != nil && !unusable {
-			answer.image, answer.found = last.image, last.found
+			answer.image, answer.matches, answer.found = last.image, last.matches, last.found
 		}
 		c.answers.Store(key, answer)
 		return nil, nil
@@ -139,18 +165,20 @@ func (c *images) get(ctx context.Context, key imageKey, maxAge time.Duration) (*
 }
 
 // lookUp tries ref as an id, a name and a label selector, in that order.
-func (c *images) lookUp(ctx context.Context, ref string, arch hcloud.Architecture) (*hcloud.Image, error) {
+func (c *images) lookUp(
+	ctx context.Context, ref string, arch hcloud.Architecture,
+) (_ *hcloud.Image, matches []*hcloud.Image, _ error) {
 	if id, err := strconv.ParseInt(ref, 10, 64); err == nil {
 		switch image, err := c.api.Image(ctx, id); {
 		case err != nil:
-			return nil, err
+			return nil, nil, err
 		case image == nil:
 		case image.Architecture != arch:
-			return nil, unusableImageError(fmt.Sprintf("image %d is for %s; give an image for %s", id, kubernetesArch(image.Architecture), kubernetesArch(arch)))
+			return nil, nil, unusableImageError(fmt.Sprintf("image %d is for %s; give an image for %s", id, kubernetesArch(image.Architecture), kubernetesArch(arch)))
 		case image.Status != hcloud.ImageStatusAvailable:
-			return nil, unusableImageError(fmt.Sprintf("image %d is %s, not available; wait for it or give another", id, image.Status))
+			return nil, nil, unusableImageError(fmt.Sprintf("image %d is %s, not available; wait for it or give another", id, image.Status))
 		default:
-			return image, nil
+			return image, nil, nil
 		}
 	}
 
@@ -163,15 +191,18 @@ func (c *images) lookUp(ctx context.Context, ref string, arch hcloud.Architectur
 		byName := filter
 		byName.Name = ref
 		if image, err := c.api.FirstImage(ctx, byName, anyImage); image != nil || err != nil {
-			return image, err
+			return image, nil, err
 		}
 	}
 
 	filter.LabelSelector, filter.Type, filter.Sort = ref, []hcloud.ImageType{hcloud.ImageTypeSnapshot}, []string{"created:desc"}
-	image, err := c.api.FirstImage(ctx, filter, anyImage)
+	matches, err := c.api.FirstImages(ctx, filter)
 	malformed := hcloud.IsError(err, hcloud.ErrorCodeInvalidInput)
-	if image != nil || err != nil && !malformed {
-		return image, err
+	switch {
+	case len(matches) > 0:
+		return matches[0], matches, nil
+	case err != nil && !malformed:
+		return nil, nil, err
 	}
 
 	// The console shows a snapshot's description where other things have a name.
@@ -182,11 +213,11 @@ func (c *images) lookUp(ctx context.Context, ref string, arch hcloud.Architectur
 	}
 	switch {
 	case described != nil:
-		return nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots have no name; write its id, or label it and write a selector like os=talos", ref, described.ID))
+		return nil, nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots have no name; write its id, or label it and write a selector like os=talos", ref, described.ID))
 	case malformed:
-		return nil, unusableImageError(fmt.Sprintf("%q is no image's id or name, nor a valid label selector; write one like os=talos", ref))
+		return nil, nil, unusableImageError(fmt.Sprintf("%q is no image's id or name, nor a valid label selector; write one like os=talos", ref))
 	}
-	return nil, unusableImageError(fmt.Sprintf("no %s image has the id, name or labels %q; correct it, or create the snapshot", kubernetesArch(arch), ref))
+	return nil, nil, unusableImageError(fmt.Sprintf("no %s image has the id, name or labels %q; correct it, or create the snapshot", kubernetesArch(arch), ref))
 }
 
 func anyImage(*hcloud.Image) bool { return true }

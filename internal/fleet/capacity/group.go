@@ -61,6 +61,10 @@ func (g *GroupState) Count(in instance.Instance, delta int) {
 		g.Failed += delta
 	case instance.Discarding:
 		g.Discarding += delta
+	case instance.Deleting:
+		if in.FailedDeletions.Count > 0 {
+			g.Discarding += delta
+		}
 	default:
 	}
 }

@@ -14,6 +14,12 @@ func OfChange(before, in instance.Instance, now time.Time) (events []Event) {
 	if in.Phase == instance.Running && in.Failure != nil && (before.Failure == nil || before.Phase == instance.Booting) {
 		events = append(events, Kept{in})
 	}
+	if in.HasJoined() && !before.HasJoined() && in.Order.FailedImage != "" {
+		events = append(events, JoinedOnEarlierImage{in})
+	}
+	if in.AwaitsDeletion() && !before.AwaitsDeletion() {
+		events = append(events, ServerChanged{in, DeletingAgain})
+	}
 	switch {
 	case before.Phase == in.Phase, before.Phase == instance.Absent:
 	case in.Phase == instance.Running:

@@ -71,13 +71,14 @@ type ServerChange string
 
 // The changes.
 const (
-	Created     ServerChange = "Created a server"
-	Adopted     ServerChange = "Adopted a server, as a Node of this cluster is on it"
-	Deleted     ServerChange = "Deleted a server"
-	Gone        ServerChange = "A server is gone"
-	StillThere  ServerChange = "A deleted server is still there"
-	RanAfterAll ServerChange = "A server that was given up has run after all; keeping it"
-	Relabelled  ServerChange = "A server's labels no longer make it a member; leaving it alone"
+	Created       ServerChange = "Created a server"
+	Adopted       ServerChange = "Adopted a server, as a Node of this cluster is on it"
+	Deleted       ServerChange = "Deleted a server"
+	Gone          ServerChange = "A server is gone"
+	StillThere    ServerChange = "A deleted server is still there"
+	DeletingAgain ServerChange = "A deleted server is still there, and its Node is still drained; deleting it again"
+	RanAfterAll   ServerChange = "A server that was given up has run after all; keeping it"
+	Relabelled    ServerChange = "A server's labels no longer make it a member; leaving it alone"
 )
 
 // PoolChanged is a change in how a pool goes on.

@@ -82,6 +82,8 @@ type (
 	LabelWanted struct{ Key, Value string }
 	// Released is a server that the autoscaler has asked to delete.
 	Released struct{}
+	// DrainChecked says whether the Node of a deleted server is still tainted and empty.
+	DrainChecked struct{ Drained bool }
 	// Dropped is a cancelled order, a failure that has been dealt with, or a server that is no longer ours or listed.
 	Dropped struct{}
 )
@@ -106,5 +108,6 @@ func (Discovered) event()       {}
 func (Observed) event()         {}
 func (Joined) event()           {}
 func (Released) event()         {}
+func (DrainChecked) event()     {}
 func (Dropped) event()          {}
 func (LabelWanted) event()      {}

@@ -128,6 +128,16 @@ type Instance struct {
 	ForceDeleteUntil time.Time
 	// Deleted is when the API accepted its deletion.
 	Deleted time.Time
+	// FailedDeletions were accepted, and left the server there.
+	FailedDeletions FailedDeletions
+	// Drained is set while a deleted server's Node is known to be as the autoscaler's drain left it.
+	Drained bool
+}
+
+// FailedDeletions counts them. Last is when the last one was noticed.
+type FailedDeletions struct {
+	Count int
+	Last  time.Time
 }
 
 // Order is what an instance remembers of the scale-up that made it.
@@ -148,6 +158,8 @@ type Order struct {
 	FullGroups     []int64
 	// PrimaryIP is the address that the create asks for. It is kept from one attempt to the next.
 	PrimaryIP int64
+	// FailedImage names the pool's newest image, if the create asks for an earlier one.
+	FailedImage string
 
 	// Failures is how often the choice had failed when the order was placed. A delivery ends
 	// the choice's backoff only if it has not failed since. It is -1, which ends none, for a
@@ -174,6 +186,25 @@ type Retry struct {
 
 // HasJoined reports whether a real Node has referred to the server.
 func (in Instance) HasJoined() bool { return !in.Joined.IsZero() }
+
+// Works reports whether the server is a Node that takes pods, as far as is known.
+func (in Instance) Works() bool {
+	return in.Phase == Running && in.HasJoined() && in.Node.Readiness != NotReady && in.Server.Booted()
+}
+
+// NeverWorked reports whether a server that runs was no Ready Node when its time to join ran out, nor has been since.
+func (in Instance) NeverWorked(joinTime time.Duration, now time.Time) bool {
+	joinBy := in.Server.Created.Add(joinTime)
+	if in.Phase != Running || !in.Server.Booted() || now.Before(joinBy) {
+		return false
+	}
+	return !in.HasJoined() || in.Node.Readiness == NotReady && in.Node.Since.Before(joinBy)
+}
+
+// AwaitsDeletion reports whether a deletion has failed, and is to be sent again.
+func (in Instance) AwaitsDeletion() bool {
+	return in.Phase == Deleting && in.Drained && in.FailedDeletions.Count > 0 && in.Deleted.IsZero() && !in.Server.Gone()
+}
 
 // IsDouble reports whether a replacement has put the instance beside a member. It then takes no share of the pool's min.
 func (in Instance) IsDouble() bool {
@@ -252,8 +283,10 @@ func (in Instance) Label(key string) string {
 // Settled reports whether there is no work to do for the instance.
 func (in Instance) Settled(now time.Time) bool {
 	switch in.Phase {
-	case Absent, Failed, Deleting:
+	case Absent, Failed:
 		return true
+	case Deleting:
+		return !in.AwaitsDeletion()
 	case Queued:
 		return in.Retry.At.IsZero()
 	case Running:

@@ -35,7 +35,8 @@ func Next(in Instance, e Event, now time.Time) Instance {
 		next = in.asServer(now)
 	}
 	if in.Phase != Absent && !in.Phase.IsOrder() && next != in.Phase {
-		in.Actions, in.Retry, in.Stale = nil, Retry{}, false // Whatever was under way served the old phase.
+		// Whatever was under way served the old phase.
+		in.Actions, in.Retry, in.Stale, in.Drained = nil, Retry{}, false, false
 	}
 	in.Phase = next
 	return in
@@ -164,7 +165,9 @@ func (in *Instance) note(e Event, now time.Time) {
 	case Released:
 		in.Released = true
 	case Deleted:
-		in.Deleted = now
+		in.Deleted, in.Retry = now, Retry{}
+	case DrainChecked:
+		in.Drained = e.Drained && in.Phase == Deleting
 	case DeleteUnanswered:
 		in.Stale = true
 	}
@@ -175,7 +178,7 @@ func (in *Instance) asServer(now time.Time) Phase {
 	s := in.Server
 	ran := in.HasJoined() || s.Booted() && !now.Before(in.ForceDeleteUntil)
 	switch {
-	case !in.Deleted.IsZero():
+	case !in.Deleted.IsZero(), in.AwaitsDeletion():
 		return Deleting
 	case in.Phase == Booting && s.Gone() && len(in.Actions) > 0 && !ran:
 		return Booting // Its actions may tell why it is gone.
@@ -203,8 +206,8 @@ func (in *Instance) observe(s Server, now time.Time) {
 		in.Retry.At = time.Time{}
 	}
 	in.Server, in.Stale, in.NeedsNetwork = s, false, in.NeedsNetwork && !s.Attached
-	if !s.Gone() && now.Sub(in.Deleted) > deletionGrace {
-		in.Deleted = time.Time{}
+	if !s.Gone() && !in.Deleted.IsZero() && now.Sub(in.Deleted) > deletionGrace {
+		in.Deleted, in.FailedDeletions = time.Time{}, FailedDeletions{in.FailedDeletions.Count + 1, now}
 	}
 	switch overdue := !now.Before(in.Deadline); {
 	case in.Phase != Booting:

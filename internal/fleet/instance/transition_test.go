@@ -120,6 +120,7 @@ var everyEvent = []struct {
 	{Placed{PlacementGroup: 1}, nil},
 	{LabelWanted{Key: "a", Value: "b"}, nil},
 	{Released{}, nil},
+	{DrainChecked{Drained: true}, nil},
 	{DiscardOrdered{Until: epoch.Add(time.Minute)}, moves{Booting: Discarding}},
 	{Deleted{}, moves{Booting: Deleting, Running: Deleting, Discarding: Deleting}},
 	{DeleteUnanswered{}, nil},
@@ -180,6 +181,15 @@ func TestPhaseFollowsFromAllThatHappened(t *testing.T) {
 	}
 }
 
+func TestAFailedDeletionIsSentAgainOnlyWhileTheNodeIsDrained(t *testing.T) {
+	h := typical(Deleting).then(DrainChecked{Drained: true}, Observed{running})
+	require.True(t, h.Settled(h.now), "Hetzner may still be at it")
+	h = h.then(passes(deletionGrace+1), Observed{running})
+	require.True(t, h.AwaitsDeletion())
+	require.False(t, h.then(Deleted{}).AwaitsDeletion())
+	require.Equal(t, Running, h.then(DrainChecked{}).Phase)
+}
+
 func TestStepsThatHaveNoEffectEnd(t *testing.T) {
 	h := typical(Sending).then(Created{Server: off})
 	for range maxSteps + 1 {
@@ -205,7 +215,8 @@ func canOccur(from Phase, e Event) bool {
 // outline is all that Next decides by, so two histories with the same one have the same future.
 func (h history) outline() string {
 	return fmt.Sprint(h.Phase, h.Server.Status, h.Stale, len(h.Actions), h.Steps >= maxSteps, h.Failure != nil, h.HasJoined(), h.Discarded,
-		h.now.Before(h.ForceDeleteUntil), h.now.Before(h.Deadline), h.Deleted.IsZero(), h.now.Sub(h.Deleted) > deletionGrace, h.now.Equal(epoch))
+		h.now.Before(h.ForceDeleteUntil), h.now.Before(h.Deadline), h.Deleted.IsZero(), h.now.Sub(h.Deleted) > deletionGrace, h.now.Equal(epoch),
+		h.Drained, h.FailedDeletions.Count > 0)
 }
 
 // explore calls visit for each event in each state that an instance can reach.

@@ -15,6 +15,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/osimage"
 )
 
 // Reason is a way in which a server can differ from its pool's configuration, and a metric label.
@@ -44,12 +45,19 @@ type Difference struct {
 
 // Project is what drift needs beside the config.
 type Project struct {
-	// Image returns the freshest look-up of a group's image.
+	// Image returns the image that a group's next server gets, by the freshest look-up.
 	Image func(*resolve.Group) resolve.KnownImage
 	// Firewalls are the project's. Without them, one that a server has and should not goes unnoticed.
 	Firewalls firewall.Project
 	// Addresses are the pool's Primary IPs, if it has any.
 	Addresses address.Listing
+}
+
+// Avoiding returns the project in which each pool buys what it does after its images have fared so.
+func (p Project) Avoiding(history osimage.History) Project {
+	newest := p.Image
+	p.Image = func(g *resolve.Group) resolve.KnownImage { return newest(g).Avoiding(history, g.Pool.Name) }
+	return p
 }
 
 type differences []Difference
@@ -65,10 +73,7 @@ func Of(s instance.Server, choices []*resolve.Group, project Project) []Differen
 	}
 	var ds differences
 	g := ds.offer(s, choices)
-	// A look-up that is older than the server may predate the server's own image.
-	if known := project.Image(g); known.Image != nil && known.Image.ID != s.Image && known.At.After(s.Created) && s.Architecture == known.Image.Architecture {
-		ds.addf(Image, "image is %s, not %s", cmp.Or(resolve.ImageName(s.Image, s.ImageName), "one since deleted"), resolve.NameOf(known.Image))
-	}
+	ds.image(s, project.Image(g))
 	if g.Pool.UserDataDrifted(s.Labels[config.UserDataLabel]) {
 		ds.addf(CloudInit, "user data differs")
 	}
@@ -104,6 +109,17 @@ func (ds *differences) offer(s instance.Server, choices []*resolve.Group) *resol
 		ds.addf(Location, "location is %s, not %s", s.Offer.Location, first.Location)
 	}
 	return first
+}
+
+// image trusts no look-up that is older than the server, as that may predate the server's own image.
+func (ds *differences) image(s instance.Server, known resolve.KnownImage) {
+	switch {
+	case known.Image == nil || !known.At.After(s.Created) || s.Architecture != known.Image.Architecture:
+	case s.Image == known.Image.ID, known.OnTrial && s.Image == known.Failed.ID:
+	default:
+		own := cmp.Or(resolve.ImageName(s.Image, s.ImageName), "one since deleted")
+		ds.addf(Image, "image is %s, not %s", own, resolve.NameOf(known.Image))
+	}
 }
 
 func (ds *differences) network(s instance.Server, g *resolve.Group) {

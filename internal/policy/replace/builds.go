@@ -172,7 +172,8 @@ func (b builds) noteOrdersAndFailures(w policy.World, pool fleet.Pool, members [
 	for _, m := range members {
 		marks[m.Label(config.ReplacementFailedLabel)] = true
 		// A replacement whose old server has gone first, as in a repair, is its own mark.
-		if w.HasFailedYoung(m, pool.Pool) && (m.Order.Replaces != 0 || m.Replaces() != 0) {
+		isReplacement := m.Order.Replaces != 0 || m.Replaces() != 0
+		if isReplacement && w.HasFailedYoung(m, pool.Pool) && !w.AddressHistory.MayExplain(pool.Pool, m.Server) {
 			marks[m.Server.Build().String()] = true
 		}
 	}
@@ -187,8 +188,15 @@ func (b builds) noteOrdersAndFailures(w policy.World, pool fleet.Pool, members [
 		if name := ordered[spec.ID]; name != "" {
 			b.note(build, evidence{state: onItsWay, server: name})
 		}
-		if marks[build.String()] && !b.whole[build] {
-			b.failed[build] = append(b.failed[build], pool.Name)
+		// A roll-out stays stopped while the pool buys an earlier image in place of the one that stopped it.
+		wanted := []instance.Build{build}
+		if failed := w.Project(pool.Pool).Image(spec).Failed; failed != nil {
+			wanted = append(wanted, instance.Build{Image: failed.ID, UserData: build.UserData})
+		}
+		for _, build := range wanted {
+			if marks[build.String()] && !b.whole[build] {
+				b.failed[build] = append(b.failed[build], pool.Name)
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -50,7 +51,9 @@ var (
 	heldNodes          = gauge("held_nodes", "Nodes that are kept from scale-down just now.", "pool", "reason")
 	unhealthyMembers   = gauge("unhealthy_members", "Members that are off, are no Ready Node, or lack a label or a taint of their pool.", "pool", "problem")
 	repairsInARow      = gauge("repairs_in_a_row", "Repairs of which each followed a death soon after the one before.", "pool")
-	replacingStopped   = gauge("replacing_stopped", "1 while a pool replaces nothing, because a replacement never joined.", "pool")
+	failedImage        = gauge("failed_image", "1 while a pool buys an earlier image, as servers of the newest never worked.",
+		"pool", "image", "earlier_image")
+	replacingStopped = gauge("replacing_stopped", "1 while a pool replaces nothing, because a replacement never joined.", "pool")
 )
 
 // scrape is one reading of the gauges.
@@ -72,6 +75,7 @@ func (s scrape) all() {
 	stopped := replace.Stopped(s.World, members)
 	for _, pool := range s.Pools {
 		s.pool(pool)
+		s.images(pool)
 		s.members(pool, members[pool.Name])
 		s.set(replacingStopped, oneIf(stopped[pool.Name]), pool.Name)
 	}
@@ -119,6 +123,16 @@ func (s scrape) pool(p fleet.Pool) {
 		if g.Spec.IsFallback() {
 			s.set(fallbackOpen, oneIf(g.Open), p.Name, g.Spec.ID)
 		}
+	}
+}
+
+func (s scrape) images(p fleet.Pool) {
+	failed := s.FailedImages(p)
+	for _, known := range failed {
+		s.set(failedImage, 1, p.Name, resolve.NameOf(known.Failed), resolve.NameOf(known.Image))
+	}
+	if len(failed) == 0 {
+		s.set(failedImage, 0, p.Name, "", "")
 	}
 }
 

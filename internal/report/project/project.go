@@ -87,5 +87,8 @@ func (p Reading) Adopted() policy.World {
 }
 
 func (p Reading) world(isMember func(instance.Server) bool) policy.World {
-	return policy.World{State: fleet.Survey(p.config, p.cluster, p.servers, isMember), Project: p.drift}
+	state := fleet.Survey(p.config, p.cluster, p.servers, isMember)
+	return policy.World{State: state, Project: func(pool *config.Pool) drift.Project {
+		return p.drift(pool).Avoiding(state.Images)
+	}}
 }

@@ -34,6 +34,9 @@ const (
 	OtherProviderID    Kind = "otherProviderID"
 	Stuck              Kind = "stuck"
 	NeverJoined        Kind = "neverJoined"
+	FailedImage        Kind = "failedImage"
+	FailedAddress      Kind = "failedAddress"
+	FailedDeletion     Kind = "failedDeletion"
 	BlockedChoice      Kind = "blockedChoice"
 	ReplacingStopped   Kind = "replacingStopped"
 	ReplacementGivenUp Kind = "replacementGivenUp"
@@ -63,13 +66,15 @@ var causes = map[instance.Cause]struct{ words, wayOut string }{
 }
 
 func newFinding(kind Kind, pool, format string, args ...any) Finding {
-	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, RepeatedRepairs, Unhealthy, UnlikeTemplate, Drifted}, kind)
+	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion,
+		RepeatedRepairs, Unhealthy, UnlikeTemplate, Drifted}, kind)
 	return Finding{kind, pool, fmt.Sprintf(format, args...), fails}
 }
 
 // mostUrgentFirst sorts by kind, so that a pool that cannot grow comes before another pool's drift.
 func mostUrgentFirst(findings []Finding) []Finding {
-	order := []Kind{Stuck, NeverJoined, RepeatedRepairs, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID}
+	order := []Kind{Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion,
+		RepeatedRepairs, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
 	return findings
 }
@@ -107,7 +112,8 @@ func (f facts) providerFindings() []Finding {
 }
 
 func (p poolFacts) findings(status PoolStatus) []Finding {
-	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.streakFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings(),
+	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.failureFindings(),
+		p.streakFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings(),
 		p.providerIDFindings())
 }
 
@@ -153,6 +159,9 @@ func (p poolFacts) explain(choices []ChoiceStatus) string {
 }
 
 func (p poolFacts) joinFindings() []Finding {
+	if _, explained := p.AddressHistory.Suspects(p.Project(p.Pool.Pool).Addresses); explained {
+		return nil
+	}
 	var facts []string
 	if u := p.Unjoined; u.Servers > 0 {
 		facts = append(facts, fmt.Sprintf("The autoscaler has removed %s in the last %s.", wording.Count(u.Servers, "such server"), wording.Age(p.Now, u.Since)))

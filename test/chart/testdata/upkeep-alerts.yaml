@@ -34,6 +34,19 @@ tests:
       - {eval_time: 73h, expr: *serversDrifted, exp_samples: [{labels: '{pool="web", reason="image", severity="info"}', value: 1}]}
       - {eval_time: 75h, expr: *serversDrifted, exp_samples: []}
 
+  - name: a failed image fires with both images until the pool no longer avoids it
+    interval: 5m
+    input_series:
+      - {series: 'hetzner_autoscaler_failed_image{instance="leader", pod="a", pool="web"}', values: 0x1 stale _x9 0x12}
+      - {series: 'hetzner_autoscaler_failed_image{instance="leader", pod="a", pool="web", image="new", earlier_image="old"}', values: _x2 1x9 stale}
+      - {series: 'hetzner_autoscaler_server_list_age_seconds{instance="leader", pod="a"}', values: 30x24}
+    promql_expr_test:
+      - eval_time: 5m
+        expr: &imageFailed sum without (alertname, alertstate) (ALERTS{alertname="HetznerAutoscalerImageFailed", alertstate="firing"})
+        exp_samples: []
+      - {eval_time: 30m, expr: *imageFailed, exp_samples: [{labels: '{pool="web", image="new", earlier_image="old", severity="warning"}', value: 1}]}
+      - {eval_time: 70m, expr: *imageFailed, exp_samples: []}
+
   - name: a pool that stopped replacing fires until it resumes, whatever a standby says
     interval: 5m
     input_series:
