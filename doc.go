@@ -18,7 +18,8 @@
 //	// This returns at once. Nodes tells how the three servers fare.
 //	return provider.NodeGroups()[0].IncreaseSize(3)
 //
-// With [Options.KubeClient] the provider also sees Nodes and pods, which makes replacing them safe.
+// With [Options.KubeClient], which the clientset package makes, the provider also sees Nodes and pods.
+// It replaces no node without that.
 //
 // Every method is safe for concurrent use. Only BuildHetzner and the deletion
 // of nodes wait for the network.

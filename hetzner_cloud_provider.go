@@ -13,13 +13,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 )
 
@@ -48,16 +47,16 @@ type Options struct {
 	// Sidecar says that the provider can restart while the autoscaler runs on.
 	Sidecar bool
 
-	// KubeClient, if set, gives the provider a view of Nodes, pods and disruption
-	// budgets. The provider writes nothing with it but Events.
-	KubeClient kubernetes.Interface
-	// Informers, if set, saves the view watches of its own. Start it after BuildHetzner.
-	Informers informers.SharedInformerFactory
-	// These two say that the autoscaler has --skip-nodes-with-local-storage, or
-	// --skip-nodes-with-custom-controller-pods, off. Both are on by default, and
-	// no replacement is bought for a node that they keep.
+	// KubeClient, if set, gives the provider a view of the cluster. Make one with clientset.Wrap.
+	// The provider writes nothing with it but Events and, for scaleDown.compact, pods' deletion costs.
+	KubeClient *kubeapi.Client
+	// These three say that the autoscaler has --skip-nodes-with-local-storage, -custom-controller-pods
+	// or -system-pods off. All are on by default, and no replacement is bought for a node that they keep.
 	DrainsLocalStorage         bool
 	DrainsCustomControllerPods bool
+	DrainsSystemPods           bool
+	// TransientTaints has the autoscaler's flags for startup and status taints.
+	TransientTaints contract.TransientTaints
 
 	// Timings is for the demo, which passes shorter ones. No other module can set it.
 	Timings *contract.Timings

@@ -108,7 +108,7 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	m.memory.Store(&replace.Memory{})
 	m.holds.Store(&hold.Rules{})
-	m.watcher = watch.Start(m.lifetime, m.opts.KubeClient, m.opts.Informers)
+	m.watcher = watch.Start(m.lifetime, m.opts.KubeClient, m.opts.TransientTaints)
 	m.metrics = metrics.New(metrics.Source{World: m.worldNow, Provider: m.vitals, Budget: m.api.Budget})
 	if loaded.Resolved.ClusterName == "" && m.opts.KubeClient != nil {
 		m.identityErr.Store(new(errors.New("kube-system has not been read yet")))
@@ -214,6 +214,7 @@ func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World
 		DrainFlags: kubeview.DrainFlags{
 			SkipNodesWithLocalStorage:         !m.opts.DrainsLocalStorage,
 			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
+			SkipNodesWithSystemPods:           !m.opts.DrainsSystemPods,
 		},
 		Project: func(pool *config.Pool) drift.Project {
 			return drift.Project{

@@ -23,6 +23,7 @@ import (
 	"k8s.io/klog/v2"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 )
 
 var (
@@ -52,10 +53,13 @@ func BuildHetzner(opts *coreoptions.AutoscalerOptions, discovery cloudprovider.N
 	}
 	if opts != nil {
 		// The autoscaler starts the factory as soon as it has its provider.
-		own.KubeClient = opts.KubeClient
-		own.Informers = opts.InformerFactory
+		own.KubeClient = clientset.Wrap(opts.KubeClient, opts.InformerFactory)
 		own.DrainsLocalStorage = !opts.SkipNodesWithLocalStorage
 		own.DrainsCustomControllerPods = !opts.SkipNodesWithCustomControllerPods
+		own.DrainsSystemPods = !opts.SkipNodesWithSystemPods
+		own.TransientTaints.Startup = opts.StartupTaints
+		own.TransientTaints.StartupPrefixes = opts.StartupTaintPrefixes
+		own.TransientTaints.Status = opts.StatusTaints
 	}
 	provider, err := hetzner.BuildHetzner(context.Background(), own)
 	if err != nil {

@@ -126,7 +126,7 @@ func identityIn(ctx context.Context, kubeconfig string) (config.Identity, error)
 	if err != nil {
 		return "", err
 	}
-	namespace, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	namespace, err := client.Namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("%w; if the cluster is gone, run cleanup without --kubeconfig to list the identities", err)
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
@@ -73,26 +72,8 @@ func addServeFlags(cmd *cobra.Command) *serve.Options {
 	flags.StringVar(&opts.Expander.Address, "expander-address", "", "where serve listens as the autoscaler's gRPC expander; off if empty")
 	flags.StringVar(&opts.Expander.CertDir, "expander-cert-dir", "", "the directory of the expander's tls.crt and tls.key; serve makes a self-signed pair if both are absent")
 	flags.BoolVar(&opts.Expander.Cheapest, "expander-cheapest", false, "have the expander also choose among pools, by the lowest cost")
-	flags.BoolVar(&opts.Cluster.Watch, "watch-cluster", true, "watch Nodes, pods and disruption budgets, and record Events on Nodes")
+	flags.BoolVar(&opts.Cluster.Watch, "watch-cluster", true, "watch Nodes, pods, disruption budgets and volumes, and record Events on Nodes")
 	flags.StringVar(&opts.Cluster.Kubeconfig, "kubeconfig", "", "the file that says how to reach the cluster; by default, serve uses its Pod's service account")
-	const asTheAutoscaler = "give it the autoscaler's value; a node that the flag keeps gets no replacement"
-	for name, drains := range map[string]*bool{
-		"skip-nodes-with-local-storage":          &opts.Provider.DrainsLocalStorage,
-		"skip-nodes-with-custom-controller-pods": &opts.Provider.DrainsCustomControllerPods,
-	} {
-		flags.VarPF((*negated)(drains), name, "", asTheAutoscaler).NoOptDefVal = "true"
-	}
+	serve.AddAutoscalerFlags(flags, &opts.Provider)
 	return opts
-}
-
-// negated is a boolean flag that stores its opposite, so that it is on by default.
-type negated bool
-
-func (n *negated) Type() string   { return "bool" }
-func (n *negated) String() string { return strconv.FormatBool(!bool(*n)) }
-
-func (n *negated) Set(text string) error {
-	value, err := strconv.ParseBool(text)
-	*n = negated(!value)
-	return err
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/clustertest"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 )
 
@@ -40,10 +39,10 @@ func (s *server) awaitView() {
 func TestServeWatchesTheClusterOfItsKubeconfig(t *testing.T) {
 	t.Parallel()
 	_, e := newProject(t)
-	api := clustertest.NewAPIServer(2, 4)
+	api := newAPIServer(2, 4)
 	s := startServe(t, os.Args[0], e, "--insecure", "--kubeconfig="+kubeconfigFor(t, api))
 	s.connect(nil)
-	require.Eventually(t, api.Settled, time.Minute, 50*time.Millisecond)
+	require.Eventually(t, api.settled, time.Minute, 50*time.Millisecond)
 	s.awaitView()
 
 	require.NoError(t, s.Process.Signal(syscall.SIGTERM))
@@ -124,10 +123,10 @@ func BenchmarkViewOf500NodesAnd15000Pods(b *testing.B) {
 		blind.connect(nil)
 		blind.instances("workers")
 
-		api := clustertest.NewAPIServer(500, 15_000)
+		api := newAPIServer(500, 15_000)
 		s := startServe(b, binary, e, "--insecure", "--kubeconfig="+kubeconfigFor(b, api))
 		s.connect(nil)
-		for !api.Settled() {
+		for !api.settled() {
 			s.instances("workers")
 			time.Sleep(time.Second)
 		}

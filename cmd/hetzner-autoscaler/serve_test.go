@@ -228,7 +228,7 @@ func TestMutualTLSAdmitsOnlyTheAutoscaler(t *testing.T) {
 
 func buildRelease(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "hetzner-autoscaler")
-	build := exec.CommandContext(b.Context(), "go", "build", "-o", binary, ".")
+	build := exec.CommandContext(b.Context(), "go", "build", "-tags", "grpcnotrace", "-o", binary, ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	require.NoError(b, err, string(output))

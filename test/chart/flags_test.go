@@ -107,9 +107,14 @@ func TestTheViewKnowsTheAutoscalersClusterAndDrainRules(t *testing.T) {
 		storage:            nil,
 		storage + "=false": {storage + "=false"},
 		"--skip_nodes_with_local_storage=0, " + controllers + "=F": {storage + "=false", controllers + "=false"},
-		"--kubeconfig, /etc/workload/config":                       {off},
+		"--skip-nodes-with-system-pods=false":                      {"--skip-nodes-with-system-pods=false"},
+		"--startup-taint=a, --startup_taint, b, --v=4, --ignore-taint=c, --status-taint=d, --startup-taint-prefix=e/": {
+			"--startup-taint=a", "--startup-taint=b", "--ignore-taint=c", "--status-taint=d", "--startup-taint-prefix=e/",
+		},
+		"--kubeconfig, /etc/workload/config": {off},
 	} {
-		assert.Equal(t, flags, argsWith(podWithArgs(t, "["+args+"]").provider, "--skip", "--watch"), args)
+		provider := podWithArgs(t, "["+args+"]").provider
+		assert.Equal(t, flags, argsWith(provider, "--skip", "--watch", "-taint"), args)
 	}
 	assert.Contains(t, render(t, minimalValues, tempYAML(t, "provider: {watchCluster: false}")).pod(t).provider.Args, off)
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
@@ -113,7 +114,7 @@ func scrape(t *testing.T) exposition {
 		NodeGroupSpecs: []string{"0:3:cx23:fsn1:web"},
 		Getenv:         func(name string) string { return env[name] },
 		Registerer:     registry,
-		KubeClient:     fake.NewSimpleClientset(),
+		KubeClient:     clientset.Wrap(fake.NewSimpleClientset(), nil),
 		Transport:      simulator.New(simulator.Options{}),
 	})
 	require.NoError(t, err)

@@ -16,12 +16,14 @@ allow for helm upgrade --reuse-values, which leaves out new defaults.
 {{- end }}
 
 {{/*
-autoscaler.extraArgs as the autoscaler reads them, in JSON: "flags" by name, and
-the "args" without --expander. A value may be the next item, and the last one wins.
+autoscaler.extraArgs as the autoscaler reads them, in JSON: "flags" by name, the
+"args" without --expander, and "each" as --name=value. A value may be the next
+item. In "flags" the last one wins.
 */}}
 {{- define "hetzner-autoscaler.extraArgs" -}}
 {{- $flags := dict -}}
 {{- $args := list -}}
+{{- $each := list -}}
 {{- $awaited := "" -}}
 {{- range .Values.autoscaler.extraArgs -}}
 {{- $name := $awaited -}}
@@ -34,9 +36,10 @@ the "args" without --expander. A value may be the next item, and the last one wi
 {{- else if $name -}}
 {{- $_ := set $flags $name . -}}
 {{- end -}}
+{{- if and $name (not $awaited) }}{{ $each = append $each (printf "--%s=%s" $name (get $flags $name)) }}{{ end -}}
 {{- if ne $name "expander" }}{{ $args = append $args . }}{{ end -}}
 {{- end -}}
-{{- toJson (dict "flags" $flags "args" $args) -}}
+{{- toJson (dict "flags" $flags "args" $args "each" $each) -}}
 {{- end }}
 
 {{/* Whether extraArgs take the autoscaler's one place for a gRPC expander. */}}
@@ -70,10 +73,13 @@ to another one, since the Pod's service account would show it the wrong Nodes.
 {{- define "hetzner-autoscaler.viewFlags" -}}
 {{- $extra := include "hetzner-autoscaler.extraArgs" . | fromJson -}}
 {{- $flags := list -}}
-{{- range list "skip-nodes-with-local-storage" "skip-nodes-with-custom-controller-pods" -}}
+{{- range list "skip-nodes-with-local-storage" "skip-nodes-with-custom-controller-pods" "skip-nodes-with-system-pods" -}}
 {{- if has (get $extra.flags . | lower) (list "false" "f" "0") -}}
 {{- $flags = append $flags (printf "--%s=false" .) -}}
 {{- end -}}
+{{- end -}}
+{{- range $extra.each -}}
+{{- if regexMatch "^--((startup|status|ignore)-taint|startup-taint-prefix)=" . }}{{ $flags = append $flags . }}{{ end -}}
 {{- end -}}
 {{- ternary (list "--watch-cluster=false") $flags (empty (include "hetzner-autoscaler.watching" .)) | toJson -}}
 {{- end }}

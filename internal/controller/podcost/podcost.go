@@ -15,10 +15,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 // Options are a Controller's ties to the rest of the provider.
 type Options struct {
 	// Client is nil without a view of the cluster. MayWrite is then never true.
-	Client kubernetes.Interface
+	Client *kubeapi.Client
 	// Wish returns the marks that there should be now.
 	Wish func() kubeview.Marks
 	// MayWrite reports whether this replica leads, and its view is current. It is asked before each write.
@@ -122,7 +122,7 @@ func (c *Controller) failedLast(writes []write) []write {
 // send decides again from the pod as it is now. The patch names that version,
 // so the API server refuses it if anyone has set a cost in between.
 func (c *Controller) send(ctx context.Context, w write) error {
-	pods := outsideRateLimit(c.Client).Pods(w.pod.Namespace)
+	pods := c.Client.Pods(w.pod.Namespace)
 	pod, err := pods.Get(ctx, w.pod.Name, metav1.GetOptions{})
 	if err != nil {
 		return unlessOvertaken(err)

@@ -22,6 +22,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
@@ -48,7 +49,9 @@ type rig struct {
 
 func start(t *testing.T, pods ...runtime.Object) *rig {
 	r := &rig{client: fake.NewSimpleClientset(pods...)}
-	r.Controller = New(Options{Client: r.client, Wish: r.wish, MayWrite: func() bool { return !r.paused.Load() }})
+	r.Controller = New(Options{
+		Client: clientset.Wrap(r.client, nil), Wish: r.wish, MayWrite: func() bool { return !r.paused.Load() },
+	})
 	go r.Run(t.Context())
 	return r
 }
@@ -208,7 +211,7 @@ func TestWritesLeaveTheAutoscalersRateLimitAlone(t *testing.T) {
 	defer server.Close()
 	usedUp := flowcontrol.NewFakeNeverRateLimiter()
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, RateLimiter: usedUp})
-	c := New(Options{Client: client, MayWrite: func() bool { return true }})
+	c := New(Options{Client: clientset.Wrap(client, nil), MayWrite: func() bool { return true }})
 
 	require.NoError(t, c.send(t.Context(), write{pod: kubeview.NewPod(replica("pod", "other", nil))}))
 	require.EqualValues(t, 2, requests.Load())

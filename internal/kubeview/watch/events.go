@@ -8,12 +8,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
 const (
@@ -40,16 +39,16 @@ func (w *Watcher) record(node *kubeview.Node, eventType, reason, message string)
 }
 
 // startRecorder's recorder counts repeats in one Event, and drops what it cannot send in time.
-func startRecorder(ctx context.Context, client kubernetes.Interface) record.EventRecorder {
+func startRecorder(ctx context.Context, client *kubeapi.Client) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(eventSink{ctx, client.CoreV1().Events(metav1.NamespaceDefault)})
+	broadcaster.StartRecordingToSink(eventSink{ctx, client.Events})
 	return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: eventSource}).WithLogger(klog.FromContext(ctx))
 }
 
 // eventSink is client-go's, but its requests end with the context.
 type eventSink struct {
 	ctx    context.Context
-	events typedcorev1.EventInterface
+	events kubeapi.Resource[*corev1.Event, *corev1.EventList]
 }
 
 func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {

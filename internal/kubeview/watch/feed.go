@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -11,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -20,11 +19,26 @@ type object interface {
 	metav1.Object
 }
 
+// entry is a trimmed object, with just enough of a runtime.Object for an informer to hold it.
+type entry[V any] struct {
+	name    cache.ObjectName
+	version string
+	value   V
+}
+
+func (*entry[V]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject has nothing to copy, since an entry never changes.
+func (e *entry[V]) DeepCopyObject() runtime.Object { return e }
+
+func (e *entry[V]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: e.name.Namespace, Name: e.name.Name, ResourceVersion: e.version}
+}
+
 // feed holds a trimmed value V for each object of the kind O.
 type feed[O object, V any] struct {
-	kind   string
-	source source
-	trim   func(O) V
+	kind string
+	trim func(O) V
 	// merge, if set, completes a value from the one that it replaces.
 	merge  func(value, previous V, now time.Time) V
 	health *health
@@ -35,33 +49,15 @@ type feed[O object, V any] struct {
 
 	mu      sync.Mutex
 	entries map[cache.ObjectName]*entry[V]
-	watch   apiwatch.Interface // the last that the feed opened itself
 }
 
-func newFeed[O object, V any](kind string, source source, trim func(O) V, health *health) *feed[O, V] {
+func newFeed[O object, V any](kind string, trim func(O) V, health *health) *feed[O, V] {
 	return &feed[O, V]{
 		kind:    kind,
-		source:  source,
 		trim:    trim,
 		health:  health,
 		synced:  func() bool { return false },
 		entries: map[cache.ObjectName]*entry[V]{},
-	}
-}
-
-// follow subscribes to an informer at once. The function that it returns unsubscribes when ctx ends.
-func (f *feed[O, V]) follow(ctx context.Context, informer cache.SharedInformer) func() {
-	// An informer that already runs refuses this. The probe then finds an outage alone.
-	_ = informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { f.failed(ctx, err) })
-	subscription, err := informer.AddEventHandler(f)
-	if err != nil {
-		f.failed(ctx, err)
-		return func() {}
-	}
-	f.synced = subscription.HasSynced
-	return func() {
-		<-ctx.Done()
-		_ = informer.RemoveEventHandler(subscription) // It fails only for another informer's handle.
 	}
 }
 
@@ -98,19 +94,7 @@ func (f *feed[O, V]) OnDelete(obj any) {
 	f.changes.Add(1)
 }
 
-// keepOnly forgets the objects that a list has lacked.
-func (f *feed[O, V]) keepOnly(listed map[cache.ObjectName]bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	before := len(f.entries)
-	maps.DeleteFunc(f.entries, func(name cache.ObjectName, _ *entry[V]) bool { return !listed[name] })
-	if len(f.entries) < before {
-		f.events.Add(1)
-		f.changes.Add(1)
-	}
-}
-
-// entryOf trims an object, unless the feed's own list has done so. A value
+// entryOf trims an object, unless the view's own informer has done so. A value
 // that has not changed is shared, so that a second list does not double the view.
 func (f *feed[O, V]) entryOf(obj any) *entry[V] {
 	if trimmed, ok := obj.(*entry[V]); ok {

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
@@ -80,7 +79,7 @@ func isRoutine(err error) bool {
 
 // probe finds what an informer does not report: an API server that is away, and
 // a connection that has died in silence. The watches share their connection, so
-// the Nodes stand for all.
+// the Nodes stand for all. client-go ends a dead connection by itself.
 func (w *Watcher) probe(ctx context.Context) {
 	ticker := time.NewTicker(probePeriod)
 	defer ticker.Stop()
@@ -94,10 +93,6 @@ func (w *Watcher) probe(ctx context.Context) {
 		events := w.nodes.events.Load()
 		if events < owedEvent {
 			w.health.fail(errSilentWatch)
-			w.nodes.reconnect()
-			w.pods.reconnect()
-			w.budgets.reconnect()
-			w.volumes.reconnect()
 		}
 		behind, err := w.isBehind(ctx)
 		switch {
@@ -115,13 +110,9 @@ func (w *Watcher) probe(ctx context.Context) {
 func (w *Watcher) isBehind(ctx context.Context) (behind bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	sample, err := w.nodes.source.list(ctx, metav1.ListOptions{Limit: probeSize})
+	sample, err := w.client.Nodes.List(ctx, metav1.ListOptions{Limit: probeSize})
 	if err != nil {
 		return false, err
 	}
-	err = meta.EachListItem(sample, func(node runtime.Object) error {
-		behind = behind || !w.nodes.has(node.(*corev1.Node))
-		return nil
-	})
-	return behind, err
+	return slices.ContainsFunc(sample.Items, func(node corev1.Node) bool { return !w.nodes.has(&node) }), nil
 }

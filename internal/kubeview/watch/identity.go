@@ -8,18 +8,18 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
 // ReadIdentity returns the identity of a cluster that was given no name.
 // It lists the one namespace, as cluster-autoscaler's role need not allow a get.
-func ReadIdentity(ctx context.Context, client kubernetes.Interface) (config.Identity, error) {
+func ReadIdentity(ctx context.Context, client *kubeapi.Client) (config.Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	selector := fields.OneTermEqualSelector(metav1.ObjectNameField, metav1.NamespaceSystem)
-	list, err := client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	list, err := client.Namespaces.List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
 	if err != nil {
 		return "", fmt.Errorf("read the UID of kube-system: %w", err)
 	}

@@ -9,18 +9,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
-// Watcher follows Nodes, pods and disruption budgets. None of its methods but
-// Wait blocks. A nil Watcher is no view: it has no snapshot and drops Events.
+// Watcher follows Nodes, pods, disruption budgets and volumes. None of its
+// methods but Wait blocks. A nil Watcher is no view: it has no snapshot and drops Events.
 type Watcher struct {
+	client   *kubeapi.Client
 	nodes    *feed[*corev1.Node, kubeview.Node]
 	pods     *feed[*corev1.Pod, *kubeview.Pod]
 	budgets  *feed[*policyv1.PodDisruptionBudget, kubeview.Budget]
@@ -35,36 +36,26 @@ type Watcher struct {
 }
 
 // Start watches until ctx ends. It returns nil for a nil client.
-//
-// With a factory it shares that factory's informers, and the caller must start
-// the factory afterwards, as cluster-autoscaler does once it has built its
-// provider. Without one it watches for itself, and keeps no object whole.
-func Start(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory) *Watcher {
+func Start(ctx context.Context, client *kubeapi.Client, transient contract.TransientTaints) *Watcher {
 	if client == nil {
 		return nil
 	}
 	h := &health{log: klog.FromContext(ctx), started: time.Now()}
-	trimNode := func(node *corev1.Node) kubeview.Node { return kubeview.NewNode(node, contract.TransientTaints{}) }
+	trimNode := func(node *corev1.Node) kubeview.Node { return kubeview.NewNode(node, transient) }
 	w := &Watcher{
-		nodes:    newFeed("Nodes", sourceOf(client.CoreV1().Nodes()), trimNode, h),
-		pods:     newFeed("pods", sourceOf(client.CoreV1().Pods("")), kubeview.NewPod, h),
-		budgets:  newFeed("disruption budgets", sourceOf(client.PolicyV1().PodDisruptionBudgets("")), kubeview.NewBudget, h),
-		volumes:  newFeed("volumes", sourceOf(client.CoreV1().PersistentVolumes()), kubeview.NewVolume, h),
+		client:   client,
+		nodes:    newFeed("Nodes", trimNode, h),
+		pods:     newFeed("pods", kubeview.NewPod, h),
+		budgets:  newFeed("disruption budgets", kubeview.NewBudget, h),
+		volumes:  newFeed("volumes", kubeview.NewVolume, h),
 		health:   h,
 		recorder: startRecorder(ctx, client),
 	}
 	w.nodes.merge = kubeview.Node.After
-	if factory == nil {
-		w.running.Go(w.nodes.watchAlone(ctx))
-		w.running.Go(w.pods.watchAlone(ctx))
-		w.running.Go(w.budgets.watchAlone(ctx))
-		w.running.Go(w.volumes.watchAlone(ctx))
-	} else {
-		w.running.Go(w.volumes.follow(ctx, factory.Core().V1().PersistentVolumes().Informer()))
-		w.running.Go(w.nodes.follow(ctx, factory.Core().V1().Nodes().Informer()))
-		w.running.Go(w.pods.follow(ctx, factory.Core().V1().Pods().Informer()))
-		w.running.Go(w.budgets.follow(ctx, factory.Policy().V1().PodDisruptionBudgets().Informer()))
-	}
+	follow(ctx, w, w.nodes, client.Nodes, client.Shared.Nodes)
+	follow(ctx, w, w.pods, client.Pods(metav1.NamespaceAll), client.Shared.Pods)
+	follow(ctx, w, w.budgets, client.Budgets, client.Shared.Budgets)
+	follow(ctx, w, w.volumes, client.Volumes, client.Shared.Volumes)
 	w.running.Go(func() { w.probe(ctx) })
 	return w
 }

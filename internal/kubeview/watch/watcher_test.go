@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
@@ -24,10 +25,40 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/klog/v2"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/clustertest"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 )
+
+func newNode(server int) *corev1.Node {
+	name := fmt.Sprint("workers-", server)
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, UID: types.UID(name), ResourceVersion: "1", Labels: map[string]string{corev1.LabelHostname: name},
+		},
+		Spec: corev1.NodeSpec{ProviderID: fmt.Sprint("hcloud://", server)},
+		Status: corev1.NodeStatus{
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+}
+
+// newPod runs on the Node of server 1. It has a secret in its command, arguments, environment and annotations.
+func newPod(i int) *corev1.Pod {
+	const secret = "hunter2"
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: fmt.Sprint("web-", i), ResourceVersion: "1",
+			Annotations:     map[string]string{corev1.LastAppliedConfigAnnotation: secret},
+			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "web", Controller: new(true)}},
+		},
+		Spec: corev1.PodSpec{NodeName: newNode(1).Name, Containers: []corev1.Container{{
+			Command: []string{secret}, Args: []string{secret}, Env: []corev1.EnvVar{{Name: "PASSWORD", Value: secret}},
+		}}},
+		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{}}},
+	}
+}
 
 // rig is a cluster with one Node, of server 1, and one pod on it.
 type rig struct {
@@ -38,7 +69,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	return &rig{t: t, client: fake.NewSimpleClientset(clustertest.Node(1), clustertest.Pod(0, 1))}
+	return &rig{t: t, client: fake.NewSimpleClientset(newNode(1), newPod(0))}
 }
 
 // inBothModes runs a test with a watcher that is alone, and with one that shares a factory.
@@ -58,7 +89,7 @@ func inBothModes(t *testing.T, test func(*testing.T, *rig)) {
 
 func (r *rig) start() {
 	ctx := klog.NewContext(r.t.Context(), logr.Discard())
-	r.Watcher = watch.Start(ctx, r.client, r.factory)
+	r.Watcher = watch.Start(ctx, clientset.Wrap(r.client, r.factory), contract.TransientTaints{Startup: []string{"warming"}})
 	r.t.Cleanup(r.Wait)
 	if r.factory != nil {
 		r.factory.StartWithContext(ctx)
@@ -89,18 +120,29 @@ func TestTheViewFollowsTheCluster(t *testing.T) {
 		require.Len(t, first.Node(1).Pods, 1)
 		require.Empty(t, first.Node(1).DrainBlocker(kubeview.DrainFlags{}))
 
-		pod := clustertest.Pod(0, 1)
+		pod := newPod(0)
 		require.NoError(t, r.client.Tracker().Add(&policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "strict"},
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}, MaxUnavailable: new(intstr.FromInt32(0))},
 		}))
-		require.NoError(t, r.client.Tracker().Add(clustertest.Node(2)))
+		require.NoError(t, r.client.Tracker().Add(newNode(2)))
+		onNode := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: "In", Values: []string{"workers-2"}}
+		require.NoError(t, r.client.Tracker().Add(&corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Name: "disk"},
+			Spec: corev1.PersistentVolumeSpec{
+				ClaimRef: &corev1.ObjectReference{Namespace: "shop", Name: "db"},
+				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+					NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}},
+				}},
+			},
+			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
+		}))
 		synctest.Wait()
 		require.Contains(t, r.Snapshot().Node(1).DrainBlocker(kubeview.DrainFlags{}), "strict")
-		require.NotNil(t, r.Snapshot().Node(2))
+		require.Equal(t, []string{"shop/db"}, r.Snapshot().Node(2).LocalClaims)
 
 		require.NoError(t, r.client.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))
-		require.NoError(t, r.client.CoreV1().Nodes().Delete(t.Context(), clustertest.Node(2).Name, metav1.DeleteOptions{}))
+		require.NoError(t, r.client.CoreV1().Nodes().Delete(t.Context(), newNode(2).Name, metav1.DeleteOptions{}))
 		synctest.Wait()
 		require.True(t, r.Snapshot().Node(1).Empty())
 		require.Nil(t, r.Snapshot().Node(2))
@@ -112,7 +154,7 @@ func TestASnapshotIsReusedUntilSomethingThatItHoldsChanges(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r *rig) {
 		r.start()
 		first := r.Snapshot()
-		node, pod := clustertest.Node(1), clustertest.Pod(0, 1)
+		node, pod := newNode(1), newPod(0)
 		node.Status.Conditions[0].LastHeartbeatTime = metav1.Now()
 		pod.Status.ContainerStatuses[0].RestartCount++
 		r.update("nodes", node)
@@ -120,7 +162,7 @@ func TestASnapshotIsReusedUntilSomethingThatItHoldsChanges(t *testing.T) {
 		time.Sleep(time.Hour)
 		require.Same(t, first, r.Snapshot())
 
-		node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeNotReady}}
+		node.Spec.Taints = []corev1.Taint{{Key: "warming"}}
 		r.update("nodes", node)
 		require.False(t, r.Snapshot().Node(1).Ready)
 		require.Equal(t, time.Now(), r.Snapshot().Node(1).Since, "a taint carries no time")
@@ -131,7 +173,7 @@ func TestASharedFactoryIsNeitherStartedNorChanged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		factory := informers.NewSharedInformerFactory(r.client, 0)
-		r.Watcher = watch.Start(t.Context(), r.client, factory)
+		r.Watcher = watch.Start(t.Context(), clientset.Wrap(r.client, factory), contract.TransientTaints{})
 		started := time.Now()
 		time.Sleep(5 * time.Minute)
 		require.Equal(t, started, r.requireStale("not been listed yet").Since)
@@ -139,7 +181,7 @@ func TestASharedFactoryIsNeitherStartedNorChanged(t *testing.T) {
 		factory.Start(t.Context().Done())
 		time.Sleep(time.Second)
 		require.True(t, r.Snapshot().Current())
-		want := clustertest.Pod(0, 1)
+		want := newPod(0)
 		got, err := factory.Core().V1().Pods().Lister().Pods(want.Namespace).Get(want.Name)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
@@ -147,7 +189,7 @@ func TestASharedFactoryIsNeitherStartedNorChanged(t *testing.T) {
 }
 
 func TestAMissingRightMakesTheViewStaleUntilItIsGranted(t *testing.T) {
-	for _, resource := range []string{"nodes", "pods", "poddisruptionbudgets"} {
+	for _, resource := range []string{"nodes", "pods", "poddisruptionbudgets", "persistentvolumes"} {
 		for _, verb := range []string{"list", "watch"} {
 			t.Run(verb+" "+resource, func(t *testing.T) {
 				inBothModes(t, func(t *testing.T, r *rig) {
@@ -205,18 +247,17 @@ func TestAWatchThatDiesInSilenceMakesTheViewStale(t *testing.T) {
 		time.Sleep(time.Hour)
 		require.True(t, r.Snapshot().Current(), "silence alone is no fault")
 
-		node := clustertest.Node(1)
+		node := newNode(1)
 		node.ResourceVersion = "2"
 		node.Spec.Unschedulable = true
 		r.update("nodes", node)
 		time.Sleep(time.Minute)
 		r.requireStale("the watch has reported nothing")
 
-		if r.factory != nil {
-			time.Sleep(time.Hour)
-			r.requireStale("the watch has reported nothing")
-			silent.Stop() // Only its owner can end a shared watch.
-		}
+		time.Sleep(time.Hour)
+		r.requireStale("the watch has reported nothing")
+
+		silent.Stop() // as the watch's own timeout does, or an unanswered ping
 		time.Sleep(90 * time.Second)
 		require.True(t, r.Snapshot().Current())
 		require.True(t, r.Snapshot().Node(1).Cordoned)
@@ -250,7 +291,7 @@ func TestEventsNameTheNodeAndAreAllThatIsWritten(t *testing.T) {
 		require.NoError(t, err)
 		var got []string
 		for _, e := range events.Items {
-			require.Equal(t, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: clustertest.Node(1).Name, UID: clustertest.Node(1).UID}, e.InvolvedObject)
+			require.Equal(t, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: newNode(1).Name, UID: newNode(1).UID}, e.InvolvedObject)
 			got = append(got, fmt.Sprintf("%s %s x%d: %s", e.Type, e.Reason, e.Count, e.Message))
 		}
 		require.ElementsMatch(t, []string{"Normal Replacing x1: 100% new", "Warning ReplacementWaits x3: pod a/b has no controller"}, got)
@@ -276,7 +317,7 @@ func TestEventsThatCannotBeSentHoldNobodyUp(t *testing.T) {
 }
 
 func TestNoClientIsNoView(t *testing.T) {
-	w := watch.Start(t.Context(), nil, nil)
+	w := watch.Start(t.Context(), clientset.Wrap(nil, nil), contract.TransientTaints{})
 	w.Normal(&kubeview.Node{}, "Replacing", "")
 	w.Wait()
 	require.Nil(t, w.Snapshot())

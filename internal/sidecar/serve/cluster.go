@@ -5,11 +5,11 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
 )
 
@@ -34,7 +34,7 @@ func (c Cluster) Check() error {
 }
 
 // client returns nil, and says why, if there is to be no view.
-func (c Cluster) client(log klog.Logger, getenv func(string) string) (kubernetes.Interface, error) {
+func (c Cluster) client(log klog.Logger, getenv func(string) string) (*kubeapi.Client, error) {
 	if c.Watch && c.Kubeconfig != "" {
 		return KubeconfigClient(c.Kubeconfig)
 	}
@@ -45,7 +45,7 @@ func (c Cluster) client(log klog.Logger, getenv func(string) string) (kubernetes
 	return client, nil
 }
 
-func (c Cluster) podClient(getenv func(string) string) (kubernetes.Interface, error) {
+func (c Cluster) podClient(getenv func(string) string) (*kubeapi.Client, error) {
 	if !c.Watch {
 		return nil, errors.New("--watch-cluster=false")
 	}
@@ -60,7 +60,7 @@ func (c Cluster) podClient(getenv func(string) string) (kubernetes.Interface, er
 }
 
 // KubeconfigClient returns a client for the current context of one file. It sends no request.
-func KubeconfigClient(path string) (_ kubernetes.Interface, err error) {
+func KubeconfigClient(path string) (_ *kubeapi.Client, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("--kubeconfig: %w", err)
@@ -81,13 +81,9 @@ func KubeconfigClient(path string) (_ kubernetes.Interface, err error) {
 	return newClient(config)
 }
 
-func newClient(config *rest.Config) (kubernetes.Interface, error) {
+func newClient(config *rest.Config) (*kubeapi.Client, error) {
 	config.UserAgent = "hetzner-autoscaler/" + version.String()
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.QPS, config.Burst = kubeQPS, kubeQPS
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return client, nil
+	return kubeapi.New(config)
 }

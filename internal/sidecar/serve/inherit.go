@@ -40,7 +40,7 @@ func (o *Options) Inherit(ctx context.Context, namespacedName string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, podReadTimeout)
 	defer cancel()
-	pod, err := client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	pod, err := client.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -65,8 +65,7 @@ func inherit(provider *hetzner.Options, pod corev1.PodSpec) error {
 	})
 	cloudProvider := flags.String("cloud-provider", "", "")
 	nodes := flags.StringArray("nodes", nil, "")
-	skipsStorage := flags.Bool("skip-nodes-with-local-storage", true, "")
-	skipsControllers := flags.Bool("skip-nodes-with-custom-controller-pods", true, "")
+	AddAutoscalerFlags(flags, provider)
 	var words []string
 	for _, word := range slices.Concat(autoscaler.Command, autoscaler.Args) {
 		words = append(words, expand(word, getenv))
@@ -82,7 +81,6 @@ func inherit(provider *hetzner.Options, pod corev1.PodSpec) error {
 
 	provider.Getenv = getenv
 	provider.NodeGroupSpecs = slices.Concat(provider.NodeGroupSpecs, *nodes)
-	provider.DrainsLocalStorage, provider.DrainsCustomControllerPods = !*skipsStorage, !*skipsControllers
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 )
 
 // inheritFrom takes an autoscaler's container as YAML. The sidecar has the token, and has unset the firewall.
@@ -31,12 +32,17 @@ func TestSidecarReadsTheAutoscalersFlagsAsTheAutoscalerDoes(t *testing.T) {
 	provider, err := inheritFrom(t, `{
     command: [./cluster-autoscaler, -v=4, --cloud-provider=hetzner, --logtostderr, --nodes, "0:1:cx23:fsn1:edge",
       --expander, random, "--nodes=0:$(MAX):cx23:fsn1:web", --skip_nodes_with_local_storage=false],
-    args: [--cloud-provider=externalgrpc],
+    args: [--cloud-provider=externalgrpc, --skip-nodes-with-system-pods=false,
+      --startup-taint=cni, --ignore-taint, gpu, --startup-taint-prefix=boot/, --status-taint=full],
     env: [{name: MAX, value: "9"}]}`)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"0:1:cx23:fsn1:edge", "0:9:cx23:fsn1:web"}, provider.NodeGroupSpecs)
 	assert.True(t, provider.DrainsLocalStorage)
 	assert.False(t, provider.DrainsCustomControllerPods)
+	assert.True(t, provider.DrainsSystemPods)
+	assert.Equal(t, contract.TransientTaints{
+		Startup: []string{"cni", "gpu"}, StartupPrefixes: []string{"boot/"}, Status: []string{"full"},
+	}, provider.TransientTaints)
 }
 
 func TestSidecarInheritsTheVariablesThatItDoesNotList(t *testing.T) {

@@ -1,4 +1,4 @@
-package clustertest
+package main
 
 import (
 	"cmp"
@@ -23,28 +23,32 @@ var (
 	encoder     = scheme.Codecs.WithoutConversion().EncoderForVersion(protobuf.Serializer, nil)
 )
 
-// APIServer lists and watches made-up Nodes and pods, as hard as a real one
+// apiServer lists and watches made-up Nodes and pods, as hard as a real one
 // would: the first watch of a kind sends every object again and then expires,
 // so that a client has to list once more beside all that it holds.
-type APIServer struct {
+type apiServer struct {
 	http.ServeMux
 	unsettled atomic.Int32
 }
 
-// NewAPIServer serves the Nodes of the servers 1 to nodes, and spreads the pods over them.
-func NewAPIServer(nodes, pods int) *APIServer {
-	s := &APIServer{}
-	s.serve("/api/v1/nodes", kind{&corev1.NodeList{}, nodes, func(i int) runtime.Object { return Node(1 + i) }})
-	s.serve("/api/v1/pods", kind{&corev1.PodList{}, pods, func(i int) runtime.Object { return Pod(i, 1+i%nodes) }})
-	s.serve("/apis/policy/v1/poddisruptionbudgets", kind{&policyv1.PodDisruptionBudgetList{}, pods / 25, budget})
-	s.serve("/api/v1/persistentvolumes", kind{&corev1.PersistentVolumeList{}, 0, nil})
+// newAPIServer serves the Nodes of the servers 1 to nodes, and spreads the pods over them.
+func newAPIServer(nodes, pods int) *apiServer {
+	s := &apiServer{}
+	s.serve("/api/v1/nodes", servedKind{
+		&corev1.NodeList{}, nodes, func(i int) runtime.Object { return largeNode(1 + i) },
+	})
+	s.serve("/api/v1/pods", servedKind{
+		&corev1.PodList{}, pods, func(i int) runtime.Object { return largePod(i, 1+i%nodes) },
+	})
+	s.serve("/apis/policy/v1/poddisruptionbudgets", servedKind{&policyv1.PodDisruptionBudgetList{}, pods / 25, budget})
+	s.serve("/api/v1/persistentvolumes", servedKind{&corev1.PersistentVolumeList{}, 0, nil})
 	return s
 }
 
-// Settled reports whether every kind has been listed twice, and is watched again.
-func (s *APIServer) Settled() bool { return s.unsettled.Load() == 0 }
+// settled reports whether every kind has been listed twice, and is watched again.
+func (s *apiServer) settled() bool { return s.unsettled.Load() == 0 }
 
-func (s *APIServer) serve(path string, k kind) {
+func (s *apiServer) serve(path string, k servedKind) {
 	var watches atomic.Int32
 	s.unsettled.Add(1)
 	s.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
@@ -65,13 +69,13 @@ func (s *APIServer) serve(path string, k kind) {
 	})
 }
 
-type kind struct {
+type servedKind struct {
 	emptyList runtime.Object
 	count     int
 	object    func(i int) runtime.Object
 }
 
-func (k kind) page(r *http.Request) runtime.Object {
+func (k servedKind) page(r *http.Request) runtime.Object {
 	from, _ := strconv.Atoi(r.FormValue("continue"))
 	limit, _ := strconv.Atoi(r.FormValue("limit"))
 	if r.FormValue("resourceVersion") == "0" {
@@ -91,7 +95,7 @@ func (k kind) page(r *http.Request) runtime.Object {
 	return page
 }
 
-func (k kind) replay(w http.ResponseWriter) {
+func (k servedKind) replay(w http.ResponseWriter) {
 	stream := protobuf.StreamSerializer
 	events := restwatch.NewEncoder(streaming.NewEncoder(stream.NewFrameWriter(w), stream.Serializer), encoder)
 	for i := range k.count {
@@ -102,7 +106,7 @@ func (k kind) replay(w http.ResponseWriter) {
 
 // budget covers every fifth workload.
 func budget(i int) runtime.Object {
-	pod := Pod(25*i, 0)
+	pod := largePod(25*i, 0)
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.OwnerReferences[0].Name},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: pod.Spec.TopologySpreadConstraints[0].LabelSelector},

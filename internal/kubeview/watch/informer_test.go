@@ -1,34 +1,29 @@
 package watch_test
 
 import (
-	"net/http/httptest"
 	goruntime "runtime"
+	"strconv"
 	"testing"
 	"testing/synctest"
-	"time"
 	"weak"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/clustertest"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 )
 
 func TestNoEnvironmentOrArgumentIsCopied(t *testing.T) {
-	bare := clustertest.Pod(0, 1)
+	bare := newPod(0)
 	bare.Annotations = nil
 	for i := range bare.Spec.Containers {
 		container := &bare.Spec.Containers[i]
 		container.Env, container.Command, container.Args = nil, nil, nil
 	}
-	require.Equal(t, kubeview.NewPod(bare), kubeview.NewPod(clustertest.Pod(0, 1)))
+	require.Equal(t, kubeview.NewPod(bare), kubeview.NewPod(newPod(0)))
 }
 
 func TestNoEnvironmentOrArgumentStaysInMemory(t *testing.T) {
@@ -36,7 +31,7 @@ func TestNoEnvironmentOrArgumentStaysInMemory(t *testing.T) {
 		var environments []weak.Pointer[corev1.EnvVar]
 		var arguments []weak.Pointer[string]
 		tracked := func(i int) *corev1.Pod {
-			pod := clustertest.Pod(i, 1)
+			pod := newPod(i)
 			environments = append(environments, weak.Make(&pod.Spec.Containers[0].Env[0]))
 			arguments = append(arguments, weak.Make(&pod.Spec.Containers[0].Args[0]))
 			return pod
@@ -49,7 +44,7 @@ func TestNoEnvironmentOrArgumentStaysInMemory(t *testing.T) {
 		r.start()
 		synctest.Wait()
 		pods.Add(tracked(1))
-		pods.Add(clustertest.Pod(2, 1)) // The watch may still hold its last event.
+		pods.Add(newPod(2)) // The watch may still hold its last event.
 		synctest.Wait()
 		require.Len(t, r.Snapshot().Node(1).Pods, 3)
 
@@ -62,17 +57,24 @@ func TestNoEnvironmentOrArgumentStaysInMemory(t *testing.T) {
 }
 
 func TestAListOfSeveralPagesArrivesWhole(t *testing.T) {
-	api := clustertest.NewAPIServer(3, 210)
-	server := httptest.NewServer(api)
-	t.Cleanup(server.Close)
-	w := watch.Start(t.Context(), kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), nil)
-	t.Cleanup(w.Wait)
-	require.Eventually(t, api.Settled, time.Minute, 50*time.Millisecond)
-
-	snapshot := w.Snapshot()
-	require.True(t, snapshot.Current())
-	require.Len(t, snapshot.Nodes(), 3)
-	for _, node := range snapshot.Nodes() {
-		require.Len(t, node.Pods, 70)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		const all = 210
+		r, pages := newRig(t), 0
+		r.client.PrependReactor("list", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			opts, page := action.(clienttesting.ListActionImpl).ListOptions, &corev1.PodList{}
+			next, _ := strconv.Atoi(opts.Continue)
+			for ; next < all && len(page.Items) < int(opts.Limit); next++ {
+				page.Items = append(page.Items, *newPod(next))
+			}
+			if next < all {
+				page.Continue = strconv.Itoa(next)
+			}
+			pages++
+			return true, page, nil
+		})
+		r.start()
+		require.True(t, r.Snapshot().Current())
+		require.Len(t, r.Snapshot().Node(1).Pods, all)
+		require.Equal(t, 3, pages)
+	})
 }

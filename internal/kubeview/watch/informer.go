@@ -1,0 +1,92 @@
+package watch
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
+)
+
+const (
+	// pageSize bounds how many whole objects are in memory at once.
+	pageSize = 100
+	// pageTimeout is the API server's own limit for a request.
+	pageTimeout = time.Minute
+)
+
+type list interface {
+	runtime.Object
+	metav1.ListInterface
+}
+
+// follow fills a feed until ctx ends: from a shared informer, or if that is nil, from one that keeps no object whole.
+func follow[O object, L list, V any](
+	ctx context.Context, w *Watcher, f *feed[O, V], resource kubeapi.Resource[O, L], informer cache.SharedInformer,
+) {
+	if informer == nil {
+		var kind O
+		informer = cache.NewSharedInformer(trimmingSource[O, L, V]{resource, f}.listWatch(), kind, 0)
+		_ = informer.SetTransform(func(obj any) (any, error) { return f.entryOf(obj), nil }) // It has not started.
+		defer w.running.Go(func() { informer.RunWithContext(ctx) })
+	}
+	// An informer that already runs refuses this. The probe then finds an outage alone.
+	_ = informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { f.failed(ctx, err) })
+	subscription, err := informer.AddEventHandler(f)
+	if err != nil {
+		f.failed(ctx, err)
+		return
+	}
+	f.synced = subscription.HasSynced
+	context.AfterFunc(ctx, func() { _ = informer.RemoveEventHandler(subscription) }) // The handle is its own.
+}
+
+// trimmingSource lists and watches for the view's own informers.
+type trimmingSource[O object, L list, V any] struct {
+	resource kubeapi.Resource[O, L]
+	feed     *feed[O, V]
+}
+
+// listFirst has an informer start from a list. It would otherwise ask for a stream, which not every API server has.
+type listFirst struct{ *cache.ListWatch }
+
+func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (s trimmingSource[O, L, V]) listWatch() cache.ListerWatcher {
+	return listFirst{&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}}
+}
+
+// list trims each page before it asks for the next. An informer transforms a list only once it holds all of it.
+func (s trimmingSource[O, L, V]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	all := &metainternal.List{}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := s.resource.List(pageCtx, metav1.ListOptions{Limit: pageSize, Continue: all.Continue})
+		cancel()
+		if err != nil {
+			return nil, err
+		}
+		all.ResourceVersion, all.Continue = page.GetResourceVersion(), page.GetContinue()
+		err = meta.EachListItem(page, func(obj runtime.Object) error {
+			all.Items = append(all.Items, s.feed.entryOf(obj))
+			return nil
+		})
+		if err != nil || all.Continue == "" {
+			return all, err
+		}
+	}
+}
+
+func (s trimmingSource[O, L, V]) watch(ctx context.Context, opts metav1.ListOptions) (apiwatch.Interface, error) {
+	opened, err := s.resource.Watch(ctx, opts)
+	if err != nil {
+		s.feed.failed(ctx, err) // An informer tries some errors again without a word.
+	}
+	return opened, err
+}
