@@ -76,7 +76,7 @@ type nodeGroups struct {
 
 func newManager(ctx context.Context, opts Options) (*manager, error) {
 	// Firewalls, placement groups and all other names are resolved here and at each reload, not for each server.
-	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs}
+	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs, WithoutView: opts.KubeClient == nil}
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
 		Client: hetznerapi.Options{Transport: opts.Transport, Registerer: opts.Registerer}, UsesOurExpander: opts.Expander,
 	})

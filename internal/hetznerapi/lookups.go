@@ -95,11 +95,9 @@ func (c *Client) FirstImages(ctx context.Context, filter hcloud.ImageListOpts) (
 			filter.Page, filter.PerPage = opts.Page, opts.PerPage
 			return c.hcloud.Image.List(ctx, filter)
 		},
-		func(page []*hcloud.Image) error {
-			if images = page; len(page) > 0 {
-				return errStopPaging
-			}
-			return nil
+		func(page []*hcloud.Image) bool {
+			images = page
+			return len(page) == 0
 		})
 	return images, err
 }

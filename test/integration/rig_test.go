@@ -21,6 +21,7 @@ import (
 	"k8s.io/klog/v2/textlogger"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/standin"
@@ -156,7 +157,7 @@ func (r *rig) build(nodes ...string) (err error) {
 	opts.NodeGroupSpecs, opts.Getenv, opts.Transport, opts.Registerer = nodes, func(name string) string { return r.env[name] }, r.transport, r.registry
 	if r.watches {
 		r.viewClient = r.kube().Connect()
-		opts.KubeClient = r.viewClient
+		opts.KubeClient = clientset.Wrap(r.viewClient, nil)
 	}
 	r.CloudProvider, err = hetzner.BuildHetzner(r.ctx, opts)
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
@@ -84,7 +85,7 @@ func (s Setup) NewProvider() *hetzner.CloudProvider {
 	options := s.Options
 	options.Expander, options.Sidecar = s.Mode.Expander, s.Mode.Sidecar
 	if s.Mode.View {
-		options.KubeClient = s.ViewClient.Clientset
+		options.KubeClient = clientset.Wrap(s.ViewClient.Clientset, nil)
 	}
 	provider, err := hetzner.BuildHetzner(s.Context, options)
 	require.NoError(s.T, err)
@@ -113,7 +114,7 @@ func All() []Scenario {
 	)
 }
 
-func slow(failures, lists ...[]Scenario) []Scenario {
+func slow(lists ...[]Scenario) []Scenario {
 	all := slices.Concat(lists...)
 	for i := range all {
 		all[i].Slow = true
