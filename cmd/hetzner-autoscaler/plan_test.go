@@ -64,7 +64,7 @@ func TestPlanSaysWhatWouldHappenToRunningServers(t *testing.T) {
 		"drift":             {keys: "serverType: cx33", says: []string{"stay as they are 2 servers (web-1, web-2): type is cx23, not cx33\n"}},
 		"a paused roll-out": {keys: roll + ", paused: true}", says: []string{"not replaced for serverType, because replace.paused is set"}},
 		"a protected server": {keys: roll + "}", change: func(s *simulator.Server) { s.Protected = true }, says: []string{
-			"replace 1 server (web-2)", "1 server (web-1): type is cx23, not cx33; not replaced for serverType, because the old server is protected",
+			"replace 1 server (web-2)", "1 server (web-1): type is cx23, not cx33; not replaced for serverType, because the server is protected",
 		}},
 		"a repair": {keys: "replace: {when: unhealthy}", change: func(s *simulator.Server) { s.Status = simulator.Off }, says: []string{
 			"replace 1 server (web-1) for unhealthy",

@@ -65,7 +65,7 @@ func TestEveryCauseOfFailureHasAnAlert(t *testing.T) {
 
 // A standby's gauges stand still, at whatever it saw last.
 func TestQueriesReadPoolsGaugesFromTheLeaderOnly(t *testing.T) {
-	poolGauge := regexp.MustCompile(`hetzner_autoscaler_(instances|group_blocked|fallback_\w+|pool_\w+|monthly_cost|drifted_servers|free_addresses|failed_image|held_nodes|replacing_stopped|unhealthy_members|cluster_view_stale)`)
+	poolGauge := regexp.MustCompile(`hetzner_autoscaler_(instances|group_blocked|fallback_\w+|pool_\w+|monthly_cost|drifted_servers|free_addresses|failed_image|held_nodes|repairs_in_a_row|replacing_stopped|unhealthy_members|cluster_view_stale)`)
 	var queries []string
 	for _, alert := range alerts(t) {
 		queries = append(queries, alert.Expr)

@@ -270,9 +270,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The provider cannot see the cluster, so no node is replaced or repaired.
+          summary: The provider cannot see the cluster, so no node is removed, replaced or repaired.
           description: >-
-            Scaling goes on. "hetzner-autoscaler status" gives the cause, such as a missing right
+            Pools still grow. "hetzner-autoscaler status" gives the cause, such as a missing right
             or an API server that cannot be reached.
 
       - alert: HetznerAutoscalerImageFailed
@@ -289,6 +289,20 @@ groups:
           description: >-
             Publish a corrected snapshot, and keep the earlier one until then.
             A scale-up tries the failed image again on one server, at growing intervals.
+
+      - alert: HetznerAutoscalerRepeatedRepairs
+        expr: |
+          max without (instance, pod) (
+            hetzner_autoscaler_repairs_in_a_row
+            and on (instance) bottomk without (instance, pod) (1, hetzner_autoscaler_server_list_age_seconds)
+          ) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: Nodes of pool {{ $labels.pool }} keep dying soon after their repair, so repairs are slowed down.
+          description: >-
+            "hetzner-autoscaler status" names the workloads that were on each dead node.
+            Look for one that was on all of them, and limit its memory or processes.
 
       - alert: HetznerAutoscalerReplacingStopped
         expr: |

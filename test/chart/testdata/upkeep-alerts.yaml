@@ -47,6 +47,20 @@ tests:
       - {eval_time: 30m, expr: *imageFailed, exp_samples: [{labels: '{pool="web", image="new", earlier_image="old", severity="warning"}', value: 1}]}
       - {eval_time: 70m, expr: *imageFailed, exp_samples: []}
 
+  - name: repairs fire from the third in a row, whatever a standby says
+    interval: 5m
+    input_series:
+      - {series: 'hetzner_autoscaler_repairs_in_a_row{instance="leader", pod="a", pool="web"}', values: 2x3 3x5 0x12}
+      - {series: 'hetzner_autoscaler_repairs_in_a_row{instance="standby", pod="b", pool="web"}', values: 5x24}
+      - {series: 'hetzner_autoscaler_server_list_age_seconds{instance="leader", pod="a"}', values: 30x24}
+      - {series: 'hetzner_autoscaler_server_list_age_seconds{instance="standby", pod="b"}', values: 600+300x24}
+    promql_expr_test:
+      - eval_time: 10m
+        expr: &repeatedRepairs sum without (alertname, alertstate) (ALERTS{alertname="HetznerAutoscalerRepeatedRepairs", alertstate="firing"})
+        exp_samples: []
+      - {eval_time: 30m, expr: *repeatedRepairs, exp_samples: [{labels: '{pool="web", severity="warning"}', value: 1}]}
+      - {eval_time: 70m, expr: *repeatedRepairs, exp_samples: []}
+
   - name: a pool that stopped replacing fires until it resumes, whatever a standby says
     interval: 5m
     input_series:
