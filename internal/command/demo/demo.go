@@ -1,5 +1,4 @@
-// Package demo runs the real provider and gRPC server against the simulator,
-// and calls them as cluster-autoscaler would.
+// Package demo runs the real provider against the simulator, and calls it as cluster-autoscaler would.
 package demo
 
 import (
@@ -10,22 +9,18 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/klog/v2"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
 const (
 	bootTime     = time.Second
 	scanInterval = 100 * time.Millisecond
-	anyLoopback  = "127.0.0.1:0"
 	// speed turns ten minutes into five seconds.
 	speed = 120
 	// timeout ends a demo that is stuck.
@@ -53,42 +48,27 @@ func quickTimings() *contract.Timings {
 }
 
 // Run plays the demo and tells it on out.
-func Run(ctx context.Context, out io.Writer) (err error) {
+func Run(ctx context.Context, out io.Writer) error {
 	cloud := simulator.New(simulator.Options{BootTime: bootTime})
 	cloud.AddSampleProject()
-	endpoint, stopCloud, err := cloud.Listen(ctx, anyLoopback)
-	if err != nil {
-		return err
-	}
-	defer stopCloud()
-
+	kubernetes := cluster{watch.NewRaceFreeFake(), watch.NewRaceFreeFake()}
 	env := map[string]string{
-		config.EnvEndpoint:      endpoint,
+		config.EnvEndpoint:      "http://simulator.invalid" + simulator.BasePath,
 		config.EnvToken:         "demo",
+		config.EnvClusterName:   "demo",
 		config.EnvFirewall:      "cluster",
 		config.EnvNetwork:       "k8s",
 		config.EnvClusterConfig: base64.StdEncoding.EncodeToString([]byte(clusterConfig)),
 	}
-	ctx, stopServer := context.WithTimeout(klog.NewContext(ctx, logr.Discard()), timeout)
-	defer stopServer()
-	server, err := serve.Listen(ctx, serve.Options{
-		Address: anyLoopback, MetricsAddress: anyLoopback, Security: serve.Security{Insecure: true},
-		Provider: hetzner.Options{NodeGroupSpecs: pools, Getenv: func(name string) string { return env[name] }, Timings: quickTimings()},
+	ctx, cancel := context.WithTimeout(klog.NewContext(ctx, logr.Discard()), timeout)
+	defer cancel()
+	provider, err := hetzner.BuildHetzner(ctx, hetzner.Options{
+		NodeGroupSpecs: pools, Getenv: func(name string) string { return env[name] },
+		Transport: cloud, KubeClient: kubernetes.client(), Timings: quickTimings(),
 	})
 	if err != nil {
 		return err
 	}
-	stopped := make(chan error, 1)
-	go func() { stopped <- server.Run(ctx) }()
-	defer func() {
-		stopServer()
-		err = errors.Join(err, <-stopped)
-	}()
-
-	conn, err := grpc.NewClient(server.Address(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	return (&story{caller{pb.NewCloudProviderClient(conn), cloud}, out}).tell(ctx)
+	err = (&story{caller{provider, cloud, kubernetes, map[int64]bool{}}, out}).tell(ctx)
+	return errors.Join(err, provider.Cleanup(context.WithoutCancel(ctx)))
 }

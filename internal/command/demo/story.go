@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
-// story prints the simulator's own records of servers, not the provider's view of them.
+// story prints the simulator's own records of servers, not the provider's.
 type story struct {
 	caller
 	out io.Writer
@@ -25,7 +26,7 @@ type story struct {
 func (s *story) sayf(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
 
 func (s *story) tell(ctx context.Context) error {
-	s.sayf("The cloud is simulated, and nothing is bought. The provider is real, and is called over gRPC.")
+	s.sayf("The cloud and the cluster are simulated, and nothing is bought. The provider is real.")
 	s.sayf("Time is compressed: a server boots in %s, and a replacement's pauses are %d times shorter.", bootTime, speed)
 	for _, step := range []func(context.Context) error{s.grow, s.sellOut, s.showBill, s.restock, s.showBill, s.shrink} {
 		if err := step(ctx); err != nil {
@@ -37,11 +38,10 @@ func (s *story) tell(ctx context.Context) error {
 
 func (s *story) grow(ctx context.Context) error {
 	s.sayf("\n1. Grow edge by 2. It has a firewall of its own.")
-	_, err := s.scan(ctx)
-	if err := errors.Join(err, s.increase(ctx, "edge", 2)); err != nil {
+	if _, err := s.scan(ctx); err != nil {
 		return err
 	}
-	if _, err := s.settle(ctx, "edge"); err != nil {
+	if _, err := s.order(ctx, s.provider.NodeGroup("edge"), 2); err != nil {
 		return err
 	}
 	return s.showServers()
@@ -50,28 +50,18 @@ func (s *story) grow(ctx context.Context) error {
 func (s *story) sellOut(ctx context.Context) error {
 	s.sayf("\n2. Grow workers by 3, while its cx33 is sold out.")
 	s.cloud.SellOut("cx33", "fsn1")
-	if err := s.increase(ctx, "workers", 3); err != nil {
+	workers := s.provider.NodeGroup("workers")
+	failed, err := s.order(ctx, workers, 3)
+	if err != nil || len(failed) == 0 {
+		return cmp.Or(err, errors.New("the order of a sold-out type has not failed"))
+	}
+	if err := empty(ctx, workers); err != nil {
 		return err
 	}
-	failed, err := s.settle(ctx, "workers")
-	if err != nil {
-		return err
-	}
-	if len(failed) == 0 {
-		return errors.New("the order of a sold-out type has not failed")
-	}
-	if err := s.remove(ctx, "workers", failed); err != nil {
-		return err
-	}
-	fallback, err := s.openFallback(ctx, "workers")
-	if err != nil {
-		return err
-	}
-	s.sayf("   %d fail with %s, and are ordered from the fallback %s.", len(failed), failed[0].GetStatus().GetErrorInfo().GetErrorCode(), fallback)
-	if err := s.increase(ctx, fallback, len(failed)); err != nil {
-		return err
-	}
-	_, err = s.settle(ctx, fallback)
+	fallback := s.provider.NodeGroup("workers@cpx32-fsn1")
+	s.sayf("   %d fail with %s, and are ordered from the fallback %s.",
+		len(failed), failed[0].ErrorInfo.ErrorCode, fallback.ID())
+	_, err = s.order(ctx, fallback, len(failed))
 	return err
 }
 
@@ -87,7 +77,7 @@ func (s *story) restock(ctx context.Context) error {
 		}
 		for _, old := range groups[retiring] {
 			s.sayf("   A new server has joined. There are %d nodes, so the %s %s can go.", len(s.workers()), old.Type, old.Name)
-			if err := s.scaleDown(ctx, retiring, old); err != nil {
+			if err := s.drain(ctx, s.provider.NodeGroup(retiring), old); err != nil {
 				return err
 			}
 		}
@@ -97,8 +87,10 @@ func (s *story) restock(ctx context.Context) error {
 
 func (s *story) shrink(ctx context.Context) error {
 	s.sayf("\n4. Shrink both pools to nothing.")
-	if err := s.removeAll(ctx); err != nil {
-		return err
+	for _, group := range s.provider.NodeGroups() {
+		if err := empty(ctx, group); err != nil {
+			return err
+		}
 	}
 	time.Sleep(bootTime) // Deleting takes the simulator less than booting does.
 	s.sayf("   The simulator holds %d servers. It has had %d requests: %d creates, %d deletes, and reads.",
@@ -107,15 +99,16 @@ func (s *story) shrink(ctx context.Context) error {
 }
 
 func (s *story) workers() []simulator.Server {
-	return slices.DeleteFunc(s.cloud.Servers(), func(server simulator.Server) bool {
-		return server.Labels[config.PoolLabel] != "workers" || server.Status != simulator.Running
+	return slices.DeleteFunc(s.running(), func(server simulator.Server) bool {
+		return server.Labels[config.PoolLabel] != "workers"
 	})
 }
 
-func (s *story) showBill(ctx context.Context) error {
+func (s *story) showBill(context.Context) error {
+	const month = 730 * time.Hour
 	bill, counts := 0.0, map[string]int{}
 	for _, server := range s.workers() {
-		price, err := s.monthlyPrice(ctx, server)
+		price, err := s.provider.Pricing().NodePrice(nodeOf(server), server.Created, server.Created.Add(month))
 		if err != nil {
 			return err
 		}
