@@ -20,6 +20,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller/firewallsync"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller/podcost"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
@@ -28,6 +29,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/compact"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
@@ -45,6 +47,7 @@ type manager struct {
 	fleet     *fleet.Fleet
 	lifecycle *controller.Controller
 	firewalls *firewallsync.Controller
+	podCosts  *podcost.Controller
 	servers   *serversCache
 	reloader  *reload.Reloader
 	metrics   *metrics.Collector
@@ -99,7 +102,9 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 		return nil, err
 	}
 	m.log.Info("Provider is ready", "pools", len(loaded.Resolved.Pools), "servers", len(m.fleet.ServerIDs()))
-	for _, run := range []func(context.Context){m.lifecycle.Run, m.firewalls.Run, m.servers.run, m.reloader.Run} {
+	for _, run := range []func(context.Context){
+		m.lifecycle.Run, m.firewalls.Run, m.podCosts.Run, m.servers.run, m.reloader.Run,
+	} {
 		m.background.Go(func() { run(m.lifetime) })
 	}
 	return m, nil
@@ -131,6 +136,11 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	m.firewalls = firewallsync.New(firewallsync.Options{
 		Fleet: m.fleet, API: m.api, Log: m.log, Propose: drift.SyncFirewalls, ResolveAgain: m.reloader.ResolveNames,
 		Listed: func() time.Time { return m.servers.last.Load().loaded },
+	})
+	m.podCosts = podcost.New(podcost.Options{
+		Client: m.opts.KubeClient, Log: m.log,
+		Wish:     func() kubeview.Marks { return compact.Marks(m.worldNow()) },
+		MayWrite: func() bool { return m.fleet.MayWrite() && m.watcher.Current() },
 	})
 	m.servers = newServersCache(m.api, m.fleet, m.lifecycle, m.log)
 	m.groups.Store(&nodeGroups{})
@@ -299,6 +309,9 @@ func (m *manager) vitals() vitals.Provider {
 	}
 	if list.err != nil {
 		provider.ListError = list.err.Error()
+	}
+	if err := m.podCosts.Err(); err != nil {
+		provider.PodCostError = err.Error()
 	}
 	return provider
 }

@@ -69,9 +69,10 @@ func TestPrimaryIPsAreASelectorOrAList(t *testing.T) {
 	}
 }
 
-func TestWithoutAViewReplaceIsAnError(t *testing.T) {
+func TestWithoutAViewReplaceAndCompactAreErrors(t *testing.T) {
 	for lines, want := range map[string]string{
 		"replace: {maxAge: 30d}":          "^error: nodeConfigs.Web.replace: .* needs a view .* --watch-cluster=false",
+		"scaleDown: {compact: true}":      "^error: nodeConfigs.Web.scaleDown.compact: .* needs a view",
 		"scaleDown: {keepPaidHour: true}": "^notice: .* also keeps nodes that have pods",
 	} {
 		e := yamlEntry(t, lines)

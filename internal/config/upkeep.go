@@ -185,6 +185,10 @@ func (l *loader) checkWithoutView(path string, pool *Pool) {
 		l.fatalf(path+".replace", "needs a view of the cluster, and the provider has none; %s, or remove replace",
 			wayOut)
 	}
+	if pool.ScaleDown.Compact {
+		l.fatalf(path+".scaleDown.compact", "needs a view of the cluster, and the provider has none; %s, "+
+			"or remove compact", wayOut)
+	}
 	if pool.ScaleDown.KeepPaidHour {
 		l.noticef(path+".scaleDown.keepPaidHour", "the provider has no view of the cluster, so keepPaidHour also "+
 			"keeps nodes that have pods, and those that were bought together must be drained together; "+

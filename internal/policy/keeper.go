@@ -10,16 +10,26 @@ const (
 	KeptByVolume      KeptBy = "volume"
 	KeptByProtection  KeptBy = "protection"
 	KeptByReplacement KeptBy = "replacement"
+	KeptByMin         KeptBy = "min"
+	KeptByPaidHour    KeptBy = "paid_hour"
+	// KeptByNothing is a node that the autoscaler removes in time, if its pods fit elsewhere.
+	KeptByNothing KeptBy = "nothing"
 )
 
-// Keeper is what keeps a node, for the code and for a person. The zero Keeper is nothing.
+// KeptByKinds lists them all.
+var KeptByKinds = []KeptBy{
+	KeptByPod, KeptByBudget, KeptByVolume, KeptByProtection, KeptByReplacement,
+	KeptByMin, KeptByPaidHour, KeptByNothing,
+}
+
+// Keeper is what keeps a node, for the code and for a person. The zero Keeper is none.
 type Keeper struct {
 	By     KeptBy
 	Detail string
 }
 
-// ownKeeper returns what keeps a member's Node whatever the rest of its pool does. The most lasting comes first.
-func (w World) ownKeeper(m Member) Keeper {
+// KeeperOf returns what keeps a member's Node whatever the rest of its pool does. The most lasting comes first.
+func (w World) KeeperOf(m Member) Keeper {
 	switch blocker := m.Seen.Blocker(w.DrainFlags); {
 	case m.Seen.ScaleDownDisabled:
 		return Keeper{KeptByProtection, "it is annotated scale-down-disabled"}

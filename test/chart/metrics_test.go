@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,7 +66,9 @@ func TestEveryCauseOfFailureHasAnAlert(t *testing.T) {
 
 // A standby's gauges stand still, at whatever it saw last.
 func TestQueriesReadPoolsGaugesFromTheLeaderOnly(t *testing.T) {
-	poolGauge := regexp.MustCompile(`hetzner_autoscaler_(instances|group_blocked|fallback_\w+|pool_\w+|monthly_cost|drifted_servers|free_addresses|failed_image|held_nodes|repairs_in_a_row|replacing_stopped|unhealthy_members|cluster_view_stale)`)
+	poolGauge := regexp.MustCompile(`hetzner_autoscaler_(instances|group_blocked|fallback_\w+|pool_\w+|monthly_cost|` +
+		`\w*hourly_cost|underused_nodes|drifted_servers|free_addresses|failed_image|held_nodes|repairs_in_a_row|` +
+		`replacing_stopped|unhealthy_members|cluster_view_stale)`)
 	var queries []string
 	for _, alert := range alerts(t) {
 		queries = append(queries, alert.Expr)
@@ -118,9 +121,13 @@ func scrape(t *testing.T) exposition {
 		Transport:      simulator.New(simulator.Options{}),
 	})
 	require.NoError(t, err)
-	response := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).
-		ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	var response *httptest.ResponseRecorder
+	require.Eventually(t, func() bool {
+		response = httptest.NewRecorder()
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).
+			ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+		return strings.Contains(response.Body.String(), "hetzner_autoscaler_underused_nodes")
+	}, time.Minute, time.Millisecond, "the view must become current")
 	require.NoError(t, provider.Cleanup(t.Context()))
 
 	exported := exposition{}

@@ -13,14 +13,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
@@ -105,13 +109,19 @@ func writeConfig(t *testing.T, text string) string {
 	return path
 }
 
-func TestReferenceHasEveryMetricAndCause(t *testing.T) {
+func TestReferenceHasEveryMetricAndCause(t *testing.T) { synctest.Test(t, checkMetrics) }
+
+func checkMetrics(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	src := source(map[string]string{}, writeConfig(t,
 		`{"imagesForArch": {"amd64": 9001}, "maxMonthlyCost": 1, "nodeConfigs": {"web": {"maxMonthlyCost": 1, "primaryIPs": "role=egress", "fallbacks": [{"location": "nbg1"}]}}}`), "0:1:cx23:fsn1:web")
-	provider, err := hetzner.BuildHetzner(t.Context(), hetzner.Options{NodeGroupSpecs: src.Nodes, Getenv: src.Getenv, Transport: newProject(), Registerer: registry})
+	provider, err := hetzner.BuildHetzner(t.Context(), hetzner.Options{
+		NodeGroupSpecs: src.Nodes, Getenv: src.Getenv, Transport: newProject(), Registerer: registry,
+		KubeClient: clientset.Wrap(fake.NewSimpleClientset(), nil),
+	})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, provider.Cleanup(context.Background())) }()
+	time.Sleep(time.Second) // Some metrics wait for the view.
 	families, err := registry.Gather()
 	require.NoError(t, err)
 

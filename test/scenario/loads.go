@@ -67,6 +67,16 @@ func (v Wave) curves() (curves []func(hour float64) float64) {
 	return curves
 }
 
+// meanPods is how many pods run, on the average of a day.
+func (v Wave) meanPods() (pods float64) {
+	for i, curve := range v.curves() {
+		for hour := range 24 {
+			pods += curve(float64(hour)) / float64(wavePods[i]) / 24
+		}
+	}
+	return pods
+}
+
 // Deploy adds the services, and has them scaled every five minutes from now on.
 // It returns the thousandths of a core that they have asked for at most, in each hour so far.
 func (v Wave) Deploy(w *World) (peaks map[time.Time]int64) {

@@ -110,6 +110,7 @@ func All() []Scenario {
 		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses,
 		money, planning, sizes, waves(), paidHour, tries, cheapest,
 		proxies, firewalls, volumes,
+		compaction, wasted,
 		slow(failures, ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace),
 	)
 }

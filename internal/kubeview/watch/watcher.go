@@ -76,7 +76,7 @@ func (w *Watcher) Snapshot() *kubeview.Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Both are read before the objects, so that neither claims more than the snapshot has.
-	stale := w.health.staleness(w.nodes.synced() && w.pods.synced() && w.budgets.synced() && w.volumes.synced())
+	stale := w.staleness()
 	changes := w.nodes.changes.Load() + w.pods.changes.Load() + w.budgets.changes.Load() + w.volumes.changes.Load()
 	if w.snapshot == nil || changes != w.changes {
 		w.snapshot = kubeview.NewSnapshot(w.nodes.values(), w.pods.values(), w.budgets.values(), w.volumes.values()...)
@@ -84,4 +84,11 @@ func (w *Watcher) Snapshot() *kubeview.Snapshot {
 	}
 	w.snapshot = w.snapshot.WithStaleness(stale)
 	return w.snapshot
+}
+
+// Current reports whether there is a view, and it can be trusted. Unlike Snapshot, it builds nothing.
+func (w *Watcher) Current() bool { return w != nil && w.staleness() == kubeview.Staleness{} }
+
+func (w *Watcher) staleness() kubeview.Staleness {
+	return w.health.staleness(w.nodes.synced() && w.pods.synced() && w.budgets.synced() && w.volumes.synced())
 }

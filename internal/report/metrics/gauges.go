@@ -77,6 +77,7 @@ func (s scrape) all() {
 		s.pool(pool)
 		s.images(pool)
 		s.members(pool, members[pool.Name])
+		s.use(pool, members[pool.Name])
 		s.set(replacingStopped, oneIf(stopped[pool.Name]), pool.Name)
 	}
 	for pool, locations := range s.Addresses() {

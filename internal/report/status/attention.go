@@ -41,6 +41,7 @@ const (
 	ReplacingStopped   Kind = "replacingStopped"
 	ReplacementGivenUp Kind = "replacementGivenUp"
 	StaleView          Kind = "staleView"
+	PodCostsRefused    Kind = "podCostsRefused"
 	Unhealthy          Kind = "unhealthy"
 	RepeatedRepairs    Kind = "repeatedRepairs"
 	UnlikeTemplate     Kind = "unlikeTemplate"
@@ -108,7 +109,7 @@ func (f facts) providerFindings() []Finding {
 		findings = append(findings, newFinding(UnknownPools, "",
 			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. Configure those pools, or delete the servers.", wording.Count(n, "server")))
 	}
-	return append(findings, f.ownershipFindings()...)
+	return append(findings, slices.Concat(f.ownershipFindings(), f.podCostFindings())...)
 }
 
 func (p poolFacts) findings(status PoolStatus) []Finding {

@@ -70,7 +70,7 @@ func (p poolFacts) status() PoolStatus {
 	}
 	return PoolStatus{
 		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max, Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(),
-		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(extraCost), p.MaxMonthlyCost},
+		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(extraCost), p.MaxMonthlyCost}, Use: p.use(),
 	}
 }
 

@@ -54,6 +54,7 @@ type PoolStatus struct {
 	Min  int    `json:"min"`
 	Max  int    `json:"max"`
 	Cost
+	Use
 	// Choices holds the first choice, the sizes, the fallbacks, then any other offer of which the pool has servers.
 	Choices []ChoiceStatus `json:"choices"`
 	Servers []Server       `json:"servers"`

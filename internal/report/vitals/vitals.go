@@ -15,6 +15,8 @@ type Provider struct {
 	ListError string    `json:"listError,omitempty"`
 	// IdentityError is set while the UID of kube-system is needed, and has not been read.
 	IdentityError string `json:"identityError,omitempty"`
+	// PodCostError is set while the deletion cost of a pod cannot be changed.
+	PodCostError string `json:"podCostError,omitempty"`
 	// RejectedFiles have changed, and are not in effect: token or config.
 	RejectedFiles      []string `json:"rejectedFiles,omitempty"`
 	UnknownPoolServers int      `json:"unknownPoolServers"`
