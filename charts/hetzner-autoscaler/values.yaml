@@ -13,6 +13,8 @@ clusterConfigSecret:
   key: cluster-config.json
   # Set this if a pool in that Secret has keepPaidHour. The autoscaler then gets the flags that it needs.
   keepPaidHour: false
+  # Set this if a pool in that Secret has compact. The provider may then set the deletion cost of pods.
+  compact: false
 
 # The HCLOUD_* variables. An empty one is left unset.
 hcloud:
