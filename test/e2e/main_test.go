@@ -4,7 +4,8 @@
 // the simulator. Each test has a cluster of its own, all on loopback, and runs
 // the containers of an example Deployment as local processes.
 //
-// It needs etcd, kube-apiserver, kube-scheduler, kubectl, helm, jq, openssl and unshare on PATH,
+// It needs etcd, kube-apiserver, kube-scheduler, kube-controller-manager,
+// kubectl, helm, jq, openssl and unshare on PATH,
 // the Git history, and:
 //
 //	CLUSTER_AUTOSCALER_BIN         a stock cluster-autoscaler, run over gRPC
@@ -69,7 +70,10 @@ func run(m *testing.M) error {
 }
 
 func checkBinaries() (missing error) {
-	for _, name := range []string{"etcd", "kube-apiserver", "kube-scheduler", "kubectl", "helm", "jq", "openssl", "unshare"} {
+	for _, name := range []string{
+		"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager",
+		"kubectl", "helm", "jq", "openssl", "unshare",
+	} {
 		if _, err := exec.LookPath(name); err != nil {
 			missing = errors.Join(missing, fmt.Errorf("%s is not on PATH", name))
 		}

@@ -76,6 +76,7 @@ type replace struct {
 type scaleDown struct {
 	UnneededTime string `json:"unneededTime,omitempty"`
 	KeepPaidHour bool   `json:"keepPaidHour,omitempty"`
+	Compact      bool   `json:"compact,omitempty"`
 }
 
 func (s setup) clusterConfig() ([]byte, error) {
