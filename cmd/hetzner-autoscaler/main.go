@@ -34,8 +34,13 @@ func main() {
 }
 
 func exitStatus(err error) int {
-	if errors.Is(err, errChanges) {
+	switch {
+	case errors.Is(err, errChanges), errors.Is(err, errDiffers):
 		return 2
+	case errors.Is(err, errNotJoined):
+		return 3
+	case errors.Is(err, errLeftBehind):
+		return 4
 	}
 	return 1
 }
@@ -70,8 +75,9 @@ that describes the pools. Pools can also be given with --nodes.`,
 	root.PersistentFlags().AddGoFlag(verbosity)
 
 	root.AddCommand(
-		newServeCommand(getenv), newValidateCommand(getenv), newPlanCommand(getenv), newStatusCommand(getenv),
-		newCleanupCommand(getenv), newSimulateCommand(getenv), newDemoCommand(), newVersionCommand(),
+		newServeCommand(getenv), newValidateCommand(getenv), newPlanCommand(getenv), newTryCommand(getenv),
+		newStatusCommand(getenv), newCleanupCommand(getenv), newSimulateCommand(getenv), newDemoCommand(),
+		newVersionCommand(),
 	)
 	return root
 }

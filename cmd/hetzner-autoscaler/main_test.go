@@ -75,9 +75,10 @@ func run(t *testing.T, e env, args ...string) (string, error) {
 // process is a running command, whose output is read as it comes.
 type process struct {
 	*exec.Cmd
-	t     testing.TB
-	lines *bufio.Scanner
-	seen  strings.Builder
+	t      testing.TB
+	output io.Closer
+	lines  *bufio.Scanner
+	seen   strings.Builder
 }
 
 func startProcess(t testing.TB, binary string, e env, args ...string) *process {
@@ -88,7 +89,7 @@ func startProcess(t testing.TB, binary string, e env, args ...string) *process {
 	}
 	output, err := p.StdoutPipe()
 	require.NoError(t, err)
-	p.Stderr, p.lines = p.Stdout, bufio.NewScanner(output)
+	p.Stderr, p.output, p.lines = p.Stdout, output, bufio.NewScanner(output)
 	require.NoError(t, p.Start())
 	return p
 }

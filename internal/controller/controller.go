@@ -33,17 +33,6 @@ type Queue = workqueue.TypedDelayingInterface[instance.Key]
 // NewQueue returns a Queue. It runs until it is shut down, which Run does at its end.
 func NewQueue() Queue { return workqueue.NewTypedDelayingQueue[instance.Key]() }
 
-// CreateRequest is what a create needs beside its group's specification.
-type CreateRequest struct {
-	Name           string
-	Image          *hcloud.Image
-	PlacementGroup *hcloud.PlacementGroup
-	// PrimaryIP is nil if the server is to get an address of its own.
-	PrimaryIP *hcloud.PrimaryIP
-	// Labels are the group's, the cluster's identity, and for a replacement the id of the old server.
-	Labels map[string]string
-}
-
 // Options are what a Controller works with.
 type Options struct {
 	Fleet    *fleet.Fleet

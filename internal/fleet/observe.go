@@ -7,6 +7,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
@@ -179,7 +180,8 @@ func (f *Fleet) discover(s instance.Server) {
 }
 
 func (f *Fleet) isLabelledAsOrdered(order *row, s instance.Server) bool {
-	return s.Pool == order.Pool && (f.identity == "" || s.Identity() == f.identity)
+	ordered := f.pools[order.Pool].config.ServerLabels // Those of the try command have no pool's label.
+	return s.Pool == ordered[config.PoolLabel] && (f.identity == "" || s.Identity() == f.identity)
 }
 
 // fillOrder lets a server that appeared during a pause stand for a queued order. The

@@ -59,6 +59,8 @@ type pool struct {
 	Replace              replace        `json:"replace,omitzero"`
 	ScaleDown            scaleDown      `json:"scaleDown,omitzero"`
 	MaxNodeProvisionTime string         `json:"maxNodeProvisionTime,omitempty"`
+	// Labels only describe the Node. Its real ones come from CloudInit.
+	Labels map[string]string `json:"labels,omitempty"`
 	// CloudInit joins the cluster by default.
 	CloudInit string `json:"cloudInit"`
 }

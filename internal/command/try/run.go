@@ -1,0 +1,190 @@
+package try
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+)
+
+// settleTime is how long a Ready Node may take to match its template. The CSI driver registers only once its pod runs.
+const settleTime = 2 * time.Minute
+
+// run is a trial under way.
+type run struct {
+	*Trial
+	result *Result
+	start  time.Time
+	order  *order
+	// nodes is nil without a cluster, and node until the server has one.
+	nodes *nodeWatch
+	node  *corev1.Node
+}
+
+// Run buys the server, follows it, and removes it. The end of ctx cuts the following short, but not the removal.
+func (t *Trial) Run(ctx context.Context) *Result {
+	r := &run{Trial: t, result: t.newResult()}
+	if err := r.begin(ctx); err != nil {
+		r.result.Outcome, r.result.Error = NotDelivered, err.Error()
+		return r.result
+	}
+	outcome, err := r.follow(ctx)
+	r.order.stop()
+	r.noteServer()
+	r.result.Outcome = outcome
+	if err != nil {
+		r.result.Error = err.Error()
+	}
+	if outcome == NotJoined {
+		r.result.LikelyCauses = likelyCauses(t.spec, r.order.last.Server, r.node)
+	}
+	if outcome == Interrupted {
+		fmt.Fprintln(t.opts.Progress, "Interrupted. Cleaning up; please wait.")
+	}
+	r.finish(context.WithoutCancel(ctx))
+	r.nodes.stop()
+	return r.result
+}
+
+func (r *run) begin(ctx context.Context) (err error) {
+	if r.opts.Cluster != nil {
+		if r.nodes, err = watchNodes(ctx, r.opts.Cluster); err != nil {
+			return err
+		}
+	}
+	r.start = time.Now()
+	if r.order, err = r.placeOrder(ctx); err != nil {
+		r.nodes.stop()
+	}
+	return err
+}
+
+// follow looks at the server and its Node each second, and at once when a Node changes.
+func (r *run) follow(ctx context.Context) (Outcome, error) {
+	for {
+		if ctx.Err() != nil {
+			return Interrupted, nil
+		}
+		if err := r.order.check(); err != nil {
+			return NotDelivered, err
+		}
+		r.noteServer()
+		err := r.noteNode(ctx)
+		if outcome := r.outcome(); outcome != "" {
+			return outcome, err
+		}
+		if isRefusal(err) {
+			return Aborted, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		case <-r.nodes.changes():
+		}
+	}
+}
+
+// outcome is empty while there is something to wait for.
+func (r *run) outcome() Outcome {
+	ready, _ := r.result.reached(Ready)
+	_, isRunning := r.result.reached(Running)
+	_, isAttached := r.result.reached(Attached)
+	elapsed, compared := time.Since(r.start), r.result.Comparison
+	switch overdue := elapsed >= r.opts.Timeout; {
+	case r.nodes == nil && isRunning && (isAttached || r.spec.Network == nil):
+		return OnlyRunning
+	case compared == nil && overdue:
+		return NotJoined
+	case compared == nil, compared.maySettle() && !overdue && elapsed < ready+settleTime:
+		return ""
+	case compared.matches():
+		return Passed
+	}
+	return Differs
+}
+
+func (r *run) noteServer() {
+	in := r.order.last
+	if !in.Server.Exists() {
+		return
+	}
+	r.result.Server = describe(in.Server)
+	r.reach(Created, fmt.Sprintf("%s (%d)", in.Name, in.Server.ID))
+	if in.Server.Attached && r.spec.Network != nil {
+		r.reach(Attached, "network "+r.spec.Network.Name)
+	}
+	if in.Phase == instance.Running {
+		r.reach(Running, r.result.Server.Address)
+	}
+}
+
+// noteNode cordons the Node before anything else, since pods that land on it would have to move again.
+func (r *run) noteNode(ctx context.Context) error {
+	node := r.nodes.nodeOf(r.order.last.Server)
+	if node == nil {
+		return nil
+	}
+	r.node, r.result.Node = node, node.Name
+	if err := cordon(ctx, r.opts.Cluster, node); err != nil {
+		return err
+	}
+	r.reach(Running, r.result.Server.Address)
+	r.reach(Registered, node.Name+", now cordoned")
+	if node.Spec.ProviderID == "" {
+		return nil
+	}
+	r.reach(ProviderIDSet, node.Spec.ProviderID)
+	if !kubeview.NewNode(node, contract.TransientTaints{}).Ready {
+		return nil
+	}
+	_, wasReady := r.result.reached(Ready)
+	r.reach(Ready, "")
+	drivers, err := csiDriversOf(ctx, r.opts.Cluster, node.Name)
+	if err != nil {
+		return err
+	}
+	r.result.Comparison = compare(r.spec, joined{
+		node: node, serverID: r.order.last.Server.ID, drivers: drivers, clusterHasDriver: r.nodes.showsCSIDriver(),
+	})
+	if !wasReady && r.result.Comparison.maySettle() {
+		left := min(settleTime, r.opts.Timeout-time.Since(r.start)).Round(time.Second)
+		fmt.Fprintf(r.opts.Progress, "The Node differs from the template. Giving it up to %s to settle.\n", left)
+	}
+	return nil
+}
+
+// reach notes a step, unless it has been reached before.
+func (r *run) reach(name StepName, detail string) {
+	if !slices.ContainsFunc(r.result.Steps, func(s Step) bool { return s.Name == name }) {
+		step := Step{Name: name, Seconds: int(time.Since(r.start).Round(time.Second).Seconds()), Detail: detail}
+		r.result.Steps = append(r.result.Steps, step)
+		fmt.Fprintln(r.opts.Progress, step)
+	}
+}
+
+func (t *Trial) newResult() *Result {
+	result := &Result{
+		Pool: t.spec.Pool.Name, ServerType: t.spec.ServerType, Location: t.spec.Location,
+		Image: resolve.NameOf(t.spec.Image), Steps: []Step{},
+		cleanup: t.cleanupCommand(), hasKeys: len(t.spec.SSHKeys) > 0,
+	}
+	if price, err := t.config.PriceOf(t.spec); err == nil {
+		result.HourlyCost, result.Currency = price.Hourly, t.config.Prices.Currency
+	}
+	return result
+}
+
+func (t *Trial) cleanupCommand() string {
+	cluster := "--cluster=" + string(t.identity)
+	if t.identity == "" {
+		cluster = "--unlabelled"
+	}
+	return fmt.Sprintf("hetzner-autoscaler cleanup %s --pool=%s --trials --yes", cluster, t.spec.Pool.Name)
+}
