@@ -28,7 +28,7 @@ type bench struct {
 
 func newBench(t *testing.T) *bench {
 	t.Helper()
-	pool := &config.Pool{Name: "web", Max: 10}
+	pool := &config.Pool{Name: "web", Max: 10, ServerLabels: map[string]string{config.PoolLabel: "web"}}
 	spec := &resolve.Group{ID: "web", Pool: pool}
 	spec.Offer = config.Offer{ServerType: "cx23", Location: "fsn1"}
 	b := &bench{}
