@@ -215,11 +215,11 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 	simulateCase(t, "that never joins", func(t *testing.T, r *rig) {
 		c := startRoll(r, 25, 1)
 		c.joins = func(s simulator.Server) bool { return s.Image != 9010 }
-		c.run(25 * time.Minute)
-		v := r.requireAttention(status.ReplacingStopped, status.Drifted)
-		require.Contains(t, v.text, "Drift of web-cx230, web-cx231, web-cx232 and 22 more: image is")
+		c.run(5 * time.Minute)
+		require.Contains(t, r.view().text, "Drift of web-cx230, web-cx231, web-cx232 and 22 more: image is")
+		c.run(20 * time.Minute)
+		v := r.requireAttention(status.FailedImage, status.ReplacingStopped)
 		require.Contains(t, v.text, "\n5 more, which --output=json lists\n")
-		require.Contains(t, v.text, "Keep them until new servers join again")
 		require.Len(t, v.Pools[0].Servers, 25)
 	})
 }

@@ -158,11 +158,10 @@ var setbacks = []Scenario{
 		w.Run(time.Hour)
 		w.RestartProvider()
 		w.Run(30 * time.Minute)
-		require.Equal(w, 3+1, w.bought())
-		w.requireAttention("stopped replacing")
-
-		w.publish(laterImage)
-		w.untilRunning("service", 9, 15*time.Minute)
+		require.Equal(w, 3+1+1, w.bought())
+		w.untilServers(3, ofImage(firstImage), 0)
+		w.untilRunning("service", 9, 0)
+		w.requireAttention("earlier image")
 	}},
 
 	{Name: "a passing join outage does not keep a pool of one from its repair", Modes: withView, Play: func(w *World) {

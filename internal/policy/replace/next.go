@@ -48,10 +48,10 @@ func next(r replacement.Replacement, f facts, t contract.Timings, now time.Time)
 		return replacement.GiveUp(replacement.NotDrained, "the new Node is gone, or no longer Ready")
 	case f.protection.Exists():
 		return replacement.GiveUp(replacement.NotDrained, f.protection.Message)
-	case !f.wanted:
-		return replacement.GiveUp(replacement.Cancelled, "the old server is to stay after all")
 	case f.progress == policy.NeverReady || f.progress == policy.NoLongerReady:
 		return replacement.GiveUp(replacement.NeverJoined, "the new server did not become a Ready Node in time")
+	case !f.wanted:
+		return replacement.GiveUp(replacement.Cancelled, "the old server is to stay after all")
 	case !retiring && now.After(f.deadline):
 		return replacement.GiveUp(replacement.NotDrained, "it made no progress in time: "+r.Cause.Message)
 	case f.progress == policy.NotYetReady && r.Phase == replacement.Joining:

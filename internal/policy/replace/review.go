@@ -211,15 +211,15 @@ func (p *poolReview) try(m member, method method) (purchase, cause) {
 	if why := p.whyNoSlot(m); why.Exists() {
 		return purchase{}, why
 	}
-	isRepair := method.reason == config.ReplaceUnhealthy && !p.isPreview
+	isRepair := m.Health.IsBroken() && !p.isPreview
 	if isRepair && p.canSpare(m) {
-		p.vacate(m, "the pool needs no new server for it, or the autoscaler has bought one")
+		p.vacate(m, method.reason, "the pool needs no new server for it, or the autoscaler has bought one")
 		return purchase{}, cause{}
 	}
 	bought, why := p.purchaseFor(m, method)
 	switch {
 	case isRepair && why.Code == replacement.Exhausted:
-		p.vacate(m, "it holds what a new server needs: "+why.Message)
+		p.vacate(m, method.reason, "it holds what a new server needs: "+why.Message)
 		return purchase{}, cause{}
 	case !why.Exists():
 		p.start(m, method.reason, bought)
@@ -278,9 +278,9 @@ func (p *poolReview) canSpare(dead member) bool {
 	return p.alive >= p.Bounds.Min && !onlyWeCanBuy && p.podsHaveRoom(dead)
 }
 
-func (p *poolReview) vacate(dead member, because string) {
+func (p *poolReview) vacate(dead member, reason replacement.Reason, because string) {
 	verdict := replacement.Enter(replacement.Vacating, replacement.Progress, "the dead Node goes first, as %s", because)
-	verdict.Reason = config.ReplaceUnhealthy
+	verdict.Reason = reason
 	p.decide(dead, verdict)
 	p.takeSlot(dead)
 }
