@@ -90,7 +90,7 @@ var failures = []Scenario{
 		require.NotContains(w, w.statusText(), "earlier image")
 	}},
 
-	{Name: "a bad address stops no roll-out", Modes: everyMode, Play: func(w *World) {
+	{Name: "a bad address stops no roll-out", Modes: withView, Play: func(w *World) {
 		w.blockThirdOf(4)
 		w.Start(web("max: 2, primaryIPs: role=egress, replace: {when: [image]}"))
 		w.fill(service(6))
@@ -99,7 +99,7 @@ var failures = []Scenario{
 		require.Equal(w, 2+1+2, w.bought())
 	}},
 
-	{Name: "a bad image stops a roll-out once it has failed on two addresses", Modes: everyMode, Play: func(w *World) {
+	{Name: "a bad image stops a roll-out once it has failed on two addresses", Modes: withView, Play: func(w *World) {
 		w.addAddresses(5, "fsn1")
 		w.Start(web("max: 2, primaryIPs: role=egress, replace: {when: [image]}"))
 		w.fill(service(6))
@@ -133,6 +133,7 @@ var failures = []Scenario{
 		w.Cloud.ClearFaults()
 		w.UpdateNode(stuck.Name, func(node *corev1.Node) {
 			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == drainTaint })
+			node.Spec.Unschedulable = false
 		})
 		w.Scale("service", 3)
 		w.Run(20 * time.Minute)

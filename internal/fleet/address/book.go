@@ -51,14 +51,17 @@ func Book(r Request, l Listing, uses Uses, now time.Time) Booking {
 	if slices.ContainsFunc(l.Addresses, func(a Address) bool { return a.ID == r.Held && a.SkipReason() == "" }) {
 		return Booking{Verdict: Take, Address: r.Held}
 	}
-	var best int64
+	best := map[State]int64{}
 	for _, a := range l.Addresses {
-		if a.Location == r.Location && l.StateOf(a, uses, now) == Free && (best == 0 || r.History.prefers(a.ID, best)) {
-			best = a.ID
+		state := l.StateOf(a, uses, now)
+		if a.Location == r.Location && (best[state] == 0 || r.History.prefers(a.ID, best[state])) {
+			best[state] = a.ID
 		}
 	}
-	if best != 0 {
-		return Booking{Verdict: Take, Address: best}
+	// In a roll-out, a good address is a few seconds away, and a bad one costs a server.
+	free, soon := best[Free], best[Releasing]
+	if worthAWait := soon != 0 && r.History[free].Failed.After(r.History[soon].Failed); free != 0 && !worthAWait {
+		return Booking{Verdict: Take, Address: free}
 	}
 	tally := l.Count(r.Location, uses, now)
 	switch {
