@@ -206,6 +206,15 @@ func (p *CloudProvider) StatusHandler() http.Handler {
 	})
 }
 
+// ServeStatus serves StatusHandler at HCLOUD_STATUS_ADDRESS until Cleanup, for a program that has no port to
+// give it. It returns at once. If the port cannot be had, it logs that and keeps trying.
+func (p *CloudProvider) ServeStatus() {
+	m := p.manager
+	if address := config.StatusAddress(m.opts.Getenv); address != "" {
+		m.background.Go(func() { status.Serve(m.lifetime, address, p.StatusHandler()) })
+	}
+}
+
 // PricingModel prices nodes and pods, net, in the account's currency.
 type PricingModel struct {
 	manager *manager

@@ -34,6 +34,7 @@ func Wrap(client kubernetes.Interface, factory informers.SharedInformerFactory) 
 		Events:     core.Events(metav1.NamespaceDefault),
 		Pods:       func(namespace string) kubeapi.Pods { return pods.Pods(namespace) },
 		CSINodes:   client.StorageV1().CSINodes(),
+		Leases:     func(namespace string) kubeapi.Leases { return client.CoordinationV1().Leases(namespace) },
 		Evict: func(ctx context.Context, e *policyv1.Eviction) error {
 			return core.Pods(e.Namespace).EvictV1(ctx, e)
 		},

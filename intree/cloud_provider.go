@@ -65,6 +65,7 @@ func BuildHetzner(opts *coreoptions.AutoscalerOptions, discovery cloudprovider.N
 	if err != nil {
 		klog.Exitf("The Hetzner provider cannot start:\n%v", err)
 	}
+	provider.ServeStatus()
 	adapter := &cloudProvider{provider, limiter}
 	if takesExpander(opts) {
 		next, err := configuredStrategy(opts, adapter)

@@ -18,6 +18,9 @@ func newPlanCommand(getenv func(string) string) *cobra.Command {
 and stay, and which firewalls would change. Show servers that would be left without
 a pool or above a limit, and the monthly cost before and after.
 
+It finds the cluster as kubectl does. It then knows which servers are its Nodes,
+and what keeps each from being drained or replaced.
+
 It reads the same environment and flags as serve, changes nothing, and works with
 a read-only token. It exits with 0 for no change, 2 for a change, and 1 if validate
 would fail or the servers could not be read.`,
@@ -28,9 +31,15 @@ would fail or the servers could not be read.`,
 		Args: cobra.NoArgs,
 	}
 	check := addCheckFlags(cmd, getenv)
+	cluster := addClusterFlags(cmd, check.Options, getenv)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		changes := preview.Read(cmd.Context(), check.source(), nil, check.Expander.Enabled())
-		err := check.conclude(cmd.OutOrStdout(), changes, &changes.Verdict)
+		seen, err := cluster.look(cmd.Context())
+		if err != nil {
+			return err
+		}
+		check.Cluster.Kubeconfig = "" // It has been checked, and with --context it needs no current one.
+		changes := preview.Read(cmd.Context(), check.source(), nil, check.Expander.Enabled(), seen)
+		err = check.conclude(cmd.OutOrStdout(), changes, &changes.Verdict)
 		if err == nil && changes.Changed {
 			return errChanges
 		}

@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/remote"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 )
 
-const findTheProvider = "If the provider runs elsewhere, name its metrics port with --provider=URL. " +
-	"If it is compiled into the autoscaler, it has no such port: give its --nodes flags, and status reads Hetzner's API"
+const findTheProvider = "Name the provider's cluster with --kubeconfig or --context, or its port with --provider=URL. " +
+	"With its --nodes flags, status reads Hetzner's API"
 
 var errNeedsAttention = errors.New("a server has drifted or is unhealthy, a pool is stuck, or the provider's view is too old to tell")
 
@@ -24,22 +25,25 @@ func newStatusCommand(getenv func(string) string) *cobra.Command {
 		Long: `Show what needs attention, then each pool: its servers, whether it can grow, its
 last failures, what is being replaced or held, its cost, and what has drifted.
 
-It asks a running provider, which needs no token or config: the one at --provider,
-or else the one on this host's --metrics-address, as inside the Pod.
+It asks a running provider, which needs no token or config. Inside the Pod, that is
+the one on this host. Elsewhere it finds the cluster as kubectl does, and forwards
+a port to the Pod that leads.
 
-With --nodes or --values it reads the API instead, with the same environment as
-serve and a read-only token. It does the same if no provider answers here. The API
-shows servers, cost and drift, but no orders, Nodes or replacements.`,
-		Example: `  kubectl -n kube-system exec deployment/hetzner-autoscaler -c provider -- /hetzner-autoscaler status
+With --nodes or --values it reads Hetzner's API instead, with the same environment
+as serve and a read-only token. It does the same if no provider answers. That shows
+servers, cost, drift and, with a kubeconfig, Nodes, but no orders or replacements.`,
+		Example: `  hetzner-autoscaler status
+  hetzner-autoscaler status --context=production
 
-  # Through kubectl port-forward
-  hetzner-autoscaler status --provider=http://127.0.0.1:8087
+  # With nothing but kubectl, for a sidecar
+  kubectl -n kube-system exec deployment/hetzner-autoscaler -c provider -- /hetzner-autoscaler status
 
-  # In CI, or for a provider that is compiled in
+  # In CI, from Hetzner's API
   hetzner-autoscaler status --exit-code --nodes=0:10:cx23:fsn1:workers`,
 		Args: cobra.NoArgs,
 	}
 	opts, output := addServeFlags(cmd), addOutputFlag(cmd)
+	cluster := addClusterFlags(cmd, opts, getenv)
 	getenv = addValuesFlags(cmd, opts, getenv)
 	provider := cmd.Flags().String("provider", "", "the URL of a running provider's metrics port")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 1 if "+errNeedsAttention.Error())
@@ -50,9 +54,11 @@ shows servers, cost and drift, but no orders, Nodes or replacements.`,
 		case cmd.Flags().Changed("provider"):
 			st, err = status.Fetch(ctx, *provider)
 		case len(source.Nodes) > 0, cmd.Flags().Changed("values"):
-			st, err = status.Read(ctx, source, nil)
+			st, err = readStatus(ctx, cluster, source)
+		case cluster.target().IsGiven():
+			st, err = leaderStatus(ctx, cluster)
 		default:
-			st, err = localStatus(ctx, opts.MetricsAddress, source)
+			st, err = nearestStatus(ctx, cluster, source)
 		}
 		if err != nil {
 			return err
@@ -65,9 +71,26 @@ shows servers, cost and drift, but no orders, Nodes or replacements.`,
 	return cmd
 }
 
-// localStatus asks the provider on this host, or else the API about the config file's pools.
-func localStatus(ctx context.Context, metricsAddress string, source config.Source) (*status.Status, error) {
-	host, port, err := net.SplitHostPort(metricsAddress)
+func readStatus(ctx context.Context, cluster *clusterFlags, source config.Source) (*status.Status, error) {
+	seen, err := cluster.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return status.Read(ctx, source, nil, seen)
+}
+
+func leaderStatus(ctx context.Context, flags *clusterFlags) (*status.Status, error) {
+	cluster, err := flags.connect()
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Status(ctx)
+}
+
+// nearestStatus asks the provider on this host, then that of the current context, and then the API about the config
+// file's pools.
+func nearestStatus(ctx context.Context, cluster *clusterFlags, source config.Source) (*status.Status, error) {
+	host, port, err := net.SplitHostPort(cluster.serve.MetricsAddress)
 	if err != nil {
 		return nil, fmt.Errorf("--metrics-address: %w", err)
 	}
@@ -78,7 +101,12 @@ func localStatus(ctx context.Context, metricsAddress string, source config.Sourc
 	if unanswered == nil {
 		return st, nil
 	}
-	st, err = status.Read(ctx, source, nil)
+	if st, err = leaderStatus(ctx, cluster); err == nil {
+		return st, nil
+	} else if !errors.Is(err, remote.ErrNoKubeconfig) {
+		unanswered = err
+	}
+	st, err = readStatus(ctx, cluster, source)
 	if err != nil {
 		return nil, errors.Join(unanswered, errors.New("no provider answered. "+findTheProvider), err)
 	}

@@ -95,7 +95,7 @@ func TestPlainStatusWithoutAProviderCallsNoServerAbandoned(t *testing.T) {
 
 	out, err := run(t, e, "status", noProvider)
 	require.NoError(t, err)
-	require.Contains(t, out, "compiled into the autoscaler, it has no such port: give its --nodes flags")
+	require.Contains(t, out, "Name the provider's cluster with --kubeconfig")
 	require.Regexp(t, "Unless a provider has those pools(?s:.*)edge-1", out)
 	_, err = run(t, e, "status", "--exit-code", noProvider)
 	require.ErrorIs(t, err, errNeedsAttention, "a check of no pools must not pass")

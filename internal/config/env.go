@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"strconv"
@@ -28,7 +29,24 @@ const (
 	EnvCreationTimeout   = "HCLOUD_SERVER_CREATION_TIMEOUT"
 	EnvStrict            = "HCLOUD_STRICT"
 	EnvClusterName       = "HCLOUD_CLUSTER_NAME"
+	EnvStatusAddress     = "HCLOUD_STATUS_ADDRESS"
 )
+
+// The values of EnvStatusAddress. The default has the port of serve's --metrics-address.
+const (
+	DefaultStatusAddress = "127.0.0.1:8087"
+	StatusOff            = "off"
+)
+
+// StatusAddress returns where a provider that is compiled in serves its status, or "" if it does not.
+// It is no part of a Config, since no mistake in it may stop start-up.
+func StatusAddress(getenv func(string) string) string {
+	address := cmp.Or(strings.TrimSpace(getenv(EnvStatusAddress)), DefaultStatusAddress)
+	if strings.EqualFold(address, StatusOff) {
+		return ""
+	}
+	return address
+}
 
 // defaultCreationTimeout leaves room for a slow boot from a snapshot.
 const defaultCreationTimeout = 15 * time.Minute

@@ -35,12 +35,16 @@ func (f *Fleet) takeView(view *kubeview.Snapshot) {
 	if f.view = view; !view.Current() {
 		return
 	}
-	for _, r := range slices.Collect(maps.Values(f.byServer)) {
-		f.lookUpNode(r)
-	}
+	f.lookUpNodes()
 	for _, s := range f.strangersByID() {
 		s.node = f.nodeInView(s.ID)
 		f.adoptIfMember(s)
+	}
+}
+
+func (f *Fleet) lookUpNodes() {
+	for _, r := range slices.Collect(maps.Values(f.byServer)) {
+		f.lookUpNode(r)
 	}
 }
 

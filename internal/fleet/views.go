@@ -18,6 +18,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/osimage"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 // State is a copy of all that the fleet knows.
@@ -100,24 +101,31 @@ func (p Pool) Specs() (specs []*resolve.Group) {
 }
 
 // Survey returns what a provider that starts now would make of a project's servers, if it found these members.
+// A view, which may be nil, adds those that are its Nodes. It is returned as the provider would have it.
 func Survey(
 	current *resolve.Config, cluster config.Identity, servers []instance.Server, isMember func(instance.Server) bool,
-) State {
+	view *kubeview.Snapshot,
+) (State, *kubeview.Snapshot) {
 	f := New(current, Options{Timings: contract.Stock(), Wake: func(instance.Key) {}, Emit: func(event.Event) {}})
-	f.identity = cluster
+	f.identity, f.view = cluster, view
 	for _, p := range f.inOrder {
 		p.census = censusComplete
 	}
 	for _, s := range servers {
-		if p := f.pools[s.Pool]; p != nil && isMember(s) {
+		if p := f.pools[s.Pool]; p != nil && (isMember(s) || s.BelongsTo(cluster, f.nodeInView(s.ID))) {
 			f.enter(p, s, nil)
 			f.settle()
 		} else if s.Pool != "" {
 			f.strangers[s.ID] = &stranger{Server: s}
 		}
 	}
+	if f.view = f.Matched(view); view != nil {
+		f.lookUpNodes()
+	}
 	f.EndList(f.BeginList())
-	return f.State()
+	state := f.State()
+	state.NodesShown = view != nil
+	return state, f.view
 }
 
 // State returns a copy of everything.

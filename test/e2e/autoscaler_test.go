@@ -47,6 +47,8 @@ type autoscaler struct {
 	main    *container
 	// provider is the sidecar, or else main.
 	provider *container
+	// statusAddress serves the provider's status.
+	statusAddress string
 }
 
 // container is a process that can be started again.
@@ -83,6 +85,10 @@ func (c *cluster) runPod(pod corev1.PodTemplateSpec, s setup) *autoscaler {
 		a.addSidecar(c.newContainer(binary, pod, pod.Spec.InitContainers[0], emptyDirs), s)
 		a.connectExpander(s.expander)
 		a.provider.command.args = append(a.provider.command.args, serviceAccount, "--watch-cluster="+strconv.FormatBool(!s.noView))
+		a.statusAddress = a.provider.webAddress
+	} else {
+		a.statusAddress = c.freeAddress()
+		main.command.env = append(main.command.env, "HCLOUD_STATUS_ADDRESS="+a.statusAddress)
 	}
 
 	provider := &a.provider.command

@@ -11,9 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A provider that is compiled in has no port to ask.
 func TestStatusNamesASoldOutPoolAndOneWhoseServersNeverJoin(t *testing.T) {
-	through(t, func(t *testing.T, c *cluster) {
+	bothWays(t, func(t *testing.T, c *cluster) {
 		a := c.deploy(setup{pools: []pool{
 			{nodes: "0:5:cx23:fsn1:healthy"},
 			{nodes: "0:5:cx33:fsn1:scarce"},
@@ -37,7 +36,7 @@ func TestStatusNamesASoldOutPoolAndOneWhoseServersNeverJoin(t *testing.T) {
 		assert.Regexp(t, `Pool broken has servers that never joined.*removed \d+ such server.*join token`, attention)
 		assert.NotContains(t, attention, "healthy")
 		assert.Equal(t, 1, exitCode)
-	}, overGRPC)
+	})
 }
 
 // attentionIn returns the first part of a status, which says what needs attention.
@@ -62,7 +61,7 @@ func (a *autoscaler) metric(series string) float64 {
 // askStatus runs the status command without a token or a config.
 func (a *autoscaler) askStatus() (text string, exitCode int) {
 	c := a.cluster
-	cmd := c.tool(providerBinary, "status", "--exit-code", "--provider=http://"+a.provider.webAddress)
+	cmd := c.tool(providerBinary, "status", "--exit-code", "--provider=http://"+a.statusAddress)
 	cmd.Env = append(cmd.Env, "HCLOUD_ENDPOINT="+c.endpoint)
 	output, err := cmd.CombinedOutput()
 	require.NotNil(c.t, cmd.ProcessState, "status did not start: %v", err)

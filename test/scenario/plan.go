@@ -7,8 +7,12 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/clientset"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/preview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -69,7 +73,11 @@ func (w *World) keepEachNodeBusy() {
 
 func (w *World) plan() *preview.Changes {
 	env := w.env()
-	changes := preview.Read(w.Context(), config.Source{Getenv: func(name string) string { return env[name] }}, w.Cloud, w.Mode.Expander)
+	view, err := watch.Once(w.Context(), clientset.Wrap(w.ViewClient.Clientset, nil), contract.TransientTaints{})
+	require.NoError(w, err)
+	seen := project.Cluster{Identity: config.GeneratedIdentity(w.UID()), View: view}
+	source := config.Source{Getenv: func(name string) string { return env[name] }}
+	changes := preview.Read(w.Context(), source, w.Cloud, w.Mode.Expander, seen)
 	require.True(w, changes.Valid, changes.Problems)
 	return changes
 }

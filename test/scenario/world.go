@@ -117,7 +117,8 @@ func (w *World) Restart() {
 func (w *World) env() map[string]string {
 	return map[string]string{
 		"HCLOUD_TOKEN": "token", "HCLOUD_ENDPOINT": "http://simulator.invalid/v1", "HCLOUD_CLUSTER_CONFIG_FILE": w.configFile,
-		"HCLOUD_CLUSTER_NAME": w.ClusterName,
+		"HCLOUD_CLUSTER_NAME":   w.ClusterName,
+		"HCLOUD_STATUS_ADDRESS": "off", // A socket would stop virtual time.
 	}
 }
 

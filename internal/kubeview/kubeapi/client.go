@@ -7,6 +7,7 @@ package kubeapi
 import (
 	"context"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -32,6 +33,7 @@ type Client struct {
 	Events   Resource[*corev1.Event, *corev1.EventList]
 	CSINodes Resource[*storagev1.CSINode, *storagev1.CSINodeList]
 	Pods     func(namespace string) Pods
+	Leases   func(namespace string) Leases
 	Evict    func(context.Context, *policyv1.Eviction) error
 
 	// Shared are informers that another part of the process runs. The view makes its own for each that is nil.
@@ -43,6 +45,9 @@ type Informers struct{ Nodes, Pods, Budgets, Volumes cache.SharedInformer }
 
 // Pods are those of one namespace, or of all.
 type Pods = Resource[*corev1.Pod, *corev1.PodList]
+
+// Leases are those of one namespace.
+type Leases = Resource[*coordinationv1.Lease, *coordinationv1.LeaseList]
 
 // Resource has the methods that all of client-go's typed clients have.
 type Resource[Object, List any] interface {
@@ -70,6 +75,10 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	coordination, err := newGroup(*config, "/apis", coordinationv1.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
 	return &Client{
 		Nodes:      resource[corev1.Node, corev1.NodeList](core, "nodes", ""),
 		Namespaces: resource[corev1.Namespace, corev1.NamespaceList](core, "namespaces", ""),
@@ -79,6 +88,9 @@ func New(config *rest.Config) (*Client, error) {
 			policy, "poddisruptionbudgets", ""),
 		Pods:     func(namespace string) Pods { return resource[corev1.Pod, corev1.PodList](core, "pods", namespace) },
 		CSINodes: resource[storagev1.CSINode, storagev1.CSINodeList](storage, "csinodes", ""),
+		Leases: func(namespace string) Leases {
+			return resource[coordinationv1.Lease, coordinationv1.LeaseList](coordination, "leases", namespace)
+		},
 		Evict: func(ctx context.Context, e *policyv1.Eviction) error {
 			request := core.rest.Post().Namespace(e.Namespace).Resource("pods").Name(e.Name).SubResource("eviction")
 			return request.Body(e).Do(ctx).Error()
@@ -94,7 +106,8 @@ type group struct {
 
 func newGroup(config rest.Config, path string, version schema.GroupVersion) (group, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(
+		corev1.AddToScheme, policyv1.AddToScheme, storagev1.AddToScheme, coordinationv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return group{}, err
 	}

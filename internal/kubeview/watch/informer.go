@@ -2,9 +2,7 @@ package watch
 
 import (
 	"context"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,20 +12,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
-const (
-	// pageSize bounds how many whole objects are in memory at once.
-	pageSize = 100
-	// pageTimeout is the API server's own limit for a request.
-	pageTimeout = time.Minute
-)
-
-type list interface {
-	runtime.Object
-	metav1.ListInterface
-}
-
 // follow fills a feed until ctx ends: from a shared informer, or if that is nil, from one that keeps no object whole.
-func follow[O object, L list, V any](
+func follow[O object, L kubeapi.List, V any](
 	ctx context.Context, w *Watcher, f *feed[O, V], resource kubeapi.Resource[O, L], informer cache.SharedInformer,
 ) {
 	if informer == nil {
@@ -48,7 +34,7 @@ func follow[O object, L list, V any](
 }
 
 // trimmingSource lists and watches for the view's own informers.
-type trimmingSource[O object, L list, V any] struct {
+type trimmingSource[O object, L kubeapi.List, V any] struct {
 	resource kubeapi.Resource[O, L]
 	feed     *feed[O, V]
 }
@@ -65,22 +51,9 @@ func (s trimmingSource[O, L, V]) listWatch() cache.ListerWatcher {
 // list trims each page before it asks for the next. An informer transforms a list only once it holds all of it.
 func (s trimmingSource[O, L, V]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternal.List{}
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := s.resource.List(pageCtx, metav1.ListOptions{Limit: pageSize, Continue: all.Continue})
-		cancel()
-		if err != nil {
-			return nil, err
-		}
-		all.ResourceVersion, all.Continue = page.GetResourceVersion(), page.GetContinue()
-		err = meta.EachListItem(page, func(obj runtime.Object) error {
-			all.Items = append(all.Items, s.feed.entryOf(obj))
-			return nil
-		})
-		if err != nil || all.Continue == "" {
-			return all, err
-		}
-	}
+	version, err := kubeapi.Each(ctx, s.resource, func(obj O) { all.Items = append(all.Items, s.feed.entryOf(obj)) })
+	all.ResourceVersion = version
+	return all, err
 }
 
 func (s trimmingSource[O, L, V]) watch(ctx context.Context, opts metav1.ListOptions) (apiwatch.Interface, error) {

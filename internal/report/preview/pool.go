@@ -83,7 +83,7 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 	note(config.ReplaceCloudInit, lacksHash, "cloudInit does not replace %s, for lack of the label "+config.UserDataLabel+
 		" to compare by; the provider records the user data that it starts with, so change that afterwards")
 	isLarger := func(o replace.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
-	note(config.ReplaceOversized, isLarger, "oversized may replace %s; that goes by the pods, which plan does not see")
+	note(config.ReplaceOversized, isLarger, "oversized may replace %s; that goes by its pods over the next six hours")
 	return notices
 }
 

@@ -20,6 +20,8 @@ type Changes struct {
 	validate.Verdict
 	// Changed is set if a server would be touched, or would not be as the configuration says.
 	Changed bool `json:"changed"`
+	// SawNodes is set if the cluster was read.
+	SawNodes bool `json:"sawNodes"`
 	// Pools is empty if the provider would not start, or the project could not be read.
 	Pools []PoolChanges `json:"pools"`
 	// WithoutPool are servers whose pool the configuration lacks. They stay, and are billed.
@@ -88,23 +90,26 @@ type CostChange struct {
 }
 
 // Read checks a configuration as validate does, and compares the project with it.
-func Read(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Changes {
+func Read(
+	ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool, seen project.Cluster,
+) *Changes {
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
 	changes := &Changes{Verdict: validate.Of(resolver, loaded).Verdict, Pools: []PoolChanges{}, WithoutPool: []status.Server{}}
 	if loaded.Err() != nil {
 		return changes
 	}
-	reading, err := project.Read(ctx, resolver, loaded.Resolved)
+	reading, err := project.Read(ctx, resolver, loaded.Resolved, seen)
 	if err != nil {
 		changes.AddAPIError(err)
 		return changes
 	}
 	world := reading.Adopted()
+	changes.SawNodes = reading.HasView()
 	changes.compare(world, status.DescribeAll(world.Unconfigured, loaded.Resolved))
 	changes.Problems = append(changes.Problems, reading.Notices...)
 	var unlabelled, others []string
 	for _, s := range reading.World().Strangers {
-		if s.Identity() == "" {
+		if s.Identity() == "" && !reading.HasView() {
 			unlabelled = append(unlabelled, s.Name)
 		} else if !s.IsNamedForOtherThan(world.Identity) {
 			others = append(others, s.Name)
@@ -116,7 +121,7 @@ func Read(ctx context.Context, source config.Source, transport http.RoundTripper
 			wording.Counted(unlabelled), config.ClusterLabel, rule)
 	}
 	if len(others) > 0 {
-		changes.Problems.Addf(config.Notice, config.EnvClusterName, "left out %s with another %s label; %s",
+		changes.Problems.Addf(config.Notice, config.EnvClusterName, "left out %s whose %s label is not this cluster's; %s",
 			wording.Counted(others), config.ClusterLabel, rule)
 	}
 	return changes

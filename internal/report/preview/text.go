@@ -30,7 +30,11 @@ func (c *Changes) WriteText(out io.Writer) error {
 		fmt.Fprintf(w, "The pools together are %s.\n", cost.excess(c.Currency, "none can grow"))
 	}
 	if slices.ContainsFunc(c.Pools, func(p PoolChanges) bool { return len(p.Replaced) > 0 }) {
-		fmt.Fprintln(w, "This supposes that all is in stock, that each node can be drained, and that its pods fit one new server.")
+		supposed := "all is in stock, that each node can be drained, and that its pods fit one new server"
+		if c.SawNodes {
+			supposed = "all is in stock, and that the pods stay as they are"
+		}
+		fmt.Fprintf(w, "This supposes that %s.\n", supposed)
 	}
 	if c.Valid && !c.Changed {
 		fmt.Fprintln(w, "No change to the servers that run now.")

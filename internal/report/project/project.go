@@ -3,6 +3,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,13 +27,14 @@ type Reading struct {
 	servers []instance.Server
 	// cluster is empty if there is no name, and no server carries an identity.
 	cluster config.Identity
-	// Notices say what was supposed, as the API does not show which servers are Nodes of the cluster.
+	seen    Cluster
+	// Notices say which cluster was read, or what was supposed without one.
 	Notices config.Problems
 	drift   func(*config.Pool) drift.Project
 }
 
 // Read lists the servers that have a pool's label, and the firewalls.
-func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Config) (Reading, error) {
+func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Config, seen Cluster) (Reading, error) {
 	firewalls, err := resolver.API.Firewalls(ctx)
 	if err != nil {
 		return Reading{}, fmt.Errorf("list firewalls: %w", err)
@@ -48,13 +50,14 @@ func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Conf
 	if err != nil {
 		return Reading{}, fmt.Errorf("list servers: %w", err)
 	}
+	p.see(seen)
 	err = p.identify()
 	return p, err
 }
 
 // identify settles which cluster is meant. Without a name, it never chooses among several.
 func (p *Reading) identify() error {
-	if p.cluster = config.Identity(p.config.ClusterName); p.cluster != "" {
+	if p.cluster = cmp.Or(config.Identity(p.config.ClusterName), p.seen.Identity); p.cluster != "" {
 		return nil
 	}
 	var found []string
@@ -76,19 +79,23 @@ func (p *Reading) identify() error {
 	return nil
 }
 
-// World counts the servers that carry the cluster's identity.
+// World counts the servers that carry the cluster's identity, or that are known to be its Nodes.
 func (p Reading) World() policy.World {
 	return p.world(func(s instance.Server) bool { return s.Identity() == p.cluster })
 }
 
-// Adopted also counts those that carry none, as a provider does if they are Nodes of its cluster.
+// Adopted supposes that the servers without an identity are Nodes of the cluster, unless its Nodes are known.
 func (p Reading) Adopted() policy.World {
+	if p.HasView() {
+		return p.World()
+	}
 	return p.world(func(s instance.Server) bool { return s.Identity() == p.cluster || s.Identity() == "" })
 }
 
 func (p Reading) world(isMember func(instance.Server) bool) policy.World {
-	state := fleet.Survey(p.config, p.cluster, p.servers, isMember)
-	return policy.World{State: state, Project: func(pool *config.Pool) drift.Project {
-		return p.drift(pool).Avoiding(state.Images)
-	}}
+	state, view := fleet.Survey(p.config, p.cluster, p.servers, isMember, p.seen.View)
+	return policy.World{
+		State: state, Cluster: view, DrainFlags: p.seen.DrainFlags,
+		Project: func(pool *config.Pool) drift.Project { return p.drift(pool).Avoiding(state.Images) },
+	}
 }

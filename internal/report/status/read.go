@@ -13,13 +13,13 @@ import (
 )
 
 // Read reads the project from the API. It fails for a configuration that would not start.
-func Read(ctx context.Context, source config.Source, transport http.RoundTripper) (*Status, error) {
+func Read(ctx context.Context, source config.Source, transport http.RoundTripper, seen project.Cluster) (*Status, error) {
 	// UsesOurExpander leaves out the notices about the expander. Only validate gives those.
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: true})
 	if err := loaded.Problems.Err(false); err != nil {
 		return nil, err
 	}
-	reading, err := project.Read(ctx, resolver, loaded.Resolved)
+	reading, err := project.Read(ctx, resolver, loaded.Resolved, seen)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func readOlderPrices(ctx context.Context, resolver *resolve.Resolver, resolved *
 	if !slices.ContainsFunc(resolved.Pools, func(pool *config.Pool) bool { return pool.Replace.Enabled() }) {
 		return nil
 	}
-	reading, err := project.Read(ctx, resolver, resolved)
+	reading, err := project.Read(ctx, resolver, resolved, project.Cluster{})
 	if err != nil {
 		notices.Addf(config.Notice, "Hetzner API", "it is not known whether replace would cost servers an older price: %v", err)
 		return notices
