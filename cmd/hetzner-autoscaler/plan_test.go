@@ -222,7 +222,7 @@ func TestValidateAndStatusWarnOfLosingAnOlderPrice(t *testing.T) {
 			cloud.UpdateServer(s.ID, func(s *simulator.Server) { s.Labels["hcloud/cluster"] = "prod" })
 		}
 		configureWeb(t, e, keys, "  edge: {}", "  workers: {}")
-		provider := startServe(t, os.Args[0], e, "--insecure")
+		provider := startServe(t, os.Args[0], e, "--insecure", "--kubeconfig="+kubeconfigFor(t, newAPIServer(0, 0)))
 		for _, command := range [][]string{
 			{"validate"}, {"status", "--metrics-address=" + answering(t, hangUp)}, {"status", "--provider=" + provider.metricsAddress},
 		} {
