@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -95,15 +94,12 @@ export %s=%s %s=any
 `, holds, host, simulator.StockPath, host, simulator.ControlPath, config.EnvEndpoint, endpoint, config.EnvToken)
 }
 
-// copyProject reads the token and the endpoint as the other commands do, and ignores the rest of their configuration.
 func copyProject(ctx context.Context, cloud *simulator.Cloud, getenv func(string) string) error {
-	access := []string{config.EnvToken, config.EnvTokenFile, config.EnvEndpoint}
-	cfg, problems := config.Load(config.Source{Getenv: getenv})
-	problems = slices.DeleteFunc(problems, func(p config.Problem) bool { return !slices.Contains(access, p.Where) })
-	if err := problems.Err(false); err != nil {
+	token, endpoint, err := config.LoadAccess(getenv)
+	if err != nil {
 		return err
 	}
-	api := hetznerapi.New(hetznerapi.Options{Endpoint: cfg.Endpoint, Token: cfg.Token})
+	api := hetznerapi.New(hetznerapi.Options{Endpoint: endpoint, Token: token})
 	if err := cloud.CopyProject(ctx, api); err != nil {
 		return fmt.Errorf("%w; check %s and %s", err, config.EnvToken, config.EnvEndpoint)
 	}

@@ -57,9 +57,11 @@ func TestSimulateSaysWhyItCannotCopy(t *testing.T) {
 	t.Parallel()
 	const token = "Xq7Lm2Rv9Tz4Kp1Wb8Nc5Hd3Gf6Js0YaXq7Lm2Rv9Tz4Kp1Wb8Nc5Hd3Gf6Js0Ya"
 	for want, spoil := range map[string]func(*simulator.Cloud, env){
-		"HCLOUD_TOKEN: not set":        func(_ *simulator.Cloud, e env) { delete(e, "HCLOUD_TOKEN") },
-		"unable to authenticate":       func(c *simulator.Cloud, _ env) { c.SetTokens(map[string]simulator.Access{}) },
-		"for token [redacted] reached": func(c *simulator.Cloud, _ env) { c.SetRemaining(-100) },
+		"HCLOUD_TOKEN: not set":  func(_ *simulator.Cloud, e env) { delete(e, "HCLOUD_TOKEN") },
+		"unable to authenticate": func(c *simulator.Cloud, _ env) { c.SetTokens(map[string]simulator.Access{}) },
+		"for token [redacted] reached": func(c *simulator.Cloud, _ env) {
+			c.Inject(simulator.Fault{Status: 429, Code: "rate_limit_exceeded", Message: "for token '" + token + "' reached"})
+		},
 		"/v1": func(_ *simulator.Cloud, e env) {
 			e["HCLOUD_ENDPOINT"] = strings.TrimSuffix(e["HCLOUD_ENDPOINT"], "/v1")
 		},

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -149,6 +150,9 @@ func read[T any](ctx context.Context, c *Client, p priority, do request[T]) (T, 
 	backoff := Backoff()
 	for attempt := 1; ; attempt++ {
 		answer, err := send(ctx, c, p, do)
+		if ClassOf(err) == NotFound && path.Base(c.endpoint) != "v1" {
+			err = fmt.Errorf("%w; %s does not end in /v1, as %s does", err, config.EnvEndpoint, hcloud.Endpoint)
+		}
 		if !ClassOf(err).Transient() || attempt == readAttempts || Sleep(ctx, backoff.Step()) != nil {
 			return answer, err
 		}

@@ -46,9 +46,8 @@ func (c Class) Transient() bool { return c == Unclear || c == Busy || c == RateL
 
 // Error is a failed request or action. Its text is short, and safe to log.
 type Error struct {
-	Class  Class
-	status int
-	text   string
+	Class Class
+	text  string
 	// cause may quote secrets. It is in a closure, and there is no Unwrap, so that nothing prints it.
 	cause func() error
 }
@@ -60,10 +59,10 @@ func newError(class Class, text string, cause error) *Error {
 func (e *Error) Error() string { return e.text }
 
 // Is lets errors.Is see the cause.
-func (e *Error) Is(target error) bool { return errors.Is(e.cause(), target) }
+func (e *Error) Is(target error) bool { return e.cause != nil && errors.Is(e.cause(), target) }
 
 // As lets errors.As see the cause. Use what it finds for its code, and do not log it.
-func (e *Error) As(target any) bool { return errors.As(e.cause(), target) }
+func (e *Error) As(target any) bool { return e.cause != nil && errors.As(e.cause(), target) }
 
 // ClassOf returns the class of the Error in err's chain.
 func ClassOf(err error) Class {
@@ -71,13 +70,6 @@ func ClassOf(err error) Class {
 		return e.Class
 	}
 	return Other
-}
-
-func statusOf(err error) int {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.status
-	}
-	return 0
 }
 
 // hcloud-go has no name for this code.
@@ -131,7 +123,6 @@ func classOfStatus(status int) Class {
 
 func classify(err error, status int, token config.Secret) *Error {
 	e := newError(Other, clip(err.Error()), err)
-	e.status = status
 	if apiErr, ok := errors.AsType[hcloud.Error](err); ok {
 		e.text += clip(details(apiErr))
 		e.Class = classOfCode(apiErr.Code, e.text)

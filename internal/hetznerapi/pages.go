@@ -3,8 +3,6 @@ package hetznerapi
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -38,8 +36,6 @@ func pages[T any](
 		})
 		entries += len(items)
 		switch {
-		case statusOf(err) == http.StatusNotFound && !strings.HasSuffix(strings.TrimRight(c.endpoint, "/"), "/v1"):
-			return requests, fmt.Errorf("%w; %s does not end in /v1, as %s does", err, config.EnvEndpoint, hcloud.Endpoint)
 		case err != nil || !visit(items) || next == 0:
 			return requests, err
 		case next <= page:
