@@ -57,10 +57,7 @@ func (c *Cloud) addPrimaryIP(ip PrimaryIP) *PrimaryIP {
 // SetPrimaryIPQuota sets how many Primary IPs the project may hold. Each public address that a server gets is one.
 func (c *Cloud) SetPrimaryIPQuota(addresses int) {
 	defer c.enter()()
-	c.addressQuota = &addresses
-	if addresses == Unlimited {
-		c.addressQuota = nil
-	}
+	c.addressQuota = addresses
 }
 
 func (c *Cloud) addressesHeld() int {

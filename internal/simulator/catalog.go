@@ -137,15 +137,6 @@ func basePrices() schema.Pricing {
 	return schema.Pricing{Currency: "EUR", VATRate: strconv.Itoa(vatPercent), PrimaryIPs: []schema.PricingPrimaryIP{ipv4}}
 }
 
-func (c *Cloud) pricing() schema.Pricing {
-	p := c.prices
-	p.ServerTypes = nil
-	for _, t := range c.types {
-		p.ServerTypes = append(p.ServerTypes, schema.PricingServerType{ID: t.ID, Name: t.Name, Prices: t.Prices})
-	}
-	return p
-}
-
 // UpdateServerType changes a type as Hetzner might, to deprecate or reprice it.
 func (c *Cloud) UpdateServerType(name string, change func(*schema.ServerType)) {
 	defer c.enter()()

@@ -45,7 +45,7 @@ type Cloud struct {
 
 	locations       []schema.Location
 	types           []schema.ServerType
-	prices          schema.Pricing // The types hold their own.
+	prices          schema.Pricing // Only the types hold their prices.
 	images          []schema.Image
 	firewalls       []schema.Firewall
 	networks        []schema.Network
@@ -70,7 +70,7 @@ type Cloud struct {
 	stock                map[offer]int // unlimited where absent
 	lateStockOut         bool
 	stockOutLeavesServer bool
-	quota, addressQuota  *int
+	quota, addressQuota  int
 	tokens               map[string]Access // any token where nil
 	bucket               bucket
 	faults               []*Fault
@@ -93,7 +93,7 @@ func New(opts Options) *Cloud {
 		bucket:    bucket{limit: float64(opts.RateLimit), left: float64(opts.RateLimit), at: time.Now()},
 		requests:  map[string]int{},
 
-		firewallSelectors: map[int64][]labels.Selector{},
+		quota: Unlimited, addressQuota: Unlimited, firewallSelectors: map[int64][]labels.Selector{},
 	}
 	c.routes, c.control = c.newRoutes(), c.newControl()
 	return c
@@ -123,10 +123,7 @@ const Unlimited = -1
 // SetQuota sets how many servers the project may hold.
 func (c *Cloud) SetQuota(servers int) {
 	defer c.enter()()
-	c.quota = &servers
-	if servers == Unlimited {
-		c.quota = nil
-	}
+	c.quota = servers
 }
 
 // Access is what a token may do.

@@ -5,22 +5,18 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
 // RootPasswordPrefix begins every root password, so that tests can look for one in logs.
 const RootPasswordPrefix = "root-password-"
 
-var (
-	hostName    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?(\.[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?)*$`)
-	labelName   = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$`)
-	noInterface = "no public or private network interfaces found"
-)
+const noInterface = "no public or private network interfaces found"
 
 // createRequest gives public_net the API's defaults, which the schema's plain booleans lose.
 type createRequest struct {
@@ -121,7 +117,7 @@ func (c *Cloud) beginCreate(s *Server, req createRequest, fault *ActionFault) (f
 
 func (c *Cloud) checkFields(s *Server, _ createRequest) *apiError {
 	switch {
-	case len(s.Name) > 63 || !hostName.MatchString(s.Name):
+	case len(s.Name) > 63 || len(content.IsDNS1123Subdomain(strings.ToLower(s.Name))) > 0:
 		return invalid("name", "must be a valid hostname")
 	case len(s.UserData) > maxUserData:
 		return invalid("user_data", "must be at most 32 KiB")
@@ -135,12 +131,7 @@ func (c *Cloud) checkFields(s *Server, _ createRequest) *apiError {
 
 func checkLabels(labels map[string]string) *apiError {
 	for key, value := range labels {
-		prefix, name, prefixed := strings.Cut(key, "/")
-		if !prefixed {
-			name = key
-		}
-		badPrefix := prefixed && (len(prefix) > 253 || !hostName.MatchString(prefix) || prefix == "hetzner.cloud")
-		if badPrefix || !labelName.MatchString(name) || value != "" && !labelName.MatchString(value) {
+		if len(content.IsLabelKey(key))+len(content.IsLabelValue(value)) > 0 || strings.HasPrefix(key, "hetzner.cloud/") {
 			return invalid("labels", "invalid label "+key)
 		}
 	}
@@ -208,10 +199,10 @@ func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
 	switch {
 	case len(c.firewallsOf(s)) > firewallsPerServer:
 		return invalid("firewalls", "at most 5 firewalls per server")
-	case c.quota != nil && len(c.servers) >= *c.quota:
+	case c.quota != Unlimited && len(c.servers) >= c.quota:
 		details := object{"limits": []object{{"name": "project_limit"}}}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "server limit reached", details}
-	case c.addressQuota != nil && s.ownAddresses() > 0 && c.addressesHeld()+s.ownAddresses() > *c.addressQuota:
+	case c.addressQuota != Unlimited && s.ownAddresses() > 0 && c.addressesHeld()+s.ownAddresses() > c.addressQuota:
 		details := object{"limits": []object{{"name": "primary_ip_limit"}}}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "Primary IP limit exceeded", details}
 	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool { return other.PlacementGroup == s.PlacementGroup })) >= placementGroupSize:

@@ -201,7 +201,7 @@ func (c *Cloud) admit(header http.Header, r *http.Request) *apiError {
 	}
 	allowed := c.bucket.take()
 	header.Set("RateLimit-Limit", strconv.Itoa(c.opts.RateLimit))
-	header.Set("RateLimit-Remaining", strconv.Itoa(int(c.bucket.left)))
+	header.Set("RateLimit-Remaining", strconv.Itoa(max(int(c.bucket.left), 0)))
 	header.Set("RateLimit-Reset", strconv.FormatInt(c.bucket.fullAt().Unix(), 10))
 	switch {
 	case !allowed:

@@ -146,5 +146,5 @@ func (c *Cloud) getImage(r *http.Request) (object, *apiError) {
 }
 
 func (c *Cloud) getPricing(*http.Request) (object, *apiError) {
-	return object{"pricing": filled(c.pricing())}, nil
+	return object{"pricing": filled(c.prices)}, nil
 }
