@@ -56,19 +56,3 @@ func asResources(servers []int64) []hcloud.FirewallResource {
 	}
 	return resources
 }
-
-// FirewallsByServer returns the ids of the firewalls that each server has, directly or by a selector.
-func FirewallsByServer(all []*hcloud.Firewall) map[int64][]int64 {
-	byServer := map[int64][]int64{}
-	for _, firewall := range all {
-		seen := map[int64]bool{}
-		for _, target := range firewall.AppliedTo {
-			for _, resource := range append([]hcloud.FirewallResource{target}, target.AppliedToResources...) {
-				if s := resource.Server; s != nil && !seen[s.ID] {
-					seen[s.ID], byServer[s.ID] = true, append(byServer[s.ID], firewall.ID)
-				}
-			}
-		}
-	}
-	return byServer
-}

@@ -3,6 +3,7 @@ package hetznerapi
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -11,6 +12,8 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/exp/ctxutil"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 )
 
 // all reads a whole list. One list serves every reference to its kind, and
@@ -72,32 +75,18 @@ func (c *Client) Image(ctx context.Context, id int64) (*hcloud.Image, error) {
 	})
 }
 
-// FirstImage returns the first image that passes filter and match, or nil if none does.
-func (c *Client) FirstImage(ctx context.Context, filter hcloud.ImageListOpts, match func(*hcloud.Image) bool) (image *hcloud.Image, err error) {
+// FirstImages returns the images that pass filter and match, from the first page that has any.
+func (c *Client) FirstImages(
+	ctx context.Context, filter hcloud.ImageListOpts, match func(*hcloud.Image) bool,
+) (images []*hcloud.Image, err error) {
 	_, err = pages(ctx, c, finish, maxLookUpPages,
 		func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Image, *hcloud.Response, error) {
 			filter.Page, filter.PerPage = opts.Page, opts.PerPage
 			return c.hcloud.Image.List(ctx, filter)
 		},
 		func(page []*hcloud.Image) bool {
-			if i := slices.IndexFunc(page, match); i >= 0 {
-				image = page[i]
-			}
-			return image == nil
-		})
-	return image, err
-}
-
-// FirstImages returns the first page of the images that pass filter.
-func (c *Client) FirstImages(ctx context.Context, filter hcloud.ImageListOpts) (images []*hcloud.Image, err error) {
-	_, err = pages(ctx, c, finish, maxLookUpPages,
-		func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Image, *hcloud.Response, error) {
-			filter.Page, filter.PerPage = opts.Page, opts.PerPage
-			return c.hcloud.Image.List(ctx, filter)
-		},
-		func(page []*hcloud.Image) bool {
-			images = page
-			return len(page) == 0
+			images = slices.DeleteFunc(page, func(image *hcloud.Image) bool { return !match(image) })
+			return len(images) == 0
 		})
 	return images, err
 }
@@ -143,4 +132,16 @@ func (c *Client) PrimaryIPs(ctx context.Context, selector string) ([]*hcloud.Pri
 		opts.LabelSelector = selector
 		return c.hcloud.PrimaryIP.List(ctx, hcloud.PrimaryIPListOpts{ListOpts: opts, Sort: []string{"id:asc"}})
 	})
+}
+
+// Prices returns the price list, ready for use.
+func (c *Client) Prices(ctx context.Context) (prices *pricing.List, err error) {
+	list, err := c.Pricing(ctx)
+	if err == nil {
+		prices, err = pricing.NewList(list)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("prices cannot be read: %w", err)
+	}
+	return prices, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // patience is how long the work may stand still. It outlasts the lock on a server that is created from a snapshot.
@@ -124,7 +125,7 @@ func (s *Survey) judge(found map[int64]*hcloud.Server) error {
 		delete(found, server.ID)
 	}
 	if failed := s.with(Failed); len(failed) > 0 {
-		return fmt.Errorf("could not delete %s, such as %s: %s", servers(len(failed)), failed[0].Name, failed[0].Error)
+		return fmt.Errorf("could not delete %s, such as %s: %s", wording.Count(len(failed), "server"), failed[0].Name, failed[0].Error)
 	}
 	for _, other := range found {
 		if s.Selection.selects(other.Labels) && other.Status != hcloud.ServerStatusDeleting {

@@ -12,6 +12,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 )
@@ -79,8 +80,9 @@ func Read(ctx context.Context, api *hetznerapi.Client, selection *Selection) (*S
 	if err != nil {
 		return nil, err
 	}
-	survey, prices := &Survey{Selection: selection, Servers: []*Server{}, Others: []*Cluster{}}, readPrices(ctx, api)
-	if prices != nil {
+	survey := &Survey{Selection: selection, Servers: []*Server{}, Others: []*Cluster{}}
+	prices, err := api.Prices(ctx)
+	if err == nil { // A lack of prices is no reason to go on paying for servers.
 		survey.Currency = prices.Currency
 	}
 	for _, id := range slices.Sorted(maps.Keys(found)) {
@@ -115,25 +117,12 @@ func list(ctx context.Context, api *hetznerapi.Client) (map[int64]*hcloud.Server
 	return found, nil
 }
 
-// readPrices returns nil if there are none. That is no reason to go on paying for servers.
-func readPrices(ctx context.Context, api *hetznerapi.Client) *pricing.List {
-	answer, err := api.Pricing(ctx)
-	if err != nil {
-		return nil
-	}
-	prices, _ := pricing.NewList(answer)
-	return prices
-}
-
 func describe(s *hcloud.Server, prices *pricing.List) *Server {
 	server := &Server{
 		ID: s.ID, Name: s.Name, ServerType: s.ServerType.Name, Location: s.Location.Name, Protected: s.Protection.Delete,
+		MonthlyCost: instance.Summarize(s).MonthlyCost(prices),
 	}
 	server.Pool, server.Trial = poolOf(s.Labels)
-	if prices != nil {
-		price, _ := prices.Server(s.ServerType, server.Location, !s.PublicNet.IPv4.IsUnspecified())
-		server.MonthlyCost = price.Monthly
-	}
 	return server
 }
 

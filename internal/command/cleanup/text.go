@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // WriteText lists every selected server, since each is about to be deleted, and sums the others up.
 func (s *Survey) WriteText(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := wording.NewTable(w)
 	switch {
 	case s.Selection != nil:
 		s.writeSelected(table)
@@ -33,7 +33,7 @@ func (s *Survey) WriteText(w io.Writer) error {
 }
 
 func (s *Survey) writeSelected(table io.Writer) {
-	fmt.Fprintf(table, "%s: %s, %s a month\n", s.Selection, servers(len(s.Servers)), s.cost(s.Servers))
+	fmt.Fprintf(table, "%s: %s, %s a month\n", s.Selection, wording.Count(len(s.Servers), "server"), s.cost(s.Servers))
 	if len(s.Servers) > 0 {
 		fmt.Fprintln(table, "SERVER\tID\tPOOL\tTYPE\tLOCATION\tA MONTH")
 	}
@@ -79,11 +79,11 @@ func (s *Server) fate() string {
 
 func (s *Survey) summary() string {
 	deleted := s.with(Deleted)
-	text := fmt.Sprintf("Deleted %d of %s, which saves %s a month.", len(deleted), servers(len(s.Servers)), s.cost(deleted))
+	text := fmt.Sprintf("Deleted %d of %s, which saves %s a month.", len(deleted), wording.Count(len(s.Servers), "server"), s.cost(deleted))
 	if protected := s.with(Protected); len(protected) > 0 {
 		text += fmt.Sprintf("\nStill billed at %s a month: %s with protection. To delete one, first run\n"+
 			"  hcloud server disable-protection %d delete rebuild",
-			s.cost(protected), servers(len(protected)), protected[0].ID)
+			s.cost(protected), wording.Count(len(protected), "server"), protected[0].ID)
 	}
 	return text
 }
@@ -101,11 +101,4 @@ func (s *Survey) money(amount float64) string {
 		return "an unknown amount"
 	}
 	return fmt.Sprintf("%.2f %s", amount, s.Currency)
-}
-
-func servers(n int) string {
-	if n == 1 {
-		return "1 server"
-	}
-	return fmt.Sprint(n, " servers")
 }

@@ -100,31 +100,15 @@ func (r *Reloader) Run(ctx context.Context) {
 func (r *Reloader) lookUp(ctx context.Context) {
 	var due lookup
 	due, r.schedule = r.schedule.next(r.latest, time.Now())
-	switch due {
-	case catalogue, catalogueAndNames:
-		r.recheck(ctx, due == catalogueAndNames)
-	case prices:
-		r.readPrices(ctx)
-	case nothing:
+	if due == nothing {
+		return
 	}
-}
-
-func (r *Reloader) recheck(ctx context.Context, names bool) {
-	loaded := r.resolver.Recheck(ctx, r.latest, names)
+	loaded := r.resolver.Recheck(ctx, r.latest, due == catalogueAndNames)
 	switch {
 	case loaded.Resolved != nil:
 		r.stage(loaded)
 	case ctx.Err() == nil:
 		r.log.Error(loaded.Err(), "Could not recheck server types and images; keeping what is known")
-	}
-}
-
-func (r *Reloader) readPrices(ctx context.Context) {
-	priced, err := r.resolver.WithPrices(ctx, r.latest)
-	if err == nil {
-		r.log.Info("Prices have been read, so the pools can grow again")
-		r.latest = priced
-		r.provider.Stage(priced)
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	// namesPeriod spaces the look-ups that orders are waiting for.
 	namesPeriod = 20 * time.Second
 	// pricesPeriod is short, since nothing can be ordered under a ceiling without prices.
-	pricesPeriod = 40 * time.Second
+	pricesPeriod = time.Minute
 )
 
 // lookup is something to read again from Hetzner.
@@ -23,7 +23,6 @@ type lookup int
 
 const (
 	nothing lookup = iota
-	prices
 	// catalogue is server types, locations, images and prices.
 	catalogue
 	// catalogueAndNames adds the project's firewalls, networks, SSH keys and placement groups.
@@ -32,7 +31,7 @@ const (
 
 // schedule is when each lookup was last tried.
 type schedule struct {
-	prices, catalogue, names time.Time
+	catalogue, names time.Time
 	// namesWanted is set once the API has refused an id that a name was resolved to.
 	namesWanted bool
 }
@@ -40,18 +39,18 @@ type schedule struct {
 // next returns the lookup that is due for a plan, and the schedule once that has begun.
 func (s schedule) next(p *resolve.Config, now time.Time) (lookup, schedule) {
 	period := recheckPeriod
-	if p.Prices == nil || slices.ContainsFunc(p.All(), func(g *resolve.Group) bool { return g.MayRecover }) {
+	switch {
+	case p.LacksPrices():
+		period = pricesPeriod
+	case p.Prices == nil, slices.ContainsFunc(p.All(), func(g *resolve.Group) bool { return g.MayRecover }):
 		period = recoveryPeriod
 	}
 	switch {
 	case s.namesWanted && now.Sub(s.names) >= namesPeriod:
-		return catalogueAndNames, schedule{prices: s.prices, catalogue: now, names: now}
+		return catalogueAndNames, schedule{catalogue: now, names: now}
 	case now.Sub(s.catalogue) >= period:
 		s.catalogue = now
 		return catalogue, s
-	case p.LacksPrices() && now.Sub(s.prices) >= pricesPeriod:
-		s.prices = now
-		return prices, s
 	}
 	return nothing, s
 }

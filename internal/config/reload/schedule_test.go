@@ -23,7 +23,7 @@ func TestLookupsOfAnHourFollowWhatThePlanLacks(t *testing.T) {
 		"nothing":                     {want: counts{catalogue: 1}},
 		"a type that may return":      {mayRecover: true, want: counts{catalogue: 12}},
 		"prices":                      {unpriced: true, want: counts{catalogue: 12}},
-		"prices, under a ceiling":     {unpriced: true, ceiling: 100, want: counts{catalogue: 12, prices: 90}},
+		"prices, under a ceiling":     {unpriced: true, ceiling: 100, want: counts{catalogue: 60}},
 		"one id":                      {refusals: 1, want: counts{catalogueAndNames: 1}},
 		"another id, right after one": {refusals: 2, want: counts{catalogueAndNames: 2}},
 		"an id, at every tick":        {refusals: 360, want: counts{catalogueAndNames: 180}},

@@ -190,13 +190,13 @@ func (c *images) lookUp(
 	if config.ValidLabelValue(ref) { // No name has a selector's operators in it.
 		byName := filter
 		byName.Name = ref
-		if image, err := c.api.FirstImage(ctx, byName, anyImage); image != nil || err != nil {
-			return image, nil, err
+		if named, err := c.api.FirstImages(ctx, byName, anyImage); len(named) > 0 || err != nil {
+			return cmp.Or(named...), nil, err
 		}
 	}
 
 	filter.LabelSelector, filter.Type, filter.Sort = ref, []hcloud.ImageType{hcloud.ImageTypeSnapshot}, []string{"created:desc"}
-	matches, err := c.api.FirstImages(ctx, filter)
+	matches, err := c.api.FirstImages(ctx, filter, anyImage)
 	malformed := hcloud.IsError(err, hcloud.ErrorCodeInvalidInput)
 	switch {
 	case len(matches) > 0:
@@ -206,14 +206,14 @@ func (c *images) lookUp(
 	}
 
 	// The console shows a snapshot's description where other things have a name.
-	var described *hcloud.Image
+	var described []*hcloud.Image
 	filter.LabelSelector = ""
 	if malformed || !strings.Contains(ref, "=") {
-		described, _ = c.api.FirstImage(ctx, filter, func(i *hcloud.Image) bool { return strings.EqualFold(i.Description, ref) })
+		described, _ = c.api.FirstImages(ctx, filter, func(i *hcloud.Image) bool { return strings.EqualFold(i.Description, ref) })
 	}
 	switch {
-	case described != nil:
-		return nil, nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots have no name; write its id, or label it and write a selector like os=talos", ref, described.ID))
+	case len(described) > 0:
+		return nil, nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots have no name; write its id, or label it and write a selector like os=talos", ref, described[0].ID))
 	case malformed:
 		return nil, nil, unusableImageError(fmt.Sprintf("%q is no image's id or name, nor a valid label selector; write one like os=talos", ref))
 	}

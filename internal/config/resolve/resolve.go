@@ -77,13 +77,6 @@ func (r *Resolver) Recheck(ctx context.Context, previous *Config, names bool) Lo
 	return r.resolve(ctx, Loaded{Config: previous.Config}, previous, names, recheckedImageAge)
 }
 
-// WithPrices reads only the prices, and returns a copy of the plan that has them.
-func (r *Resolver) WithPrices(ctx context.Context, previous *Config) (*Config, error) {
-	p := *previous
-	p.Prices, p.PricesErr = r.readPrices(ctx)
-	return &p, p.PricesErr
-}
-
 func (r *Resolver) resolve(ctx context.Context, loaded Loaded, previous *Config, names bool, imageAge time.Duration) Loaded {
 	p := &Config{Config: loaded.Config, UsesOurExpander: r.usesOurExpander, Groups: map[string][]*Group{}, Prices: previous.Prices, named: previous.named}
 	var resources []Resources
@@ -134,7 +127,8 @@ func (r *Resolver) complete(ctx context.Context, p, previous *Config, resources 
 
 // updatePrices leaves the previous prices in place if there are no newer ones.
 func (r *Resolver) updatePrices(ctx context.Context, p *Config, problems *config.Problems) {
-	switch prices, err := r.readPrices(ctx); {
+	prices, err := r.API.Prices(ctx)
+	switch {
 	case err == nil:
 		p.Prices = prices
 	case p.LacksPrices():
@@ -144,17 +138,6 @@ func (r *Resolver) updatePrices(ctx context.Context, p *Config, problems *config
 		p.PricesErr = err
 		problems.Addf(config.Notice, "Hetzner API", "costs are unknown, and --expander=price cannot choose, while %v", err)
 	}
-}
-
-func (r *Resolver) readPrices(ctx context.Context) (prices *pricing.List, err error) {
-	list, err := r.API.Pricing(ctx)
-	if err == nil {
-		prices, err = pricing.NewList(list)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("prices cannot be read: %w", err)
-	}
-	return prices, nil
 }
 
 // SeesResources reports whether the API still shows any of the project's own

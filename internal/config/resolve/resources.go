@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -24,13 +25,27 @@ type named struct {
 	ids []string
 }
 
+// search is what the directories of all kinds share.
+type search struct {
+	problems *config.Problems
+	ids      []string
+	// err is the first list that failed. No other is sent after it.
+	err error
+}
+
 // resolveResources returns the Resources of each pool, and updates known. It
 // lists each kind at most once, and not at all if no pool names one.
-func resolveResources(ctx context.Context, api *hetznerapi.Client, pools []*config.Pool, known *named, problems *config.Problems) ([]Resources, error) {
-	firewalls := newDirectory("firewall", api.Firewalls, &known.firewalls, func(f *hcloud.Firewall) (int64, string) { return f.ID, f.Name })
-	networks := newDirectory("network", api.Networks, &known.networks, func(n *hcloud.Network) (int64, string) { return n.ID, n.Name })
-	sshKeys := newDirectory("SSH key", api.SSHKeys, &known.sshKeys, func(k *hcloud.SSHKey) (int64, string) { return k.ID, k.Name })
-	placementGroups := newDirectory("placement group", api.PlacementGroups, &known.placementGroups,
+func resolveResources(
+	ctx context.Context, api *hetznerapi.Client, pools []*config.Pool, known *named, problems *config.Problems,
+) ([]Resources, error) {
+	s := &search{problems: problems}
+	firewalls := newDirectory(s, "firewall", api.Firewalls, &known.firewalls,
+		func(f *hcloud.Firewall) (int64, string) { return f.ID, f.Name })
+	networks := newDirectory(s, "network", api.Networks, &known.networks,
+		func(n *hcloud.Network) (int64, string) { return n.ID, n.Name })
+	sshKeys := newDirectory(s, "SSH key", api.SSHKeys, &known.sshKeys,
+		func(k *hcloud.SSHKey) (int64, string) { return k.ID, k.Name })
+	placementGroups := newDirectory(s, "placement group", api.PlacementGroups, &known.placementGroups,
 		func(g *hcloud.PlacementGroup) (int64, string) { return g.ID, g.Name })
 
 	subnetsBefore := known.subnets
@@ -39,42 +54,27 @@ func resolveResources(ctx context.Context, api *hetznerapi.Client, pools []*conf
 	all := make([]Resources, len(pools))
 	for i, pool := range pools {
 		res := &all[i]
-		found, err := firewalls.find(ctx, problems, &res.lost, pool.Firewalls...)
-		if err != nil {
-			return nil, err
+		for _, firewall := range firewalls.find(ctx, &res.lost, pool.Firewalls...) {
+			bare := hcloud.Firewall{ID: firewall.ID, Name: firewall.Name}
+			res.Firewalls = append(res.Firewalls, &hcloud.ServerCreateFirewall{Firewall: bare})
 		}
-		for _, firewall := range found {
-			res.Firewalls = append(res.Firewalls, &hcloud.ServerCreateFirewall{Firewall: hcloud.Firewall{ID: firewall.ID, Name: firewall.Name}})
-		}
-		res.SSHKeys, err = sshKeys.find(ctx, problems, &res.lost, pool.SSHKeys...)
-		if err != nil {
-			return nil, err
-		}
-		res.PlacementGroups, err = placementGroups.find(ctx, problems, &res.lost, pool.PlacementGroups...)
-		if err != nil {
-			return nil, err
-		}
-		network, err := networks.find(ctx, problems, &res.lost, pool.Network)
-		if err != nil {
-			return nil, err
-		}
-		if len(network) > 0 {
-			res.Network = network[0]
+		res.SSHKeys = sshKeys.find(ctx, &res.lost, pool.SSHKeys...)
+		res.PlacementGroups = placementGroups.find(ctx, &res.lost, pool.PlacementGroups...)
+		res.Network = cmp.Or(networks.find(ctx, &res.lost, pool.Network)...)
+		if s.err != nil {
+			return nil, s.err
 		}
 		res.resolveSubnet(pool, subnetsBefore[pool.Subnet.Range], problems)
 		known.subnets[res.Subnet] = true
 	}
-	known.ids = slices.Concat(firewalls.ids(), networks.ids(), sshKeys.ids(), placementGroups.ids())
+	known.ids = s.ids
 	assignReservations(pools, all, problems)
 	return all, nil
 }
 
 func (res *Resources) resolveSubnet(pool *config.Pool, hadSubnet bool, problems *config.Problems) {
 	subnet := pool.Subnet
-	if !subnet.Range.IsValid() {
-		return
-	}
-	if res.Network == nil {
+	if !subnet.Range.IsValid() || res.Network == nil {
 		return
 	}
 	res.Subnet = subnet.Range
@@ -107,37 +107,31 @@ func serverRanges(network *hcloud.Network) (ranges []string) {
 
 // directory finds the project's resources of one kind by id or name.
 type directory[T any] struct {
+	*search
 	kind     string
 	list     func(context.Context) ([]*T, error)
 	identify func(*T) (id int64, name string)
 
-	// before and now are what refs resolved to in the previous plan and in this one.
+	// before and now are what refs resolved to in the previous config and in this one.
 	before, now map[string]*T
 
 	byRef map[string]*T
 	names []string
 }
 
-func newDirectory[T any](kind string, list func(context.Context) ([]*T, error), known *map[string]*T, identify func(*T) (int64, string)) *directory[T] {
-	d := &directory[T]{kind: kind, list: list, identify: identify, before: *known, now: map[string]*T{}}
+func newDirectory[T any](
+	s *search, kind string, list func(context.Context) ([]*T, error), known *map[string]*T,
+	identify func(*T) (int64, string),
+) *directory[T] {
+	d := &directory[T]{search: s, kind: kind, list: list, identify: identify, before: *known, now: map[string]*T{}}
 	*known = d.now
 	return d
 }
 
-func (d *directory[T]) ids() (ids []string) {
-	for _, item := range d.now {
-		if item != nil {
-			id, _ := d.identify(item)
-			ids = append(ids, fmt.Sprint(d.kind, " ", id))
-		}
-	}
-	return ids
-}
-
-func (d *directory[T]) load(ctx context.Context) error {
+func (d *directory[T]) load(ctx context.Context, ref config.Ref) {
 	items, err := d.list(ctx)
 	if err != nil {
-		return err
+		d.err = fmt.Errorf("look up %s %q for %s: %w", d.kind, ref.Value, ref.Where, err)
 	}
 	d.byRef = map[string]*T{}
 	for _, item := range items {
@@ -148,34 +142,31 @@ func (d *directory[T]) load(ctx context.Context) error {
 		id, _ := d.identify(item)
 		d.byRef[strconv.FormatInt(id, 10)] = item
 	}
-	return nil
 }
 
 // find returns the resources that refs name, each once, and reports the refs that name none.
-func (d *directory[T]) find(ctx context.Context, problems, lost *config.Problems, refs ...config.Ref) ([]*T, error) {
-	var found []*T
+func (d *directory[T]) find(ctx context.Context, lost *config.Problems, refs ...config.Ref) (found []*T) {
 	for _, ref := range refs {
-		if ref.Value == "" {
+		if ref.Value != "" && d.byRef == nil && d.err == nil {
+			d.load(ctx, ref)
+		}
+		if ref.Value == "" || d.err != nil {
 			continue
 		}
-		if d.byRef == nil {
-			if err := d.load(ctx); err != nil {
-				return nil, fmt.Errorf("look up %s %q for %s: %w", d.kind, ref.Value, ref.Where, err)
-			}
-		}
-		item := d.byRef[ref.Value]
-		if item == nil && d.before[ref.Value] != nil {
-			item = d.before[ref.Value]
-			lost.Addf(config.CannotGrow, ref.Where, "%s %q has been deleted; make it again, or take it out of the configuration", d.kind, ref.Value)
+		item := cmp.Or(d.byRef[ref.Value], d.before[ref.Value])
+		if item != d.byRef[ref.Value] {
+			lost.Addf(config.CannotGrow, ref.Where,
+				"%s %q has been deleted; make it again, or take it out of the configuration", d.kind, ref.Value)
 		}
 		d.now[ref.Value] = item
 		switch {
 		case item == nil:
-			problems.Addf(config.Fatal, ref.Where, "no %s %q; the project has %s; correct or unset it",
+			d.problems.Addf(config.Fatal, ref.Where, "no %s %q; the project has %s; correct or unset it",
 				d.kind, ref.Value, config.Listed(d.names))
 		case !slices.Contains(found, item):
-			found = append(found, item)
+			id, _ := d.identify(item)
+			found, d.ids = append(found, item), append(d.ids, fmt.Sprint(d.kind, " ", id))
 		}
 	}
-	return found, nil
+	return found
 }

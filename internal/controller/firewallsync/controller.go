@@ -35,10 +35,9 @@ const (
 
 // reading is the project's firewalls as last read. It is never modified.
 type reading struct {
-	all      firewall.Project
-	byServer map[int64][]int64
-	config   *resolve.Config
-	at       time.Time
+	all    firewall.Project
+	config *resolve.Config
+	at     time.Time
 }
 
 // Options are what a Controller works with.
@@ -116,7 +115,7 @@ func (c *Controller) round(ctx context.Context) {
 	}
 	changes, problems := c.propose()
 	c.logProblems(problems)
-	c.settle(c.reading.Load().byServer, changes)
+	c.settle(c.reading.Load().all.ByServer, changes)
 	c.send(ctx, slices.DeleteFunc(c.attempts.due(changes), func(change firewall.Change) bool { return change.Remove && !cleared[change.Server] }))
 }
 
@@ -188,7 +187,7 @@ func (c *Controller) needsReading() bool {
 // hasUnexplainedFirewall reports whether a list shows a firewall on a member that
 // neither the pool nor the reading accounts for. A selector may have applied it.
 func (c *Controller) hasUnexplainedFirewall(g *resolve.Group) bool {
-	byServer := c.reading.Load().byServer
+	byServer := c.reading.Load().all.ByServer
 	return slices.ContainsFunc(c.Fleet.Instances(g.Pool.Name), func(in instance.Instance) bool {
 		return in.Phase == instance.Running && slices.ContainsFunc(in.Server.Firewalls, func(id int64) bool {
 			return !g.HasFirewall(id) && !slices.Contains(byServer[in.Server.ID], id)
@@ -201,8 +200,8 @@ func (c *Controller) read(ctx context.Context) (ok bool) {
 	all, err := c.API.Firewalls(hetznerapi.OnlyIf(ctx, c.Fleet.MayWrite))
 	switch {
 	case err == nil:
-		reading := &reading{firewall.Index(all), hetznerapi.FirewallsByServer(all), current, time.Now()}
-		c.Fleet.SawFirewalls(reading.byServer, sent)
+		reading := &reading{firewall.Index(all), current, time.Now()}
+		c.Fleet.SawFirewalls(reading.all.ByServer, sent)
 		c.reading.Store(reading)
 		c.backoff.Forget(firewall.Change{})
 		c.outdated = false

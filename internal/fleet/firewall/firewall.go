@@ -2,11 +2,17 @@
 // proposes changes to servers' firewalls, and the controller that makes them.
 package firewall
 
-import "github.com/hetznercloud/hcloud-go/v2/hcloud"
+import (
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+)
 
 // Project is one reading of a project's firewalls. The zero value has none.
 type Project struct {
-	All        []*hcloud.Firewall
+	All []*hcloud.Firewall
+	// ByServer has the ids of the firewalls that each server has, directly or by a selector.
+	ByServer   map[int64][]int64
 	bySelector map[serverFirewall]bool
 }
 
@@ -14,17 +20,23 @@ type serverFirewall struct{ server, firewall int64 }
 
 // Index prepares a reading, so that comparing a server with it takes no longer in a large project.
 func Index(all []*hcloud.Firewall) Project {
-	bySelector := map[serverFirewall]bool{}
+	p := Project{all, map[int64][]int64{}, map[serverFirewall]bool{}}
 	for _, firewall := range all {
+		add := func(s *hcloud.FirewallResourceServer) {
+			if s != nil && !slices.Contains(p.ByServer[s.ID], firewall.ID) {
+				p.ByServer[s.ID] = append(p.ByServer[s.ID], firewall.ID)
+			}
+		}
 		for _, target := range firewall.AppliedTo {
+			add(target.Server)
 			for _, matched := range target.AppliedToResources {
-				if matched.Server != nil {
-					bySelector[serverFirewall{matched.Server.ID, firewall.ID}] = true
+				if add(matched.Server); matched.Server != nil {
+					p.bySelector[serverFirewall{matched.Server.ID, firewall.ID}] = true
 				}
 			}
 		}
 	}
-	return Project{all, bySelector}
+	return p
 }
 
 // BySelector reports whether a server has a firewall that a new one would get too, without being ordered with it.

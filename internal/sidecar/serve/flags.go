@@ -17,8 +17,12 @@ func AddAutoscalerFlags(flags *pflag.FlagSet, provider *hetzner.Options) {
 		"skip-nodes-with-system-pods":            &provider.DrainsSystemPods,
 	} {
 		*drains = false
-		const usage = asTheAutoscaler + "a node that the flag keeps gets no replacement"
-		flags.VarPF((*negated)(drains), name, "", usage).NoOptDefVal = "true"
+		const usage = asTheAutoscaler + "a node that the flag keeps gets no replacement (default true)"
+		flags.BoolFunc(name, usage, func(text string) error {
+			skips, err := strconv.ParseBool(text)
+			*drains = !skips
+			return err
+		})
 	}
 	taints := &provider.TransientTaints
 	for name, keys := range map[string]*[]string{
@@ -33,16 +37,4 @@ func AddAutoscalerFlags(flags *pflag.FlagSet, provider *hetzner.Options) {
 			return nil
 		})
 	}
-}
-
-// negated is a boolean flag that stores its opposite, so that it is on by default.
-type negated bool
-
-func (n *negated) Type() string   { return "bool" }
-func (n *negated) String() string { return strconv.FormatBool(!bool(*n)) }
-
-func (n *negated) Set(text string) error {
-	value, err := strconv.ParseBool(text)
-	*n = negated(!value)
-	return err
 }
