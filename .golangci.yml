@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - exhaustive
     - gocognit
@@ -24,6 +25,90 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    # Imports run down. Where an allowed and a denied prefix both match, the longer one counts.
+    depguard:
+      rules:
+        values:
+          list-mode: lax
+          files:
+            - "**/internal/fleet/**"
+            - "**/internal/policy/**"
+            - "**/internal/contract/**"
+            - "**/internal/hetznerapi/pricing/**"
+            - "**/internal/kubeview/*.go"
+            - "**/internal/config/*.go"
+            - "!$test"
+          allow:
+            - github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing
+          deny:
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi
+              desc: state and rules send no request
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/
+              desc: state and rules send no request
+            - pkg: k8s.io/client-go
+              desc: state and rules send no request
+            - pkg: net/http
+              desc: state and rules send no request
+        below-policies:
+          list-mode: lax
+          files:
+            - "**/internal/fleet/**"
+            - "**/internal/controller/**"
+            - "**/internal/config/**"
+            - "**/internal/contract/**"
+            - "**/internal/hetznerapi/**"
+            - "**/internal/kubeview/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy
+              desc: the manager hands a policy, or its wishes, down
+        below-controllers:
+          list-mode: lax
+          files:
+            - "**/internal/fleet/**"
+            - "**/internal/policy/**"
+            - "**/internal/config/**"
+            - "**/internal/contract/**"
+            - "**/internal/hetznerapi/**"
+            - "**/internal/kubeview/**"
+            - "**/internal/report/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller
+              desc: only the manager and the commands start writes
+        below-reports:
+          list-mode: lax
+          files:
+            - "**/internal/fleet/**"
+            - "**/internal/policy/**"
+            - "**/internal/controller/**"
+            - "**/internal/config/**"
+            - "**/internal/contract/**"
+            - "**/internal/hetznerapi/**"
+            - "**/internal/kubeview/**"
+            - "**/internal/report/metrics/**"
+            - "!$test"
+          allow:
+            - github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals
+          deny:
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/report
+              desc: reports read the rest, and nothing reads a report
+        compiled-in:
+          list-mode: lax
+          files:
+            - "**/*.go"
+            - "!**/cmd/**"
+            - "!**/test/**"
+            - "!**/internal/sidecar/**"
+            - "!**/internal/command/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar
+              desc: cluster-autoscaler registers the same protobuf names
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/command
+              desc: a command is no part of the provider
+            - pkg: github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator
+              desc: the simulator is no part of the provider
     exhaustive:
       default-signifies-exhaustive: true
     gocognit:
