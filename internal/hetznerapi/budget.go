@@ -34,11 +34,13 @@ const (
 	create                     // new servers
 	poll                       // lists and action polls
 	background                 // clean-ups, labels and firewalls
-	priorities
 )
 
+// priorities has the highest first.
+var priorities = [...]priority{urgent, finish, create, poll, background}
+
 // maxOvertaken is how many paced requests may overtake one that waits, so that no kind starves.
-var maxOvertaken = [priorities]int{finish: 2, create: 3, poll: 4, background: 9}
+var maxOvertaken = [len(priorities)]int{finish: 2, create: 3, poll: 4, background: 9}
 
 // budget lets requests through freely while the project has plenty, and one at
 // a time, by priority, while it is scarce.
@@ -50,8 +52,8 @@ type budget struct {
 	lastSent   time.Time
 	last429    time.Time
 	pause      time.Duration // after last429
-	waiting    [priorities][]chan struct{}
-	overtaken  [priorities]int
+	waiting    [len(priorities)][]chan struct{}
+	overtaken  [len(priorities)]int
 	timer      *time.Timer
 	toldScarce time.Time
 }
@@ -168,7 +170,7 @@ func (b *budget) release() {
 		b.waiting[p] = b.waiting[p][1:]
 		b.lastSent = time.Now()
 		b.unreported++
-		for other := range priorities {
+		for _, other := range priorities {
 			b.overtaken[other]++
 			if other == p || len(b.waiting[other]) == 0 {
 				b.overtaken[other] = 0
@@ -179,7 +181,7 @@ func (b *budget) release() {
 
 // next returns the highest priority that waits, unless a lower one has been overtaken too often.
 func (b *budget) next() (next priority, ok bool) {
-	for p := range priorities {
+	for _, p := range priorities {
 		switch {
 		case len(b.waiting[p]) == 0:
 		case p == urgent:

@@ -30,7 +30,10 @@ const (
 )
 
 func (p Phase) String() string {
-	return [...]string{"Removed", "Open", "BackedOff", "HalfFilled", "Closed", "Blocked"}[p]
+	return [...]string{
+		Removed: "Removed", Open: "Open", BackedOff: "BackedOff", HalfFilled: "HalfFilled", Closed: "Closed",
+		Blocked: "Blocked",
+	}[p]
 }
 
 // Choice is all that is known of one.

@@ -30,7 +30,9 @@ const (
 )
 
 func (p Phase) String() string {
-	return [...]string{"Standby", "Paused", "CatchingUp", "AwaitingNodes", "Leading"}[p]
+	return [...]string{
+		Standby: "Standby", Paused: "Paused", CatchingUp: "CatchingUp", AwaitingNodes: "AwaitingNodes", Leading: "Leading",
+	}[p]
 }
 
 // MayWrite reports whether servers may be bought, changed or cleaned up.
