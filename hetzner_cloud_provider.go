@@ -195,7 +195,7 @@ func (p *CloudProvider) IsHeld(node *corev1.Node) bool {
 }
 
 // StatusHandler serves the state of the provider's pools as JSON, for the status
-// command. The view holds no secret, sends no request to the API, and does not
+// command. The answer holds no secret, sends no request to the API, and does not
 // count as a call from the autoscaler.
 func (p *CloudProvider) StatusHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -16,7 +16,7 @@ import (
 const findTheProvider = "Name the provider's cluster with --kubeconfig or --context, or its port with --provider=URL. " +
 	"With its --nodes flags, status reads Hetzner's API"
 
-var errNeedsAttention = errors.New("a server has drifted or is unhealthy, a pool is stuck, or the provider's view is too old to tell")
+var errNeedsAttention = errors.New("a server has drifted or is unhealthy, a pool is stuck, or what the provider knows is too old to tell")
 
 func newStatusCommand(getenv func(string) string) *cobra.Command {
 	cmd := &cobra.Command{

@@ -13,7 +13,7 @@ args:
   {{- range include "hetzner-autoscaler.viewFlags" . | fromJsonArray }}
   - {{ . }}
   {{- end }}
-  {{- if include "hetzner-autoscaler.steered" . }}
+  {{- if include "hetzner-autoscaler.usesOurExpander" . }}
   - --expander-address={{ include "hetzner-autoscaler.expanderAddress" . }}
   - --expander-cert-dir=/etc/expander
   {{- if (.Values.expander).cheapest }}
@@ -64,7 +64,7 @@ volumeMounts:
   # Whole directories: the provider reloads both files, and a subPath would never change.
   - {name: token, mountPath: /etc/hetzner-autoscaler/token, readOnly: true}
   - {name: cluster-config, mountPath: /etc/hetzner-autoscaler/config, readOnly: true}
-  {{- if include "hetzner-autoscaler.steered" . }}
+  {{- if include "hetzner-autoscaler.usesOurExpander" . }}
   - {name: expander-cert, mountPath: /etc/expander}
   {{- end }}
   {{- with .Values.provider.extraVolumeMounts }}
@@ -98,7 +98,7 @@ livenessProbe:
   failureThreshold: 6
 volumeMounts:
   - {name: cloud-config, mountPath: /etc/cluster-autoscaler, readOnly: true}
-  {{- if include "hetzner-autoscaler.steered" . }}
+  {{- if include "hetzner-autoscaler.usesOurExpander" . }}
   - {name: expander-cert, mountPath: /etc/expander, readOnly: true}
   {{- end }}
   {{- with .Values.autoscaler.extraVolumeMounts }}

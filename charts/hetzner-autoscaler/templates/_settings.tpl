@@ -51,7 +51,7 @@ item. In "flags" the last one wins.
 Whether the provider's expander runs. That does not depend on the pools: without
 sizes or fallbacks it filters nothing, and adding them then needs no restart.
 */}}
-{{- define "hetzner-autoscaler.steered" -}}
+{{- define "hetzner-autoscaler.usesOurExpander" -}}
 {{- $expander := .Values.expander | default dict -}}
 {{- if and (dig "enabled" true $expander) (not (include "hetzner-autoscaler.foreignExpander" .)) -}}
 true
@@ -124,7 +124,7 @@ to another one, since the Pod's service account would show it the wrong Nodes.
 {{- end -}}
 {{- end -}}
 
-{{- if include "hetzner-autoscaler.steered" . -}}
+{{- if include "hetzner-autoscaler.usesOurExpander" . -}}
 {{- $chain := $extra.flags.expander | default "least-waste" | splitList "," -}}
 {{- $flags = concat $flags (list
   (print "--expander=" (prepend $chain "grpc" | uniq | join ","))

@@ -52,7 +52,7 @@ spec:
         - name: cloud-config
           configMap:
             name: {{ include "hetzner-autoscaler.name" . }}-grpc
-        {{- if include "hetzner-autoscaler.steered" . }}
+        {{- if include "hetzner-autoscaler.usesOurExpander" . }}
         # On disk, it would keep the autoscaler from removing this Pod's node.
         - name: expander-cert
           emptyDir: {medium: Memory}

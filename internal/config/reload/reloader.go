@@ -1,4 +1,4 @@
-// Package reload makes new plans: from changed files, and from changes on Hetzner's side.
+// Package reload resolves the config anew: for changed files, and for changes on Hetzner's side.
 package reload
 
 import (
@@ -23,7 +23,7 @@ type Provider struct {
 	// Reading is called before the files are read, and done afterwards. Unless listed
 	// is set, ServerIDs are from before a pause or a failed list, and may all be gone.
 	Reading func() (listed bool, done func())
-	// Stage takes a new plan.
+	// Stage takes a new config.
 	Stage func(*resolve.Config)
 	// ServerIDs are the members that the present token has seen.
 	ServerIDs func() []int64
@@ -33,7 +33,7 @@ type Provider struct {
 	Rejected func(File)
 }
 
-// Reloader keeps the plan current. Only the goroutine in Run changes its fields.
+// Reloader keeps the config current. Only the goroutine in Run changes its fields.
 type Reloader struct {
 	// rejected is also read by other goroutines. It has the files whose content is not the one in effect.
 	rejected sync.Map
@@ -44,9 +44,9 @@ type Reloader struct {
 	log      klog.Logger
 
 	readFiles, resolveNames chan struct{}
-	// latest is the newest good plan, whether it is in effect yet or not.
+	// latest is the newest good config, whether it is in effect yet or not.
 	latest *resolve.Config
-	// logged are the problems of the last plan, which are not logged again.
+	// logged are the problems of the last config, which are not logged again.
 	logged                config.Problems
 	schedule              schedule
 	tokenFile, configFile fileState

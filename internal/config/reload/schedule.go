@@ -36,7 +36,7 @@ type schedule struct {
 	namesWanted bool
 }
 
-// next returns the lookup that is due for a plan, and the schedule once that has begun.
+// next returns the lookup that is due for a config, and the schedule once that has begun.
 func (s schedule) next(p *resolve.Config, now time.Time) (lookup, schedule) {
 	period := recheckPeriod
 	switch {

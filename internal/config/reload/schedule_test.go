@@ -11,7 +11,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 )
 
-func TestLookupsOfAnHourFollowWhatThePlanLacks(t *testing.T) {
+func TestLookupsOfAnHourFollowWhatTheConfigLacks(t *testing.T) {
 	type counts = map[lookup]int
 	for name, tc := range map[string]struct {
 		unpriced, mayRecover bool

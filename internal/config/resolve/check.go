@@ -16,7 +16,7 @@ import (
 // MaxFirewallsPerServer is Hetzner's limit. It counts those applied by a selector too.
 const MaxFirewallsPerServer = 5
 
-// builder adds the groups to a plan.
+// builder adds the groups to a config.
 type builder struct {
 	*Config
 	previous  *Config

@@ -16,7 +16,7 @@ import (
 // recheckedImageAge keeps the frequent rechecks of one blocked group from looking up every other's image.
 const recheckedImageAge = 55 * time.Minute
 
-// Resolver makes plans. It is safe for concurrent use.
+// Resolver resolves configs. It is safe for concurrent use.
 type Resolver struct {
 	API             *hetznerapi.Client
 	Addresses       *Addresses
@@ -141,7 +141,7 @@ func (r *Resolver) updatePrices(ctx context.Context, p *Config, problems *config
 }
 
 // SeesResources reports whether the API still shows any of the project's own
-// resources that a plan uses, under the same id. It is true if the plan uses none.
+// resources that a config uses, under the same id. It is true if the config uses none.
 func (r *Resolver) SeesResources(ctx context.Context, p *Config) (bool, error) {
 	var now named
 	if _, err := resolveResources(ctx, r.API, p.Pools, &now, new(config.Problems)); err != nil {

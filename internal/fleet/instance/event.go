@@ -74,7 +74,7 @@ type (
 		Server       Server
 		NeedsNetwork bool
 	}
-	// Observed is a newer view of the server, which may be gone.
+	// Observed is a newer reading of the server, which may be gone.
 	Observed struct{ Server Server }
 	// Joined is a server that has become a Node.
 	Joined struct{}

@@ -129,7 +129,7 @@ func (in *Instance) created() Phase {
 // note takes in what an event says about a server.
 func (in *Instance) note(e Event, now time.Time) {
 	switch e := e.(type) {
-	case Created: // A list found the server first, and has the newer view.
+	case Created: // A list found the server first, and has the newer reading.
 		if in.Phase == Booting && in.Server.InMotion() {
 			in.Actions = e.Actions
 		}

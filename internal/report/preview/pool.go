@@ -90,7 +90,7 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 func (p *PoolChanges) addStaying(o replace.Outlook, differences []drift.Difference) {
 	if len(differences) > 0 || o.Reason != "" {
 		p.Staying = append(p.Staying, Staying{
-			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }), Reason: string(o.Reason), Obstacle: o.Cause.Message,
+			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }), Reason: string(o.Reason), WhyNot: o.Cause.Message,
 		})
 	}
 }
@@ -122,7 +122,7 @@ func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[
 		changes, problems := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
-			p.FirewallObstacles = wording.Each(problems, func(o firewall.Problem) string { return wording.Suffixed(o.Server, ": ") + o.Reason })
+			p.FirewallProblems = wording.Each(problems, func(o firewall.Problem) string { return wording.Suffixed(o.Server, ": ") + o.Reason })
 			return servers
 		}
 		for _, change := range changes {

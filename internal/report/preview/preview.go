@@ -41,9 +41,9 @@ type PoolChanges struct {
 
 	Replaced []Replaced `json:"replaced"`
 	Staying  []Staying  `json:"staying"`
-	// Firewalls are the changes of firewallSync. FirewallObstacles say what it could not do.
-	Firewalls         []FirewallChange `json:"firewalls"`
-	FirewallObstacles []string         `json:"firewallObstacles,omitempty"`
+	// Firewalls are the changes of firewallSync. FirewallProblems say what it could not do.
+	Firewalls        []FirewallChange `json:"firewalls"`
+	FirewallProblems []string         `json:"firewallObstacles,omitempty"`
 
 	// AboveMax is by how much the pool would pass its max. Nothing is deleted for that.
 	AboveMax int `json:"aboveMax"`
@@ -68,9 +68,9 @@ type Replaced struct {
 type Staying struct {
 	Name  string   `json:"name"`
 	Drift []string `json:"drift"`
-	// Reason is set if its pool wants it replaced. Obstacle then says why it is not.
-	Reason   string `json:"reason,omitempty"`
-	Obstacle string `json:"obstacle,omitempty"`
+	// Reason is set if its pool wants it replaced. WhyNot then says why it is not.
+	Reason string `json:"reason,omitempty"`
+	WhyNot string `json:"obstacle,omitempty"`
 }
 
 // FirewallChange is one firewall, added to or removed from servers.

@@ -55,7 +55,7 @@ func (p PoolChanges) write(w io.Writer, currency string) {
 		}
 		fmt.Fprintf(w, "  %s firewall\t%s %s %s\n", verb, change.Firewall, preposition, wording.Counted(change.Servers))
 	}
-	wording.WriteFirst(w, wording.MostRowsPerPool, "  firewalls not synced\t", p.FirewallObstacles)
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  firewalls not synced\t", p.FirewallProblems)
 	p.writeLimits(w, currency)
 	fmt.Fprintf(w, "  a month, net\t%s\n", p.MonthlyCost.text(currency))
 }
@@ -105,7 +105,7 @@ func (r Replaced) how() string {
 func (s Staying) why() string {
 	facts := slices.Clone(s.Drift)
 	if s.Reason != "" {
-		facts = append(facts, fmt.Sprintf("not replaced for %s, because %s", s.Reason, s.Obstacle))
+		facts = append(facts, fmt.Sprintf("not replaced for %s, because %s", s.Reason, s.WhyNot))
 	}
 	return strings.Join(facts, "; ")
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-// PlannedAddresses are the Primary IPs that a pool's servers get.
-type PlannedAddresses struct {
+// Addresses are the Primary IPs that a pool's servers get.
+type Addresses struct {
 	Selector string `json:"selector"`
 	// Addresses is missing offline.
-	Addresses []PlannedAddress `json:"addresses,omitzero"`
+	Addresses []Address `json:"addresses,omitzero"`
 }
 
-// PlannedAddress is one of them.
-type PlannedAddress struct {
+// Address is one of them.
+type Address struct {
 	IP       string `json:"ip"`
 	Location string `json:"location"`
 	Assigned bool   `json:"assigned"`
@@ -27,11 +27,11 @@ type PlannedAddress struct {
 	Skipped string `json:"skipped,omitempty"`
 }
 
-func writtenAddresses(pool *config.Pool) *PlannedAddresses {
+func writtenAddresses(pool *config.Pool) *Addresses {
 	if pool.PrimaryIPs.Value == "" {
 		return nil
 	}
-	return &PlannedAddresses{Selector: pool.PrimaryIPs.Value}
+	return &Addresses{Selector: pool.PrimaryIPs.Value}
 }
 
 // resolveAddresses lists each pool's addresses, and returns what there is to say about them.
@@ -39,25 +39,25 @@ func (v *Validation) resolveAddresses(resolved *resolve.Config, addresses *resol
 	for _, pool := range v.Pools {
 		if pool.PrimaryIPs != nil {
 			listing := addresses.Of(resolved.Groups[pool.Name][0].Pool)
-			pool.PrimaryIPs.Addresses = wording.Each(listing.Addresses, func(a address.Address) PlannedAddress {
-				return PlannedAddress{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
+			pool.PrimaryIPs.Addresses = wording.Each(listing.Addresses, func(a address.Address) Address {
+				return Address{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
 			})
 		}
 	}
 	return addresses.Notices(resolved)
 }
 
-func (p *PlannedAddresses) write(w io.Writer) {
+func (p *Addresses) write(w io.Writer) {
 	if p == nil {
 		return
 	}
 	fmt.Fprintf(w, "  Primary IPs\t%s\n", p.Selector)
-	for _, same := range wording.GroupBy(p.Addresses, func(a PlannedAddress) string { return a.Location }) {
-		fmt.Fprintf(w, "    %s\t%s\n", same[0].Location, strings.Join(wording.Each(same, PlannedAddress.text), ", "))
+	for _, same := range wording.GroupBy(p.Addresses, func(a Address) string { return a.Location }) {
+		fmt.Fprintf(w, "    %s\t%s\n", same[0].Location, strings.Join(wording.Each(same, Address.text), ", "))
 	}
 }
 
-func (a PlannedAddress) text() string {
+func (a Address) text() string {
 	switch {
 	case a.Skipped != "":
 		return a.IP + " (skipped)"

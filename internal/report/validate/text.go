@@ -41,7 +41,7 @@ func (t *Totals) write(w io.Writer, currency string) {
 	row("at max, most expensive choices", t.AtWorst)
 }
 
-func (p PlannedPool) write(w io.Writer, currency string) {
+func (p Pool) write(w io.Writer, currency string) {
 	fmt.Fprintf(w, "Pool %s, %d to %d servers\n", p.Name, p.Min, p.Max)
 	network := wording.ListOrNone(p.Network)
 	if p.Subnet != "" {
@@ -57,7 +57,7 @@ func (p PlannedPool) write(w io.Writer, currency string) {
 	fmt.Fprintf(w, "  firewalls\t%s\n  network\t%s\n  public\t%s\n  SSH keys\t%s\n  placement\t%s\n",
 		wording.ListOrNone(p.Firewalls...), network, wording.ListOrNone(addresses...), wording.ListOrNone(p.SSHKeys...), wording.ListOrNone(p.PlacementGroups...))
 	p.PrimaryIPs.write(w)
-	p.PlannedUpkeep.write(w)
+	p.Upkeep.write(w)
 
 	p.Choices[0].write(w, "first choice", currency)
 	for _, size := range p.Sizes {
@@ -72,7 +72,7 @@ func (p PlannedPool) write(w io.Writer, currency string) {
 	}
 }
 
-func (c PlannedChoice) write(w io.Writer, label, currency string) {
+func (c Choice) write(w io.Writer, label, currency string) {
 	fmt.Fprintf(w, "  %s\t%s in %s\n", label, c.ServerType, c.Location)
 	if c.Image != "" {
 		fmt.Fprintf(w, "    image\t%s\n", c.Image)

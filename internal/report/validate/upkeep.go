@@ -12,15 +12,15 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-// PlannedUpkeep is how the keys about running servers were read, with their defaults.
-type PlannedUpkeep struct {
-	Replace      PlannedReplace   `json:"replace"`
-	ScaleDown    PlannedScaleDown `json:"scaleDown"`
-	FirewallSync string           `json:"firewallSync"`
+// Upkeep is how the keys about running servers were read, with their defaults.
+type Upkeep struct {
+	Replace      Replace   `json:"replace"`
+	ScaleDown    ScaleDown `json:"scaleDown"`
+	FirewallSync string    `json:"firewallSync"`
 }
 
-// PlannedReplace is a pool's replace.
-type PlannedReplace struct {
+// Replace is a pool's replace.
+type Replace struct {
 	When          []string `json:"when"`
 	MaxAge        string   `json:"maxAge,omitempty"`
 	MaxSurge      int      `json:"maxSurge"`
@@ -31,8 +31,8 @@ type PlannedReplace struct {
 	Paused        bool     `json:"paused"`
 }
 
-// PlannedScaleDown is a pool's scaleDown. What is missing is the autoscaler's.
-type PlannedScaleDown struct {
+// ScaleDown is a pool's scaleDown. What is missing is the autoscaler's.
+type ScaleDown struct {
 	UnneededTime         string   `json:"unneededTime,omitempty"`
 	UnreadyTime          string   `json:"unreadyTime,omitempty"`
 	UtilizationThreshold *float64 `json:"utilizationThreshold,omitempty"`
@@ -40,10 +40,10 @@ type PlannedScaleDown struct {
 	Compact              bool     `json:"compact,omitempty"`
 }
 
-func plannedUpkeep(pool *config.Pool) PlannedUpkeep {
+func upkeepOf(pool *config.Pool) Upkeep {
 	replace, scaleDown := pool.Replace, pool.ScaleDown
-	planned := PlannedUpkeep{
-		Replace: PlannedReplace{
+	shown := Upkeep{
+		Replace: Replace{
 			When:          wording.Each(replace.When, func(r config.ReplaceReason) string { return string(r) }),
 			MaxSurge:      replace.MaxSurge,
 			UnhealthyTime: asWritten(&replace.UnhealthyTime),
@@ -51,7 +51,7 @@ func plannedUpkeep(pool *config.Pool) PlannedUpkeep {
 			TimeZone:      replace.Windows.Zone().String(),
 			Paused:        replace.Paused,
 		},
-		ScaleDown: PlannedScaleDown{
+		ScaleDown: ScaleDown{
 			UnneededTime:         asWritten(scaleDown.UnneededTime),
 			UnreadyTime:          asWritten(scaleDown.UnreadyTime),
 			UtilizationThreshold: scaleDown.UtilizationThreshold,
@@ -61,15 +61,15 @@ func plannedUpkeep(pool *config.Pool) PlannedUpkeep {
 		FirewallSync: "off",
 	}
 	if replace.MaxAge > 0 {
-		planned.Replace.MaxAge = asWritten(&replace.MaxAge)
+		shown.Replace.MaxAge = asWritten(&replace.MaxAge)
 	}
 	if replace.Interval > 0 {
-		planned.Replace.Interval = asWritten(&replace.Interval)
+		shown.Replace.Interval = asWritten(&replace.Interval)
 	}
 	if pool.FirewallSync != "" {
-		planned.FirewallSync = string(pool.FirewallSync)
+		shown.FirewallSync = string(pool.FirewallSync)
 	}
-	return planned
+	return shown
 }
 
 // asWritten gives a duration in the config's form. It is empty for nil.
@@ -80,11 +80,11 @@ func asWritten(d *time.Duration) string {
 	return model.Duration(*d).String()
 }
 
-func (u PlannedUpkeep) write(w io.Writer) {
+func (u Upkeep) write(w io.Writer) {
 	fmt.Fprintf(w, "  replace\t%s\n  scaleDown\t%s\n  firewallSync\t%s\n", u.Replace, u.ScaleDown, u.FirewallSync)
 }
 
-func (r PlannedReplace) String() string {
+func (r Replace) String() string {
 	var reasons []string
 	for _, reason := range r.When {
 		if reason == string(config.ReplaceUnhealthy) {
@@ -111,7 +111,7 @@ func (r PlannedReplace) String() string {
 	return strings.Join(parts, "; ")
 }
 
-func (s PlannedScaleDown) String() string {
+func (s ScaleDown) String() string {
 	var parts []string
 	if s.UnneededTime != "" {
 		parts = append(parts, "unneededTime "+s.UnneededTime)

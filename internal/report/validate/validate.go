@@ -19,15 +19,15 @@ import (
 // Validation is what a configuration would do, and all that is wrong with it.
 type Validation struct {
 	Verdict
-	Offline  bool          `json:"offline"`
-	Currency string        `json:"currency,omitempty"`
-	Pools    []PlannedPool `json:"pools"`
+	Offline  bool   `json:"offline"`
+	Currency string `json:"currency,omitempty"`
+	Pools    []Pool `json:"pools"`
 	// Totals is missing unless every pool's first choice has a price.
 	Totals *Totals `json:"totals,omitempty"`
 }
 
-// PlannedPool is what a pool's new servers would be. Offline, its names are as written.
-type PlannedPool struct {
+// Pool is what a pool's new servers would be. Offline, its names are as written.
+type Pool struct {
 	Name            string   `json:"name"`
 	Min             int      `json:"min"`
 	Max             int      `json:"max"`
@@ -39,17 +39,17 @@ type PlannedPool struct {
 	SSHKeys         []string `json:"sshKeys"`
 	PlacementGroups []string `json:"placementGroups"`
 	// PrimaryIPs is missing if each server gets an address of its own.
-	PrimaryIPs *PlannedAddresses `json:"primaryIPs,omitempty"`
-	PlannedUpkeep
+	PrimaryIPs *Addresses `json:"primaryIPs,omitempty"`
+	Upkeep
 	// Choices holds the first choice, then the fallbacks.
-	Choices []PlannedChoice `json:"choices"`
-	Sizes   []PlannedChoice `json:"sizes,omitempty"`
+	Choices []Choice `json:"choices"`
+	Sizes   []Choice `json:"sizes,omitempty"`
 
 	config *config.Pool
 }
 
-// PlannedChoice is one of a pool's choices. What needs the API is missing offline.
-type PlannedChoice struct {
+// Choice is one of a pool's choices. What needs the API is missing offline.
+type Choice struct {
 	ServerType string `json:"serverType"`
 	Location   string `json:"location"`
 	// Auto is set for a choice that autoFallbacks adds.
@@ -108,21 +108,21 @@ func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 
 func writtenPools(cfg *config.Config) *Validation {
 	value := func(ref config.Ref) string { return ref.Value }
-	return &Validation{Pools: wording.Each(cfg.Pools, func(pool *config.Pool) PlannedPool {
-		planned := PlannedPool{
+	return &Validation{Pools: wording.Each(cfg.Pools, func(pool *config.Pool) Pool {
+		shown := Pool{
 			Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
 			Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value), PlacementGroups: wording.Each(pool.PlacementGroups, value),
-			Network: pool.Network.Value, PrimaryIPs: writtenAddresses(pool), PlannedUpkeep: plannedUpkeep(pool),
+			Network: pool.Network.Value, PrimaryIPs: writtenAddresses(pool), Upkeep: upkeepOf(pool),
 			Choices: wording.Each(pool.Choices, writtenChoice), Sizes: wording.Each(pool.Sizes, writtenChoice), config: pool,
 		}
 		if pool.Subnet.Range.IsValid() {
-			planned.Subnet = pool.Subnet.Range.String()
+			shown.Subnet = pool.Subnet.Range.String()
 		}
-		return planned
+		return shown
 	})}
 }
 
-func (p *PlannedPool) resolve(resolved *resolve.Config, groups []*resolve.Group) {
+func (p *Pool) resolve(resolved *resolve.Config, groups []*resolve.Group) {
 	res := groups[0].Resources
 	p.Firewalls = wording.Each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
 	p.SSHKeys = wording.Each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
@@ -144,11 +144,11 @@ func (p *PlannedPool) resolve(resolved *resolve.Config, groups []*resolve.Group)
 	}
 }
 
-func writtenChoice(c config.Choice) PlannedChoice {
-	return PlannedChoice{ServerType: c.ServerType, Location: c.Location}
+func writtenChoice(c config.Choice) Choice {
+	return Choice{ServerType: c.ServerType, Location: c.Location}
 }
 
-func resolvedChoice(resolved *resolve.Config, g *resolve.Group) PlannedChoice {
+func resolvedChoice(resolved *resolve.Config, g *resolve.Group) Choice {
 	choice := writtenChoice(g.Choice)
 	choice.Auto, choice.Image = g.Auto, resolve.NameOf(g.Image)
 	if g.Type != nil {

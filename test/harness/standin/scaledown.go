@@ -15,7 +15,7 @@ import (
 const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	// candidateTaint steers new pods away from an unneeded Node. A loop changes it on up to ten.
+	// candidateTaint keeps new pods off an unneeded Node. A loop changes it on up to ten.
 	candidateTaint, candidateTaintsPerLoop = "DeletionCandidateOfClusterAutoscaler", 10
 	// recheckTime is --unremovable-node-recheck-timeout.
 	recheckTime = 5 * time.Minute

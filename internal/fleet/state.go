@@ -138,7 +138,7 @@ func (f *Fleet) State() State {
 func (f *Fleet) state() State {
 	state := State{Config: f.config, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
 	for _, p := range f.inOrder {
-		state.Pools = append(state.Pools, f.poolView(p))
+		state.Pools = append(state.Pools, f.copyOfPool(p))
 	}
 	state.Identity, state.Images, state.AddressHistory = f.identity, maps.Clone(f.images), maps.Clone(f.addresses)
 	for _, s := range f.strangersByID() {
@@ -151,9 +151,9 @@ func (f *Fleet) state() State {
 	return state
 }
 
-func (f *Fleet) poolView(p *pool) Pool {
+func (f *Fleet) copyOfPool(p *pool) Pool {
 	bounds, states := p.bounds(), p.states()
-	view := Pool{
+	copied := Pool{
 		Pool: p.config, Bounds: bounds, Instances: p.instances(),
 		Room: capacity.RoomOf(bounds, states).For(1), SurgeRoom: capacity.SurgeRoom(bounds, states),
 		MonthlyCost: f.monthlyCost(p, withQueue), Ceilings: f.ceilings(p, withQueue),
@@ -163,13 +163,13 @@ func (f *Fleet) poolView(p *pool) Pool {
 	for i, limits := range capacity.Share(bounds, states) {
 		g := p.groups[i]
 		price, _ := f.config.PriceOf(g.spec)
-		view.Groups = append(view.Groups, f.groupView(g, limits))
-		view.Groups[i].Obstacles = f.obstacles(g, 1, room.For(g.spec.Weight), cmp.Or(f.unpriced(g), view.Ceilings.Reached(price.Monthly)))
+		copied.Groups = append(copied.Groups, f.copyOfGroup(g, limits))
+		copied.Groups[i].Obstacles = f.obstacles(g, 1, room.For(g.spec.Weight), cmp.Or(f.unpriced(g), copied.Ceilings.Reached(price.Monthly)))
 	}
-	return view
+	return copied
 }
 
-func (f *Fleet) groupView(g *group, limits capacity.Limits) Group {
+func (f *Fleet) copyOfGroup(g *group, limits capacity.Limits) Group {
 	return Group{
 		Spec: g.spec, Choice: g.choice, Limits: limits, Size: g.tally.Size(), Retiring: g.isRetiring(),
 		Blocked: cmp.Or(g.choice.Blocker, f.unpriced(g)), YoungUntil: g.youngUntil,
@@ -217,7 +217,7 @@ func (f *Fleet) Group(id string) Group {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if g := f.groups[id]; g != nil {
-		return f.groupView(g, g.limits())
+		return f.copyOfGroup(g, g.limits())
 	}
 	return Group{}
 }
