@@ -13,7 +13,6 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -258,11 +257,6 @@ func (g *NodeGroup) GetOptions(defaults AutoscalingOptions, zeroesStartupTime bo
 	return nil
 }
 
-const (
-	csiDriver     = "csi.hetzner.cloud"
-	csiMaxVolumes = 16
-)
-
 // NodeTemplate is what a new server of a group will look like once it has joined.
 type NodeTemplate struct {
 	Node    *corev1.Node
@@ -274,17 +268,11 @@ type NodeTemplate struct {
 // cluster-autoscaler, stop every other group too.
 func (g *NodeGroup) TemplateNodeInfo() NodeTemplate {
 	g.manager.called()
-	node := g.spec.Load().Template()
-	return NodeTemplate{
-		Node: node,
-		CSINode: &storagev1.CSINode{
-			ObjectMeta: metav1.ObjectMeta{Name: node.Name},
-			Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
-				Name:         csiDriver,
-				NodeID:       node.Name,
-				TopologyKeys: []string{config.CSILocationLabel},
-				Allocatable:  &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},
-			}}},
-		},
+	spec := g.spec.Load()
+	node := spec.Template()
+	_, configured := spec.Pool.Labels[config.CSILocationLabel]
+	if !configured && g.manager.cluster.Load().LacksCSIDriver(time.Now()) {
+		delete(node.Labels, config.CSILocationLabel) // Or a pod that selects by it would get servers for nothing.
 	}
+	return NodeTemplate{Node: node, CSINode: resolve.CSINodeOf(node)}
 }

@@ -2,9 +2,12 @@ package integration_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
 func TestTemplateHasEveryLabelOfARealNodeThenThePools(t *testing.T) {
@@ -36,6 +39,28 @@ func TestTemplateHasEveryLabelOfARealNodeThenThePools(t *testing.T) {
 		require.Equal(t, []corev1.Taint{{Key: "role", Value: "edge", Effect: "NoSchedule"}}, template.Node.Spec.Taints)
 		require.Equal(t, "csi.hetzner.cloud", template.CSINode.Spec.Drivers[0].Name)
 		require.EqualValues(t, 16, *template.CSINode.Spec.Drivers[0].Allocatable.Count)
+	})
+}
+
+func TestTemplateHasTheCSIDriverOnlyWhileANodeHasIt(t *testing.T) {
+	const label = "csi.hetzner.cloud/location"
+	simulate(t, func(t *testing.T, r *rig) {
+		c := newCluster(r)
+		r.kube().SetRegistration(func(_ simulator.Server, node *corev1.Node) { delete(node.Labels, label) })
+		worker := c.add(1, "cx23")[0]
+		r.configure(`"web": {}, "told": {"labels": {"` + label + `": "fsn1"}}`)
+		r.start("0:3:cx23:fsn1:web", "0:3:cx23:fsn1:told")
+		c.run(3 * time.Minute)
+		template := r.group("web").TemplateNodeInfo()
+		require.NotContains(t, template.Node.Labels, label)
+		require.Empty(t, template.CSINode.Spec.Drivers)
+		require.Len(t, r.group("told").TemplateNodeInfo().CSINode.Spec.Drivers, 1)
+
+		r.kube().UpdateNode(c.node(worker).Name, func(node *corev1.Node) { node.Labels[label] = "fsn1" })
+		c.run(time.Minute)
+		template = r.group("web").TemplateNodeInfo()
+		require.Contains(t, template.Node.Labels, label)
+		require.Len(t, template.CSINode.Spec.Drivers, 1)
 	})
 }
 
