@@ -47,6 +47,9 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 		delete(pool.ServerLabels, key)
 	}
 	pool.ServerLabels[UserDataLabel] = pool.UserDataHash
+	if pool.CloudInitVersion != "" {
+		pool.ServerLabels[UserDataVersionLabel] = versionAsLabel(pool.CloudInitVersion)
+	}
 	pool.ServerLabels[PoolLabel] = spec.name
 	if clusterName != "" {
 		pool.ServerLabels[ClusterLabel] = clusterName

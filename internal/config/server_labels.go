@@ -16,6 +16,8 @@ const (
 const (
 	// UserDataLabel identifies the user data that a server was created with, which the API does not return.
 	UserDataLabel = "hcloud/user-data-hash"
+	// UserDataVersionLabel holds the cloudInitVersion that a server was created with, or that its pool first had.
+	UserDataVersionLabel = "hcloud/user-data-version"
 	// ReplacesLabel holds the id of the server that this one was created to replace.
 	ReplacesLabel = "hcloud/replaces"
 	// ReplacementFailedLabel marks a server whose replacement never became Ready. It holds that replacement's image and user data hash.
@@ -37,6 +39,7 @@ var ProviderLabels = []string{
 	PoolLabel,
 	ClusterLabel,
 	UserDataLabel,
+	UserDataVersionLabel,
 	ReplacesLabel,
 	ReplacementFailedLabel,
 	NotDrainedLabel,

@@ -90,7 +90,7 @@ func TestOnlyAnotherHashOfTheSameVersionIsDrift(t *testing.T) {
 		require.Equal(t, hashOfABC, pool.UserDataHash)
 		require.Equal(t, hashOfABC, pool.ServerLabels[config.UserDataLabel])
 		for label, drifted := range map[string]bool{hashOfABC: false, "": false, "v2-000000000000": false, "v10-00000000000": false, "v1-000000000000": true} {
-			require.Equal(t, drifted, pool.UserDataDrifted(label), label)
+			require.Equal(t, drifted, pool.UserDataDrifted(map[string]string{config.UserDataLabel: label}), label)
 		}
 	}
 }
@@ -98,4 +98,16 @@ func TestOnlyAnotherHashOfTheSameVersionIsDrift(t *testing.T) {
 func TestUnhealthyTimeWithoutRepairGetsANotice(t *testing.T) {
 	problem := onlyProblem(t, withEntry(`{"replace": {"when": "image", "unhealthyTime": "5m"}}`), web)
 	require.Contains(t, problem, "notice: nodeConfigs.Web.replace.unhealthyTime: repairs no node by itself; add unhealthy to when")
+}
+
+func TestAnyCloudInitVersionMakesALabelOfItsOwn(t *testing.T) {
+	labelOf := func(version string) string {
+		pool := webPool(t, withEntry(`{"cloudInit": "abc", "cloudInitVersion": `+version+`}`))
+		return pool.ServerLabels[config.UserDataVersionLabel]
+	}
+	require.Equal(t, "2", labelOf(`2`))
+	require.Equal(t, "2", labelOf(`"2"`))
+	require.Empty(t, labelOf(`""`))
+	require.True(t, config.ValidLabelValue(labelOf(`"v1.34.1+k3s1"`)))
+	require.NotEqual(t, labelOf(`"v1.34.1+k3s1"`), labelOf(`"v1.34.1+k3s2"`))
 }

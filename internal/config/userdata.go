@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -24,10 +25,34 @@ func hashUserData(data Secret) string {
 	return fmt.Sprintf("%s%x", hashVersion, sum[:6])
 }
 
-// UserDataDrifted reports whether a server with this UserDataLabel has other
-// user data than the pool. A missing label, or one of another version, cannot tell.
-func (p *Pool) UserDataDrifted(label string) bool {
-	return IsUserDataHash(label) && label != p.UserDataHash
+// versionAsLabel keeps a cloudInitVersion readable, if a label can hold it.
+func versionAsLabel(version string) string {
+	if ValidLabelValue(version) {
+		return version
+	}
+	return hashUserData(Secret(version))
+}
+
+// UserDataKey returns the server label by which user data is compared with the pool's.
+func (p *Pool) UserDataKey() string {
+	if p.CloudInitVersion != "" {
+		return UserDataVersionLabel
+	}
+	return UserDataLabel
+}
+
+// KnowsUserData reports whether a server's labels tell if it has the pool's user data.
+func (p *Pool) KnowsUserData(labels map[string]string) bool {
+	if p.CloudInitVersion != "" {
+		return labels[UserDataVersionLabel] != ""
+	}
+	return IsUserDataHash(labels[UserDataLabel])
+}
+
+// UserDataDrifted reports whether a server is known to have other user data than the pool.
+func (p *Pool) UserDataDrifted(labels map[string]string) bool {
+	wanted := cmp.Or(p.ServerLabels[UserDataVersionLabel], p.UserDataHash)
+	return p.KnowsUserData(labels) && labels[p.UserDataKey()] != wanted
 }
 
 // IsUserDataHash reports whether a server's label can be compared with a pool's user data.

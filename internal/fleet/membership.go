@@ -167,7 +167,7 @@ func (f *Fleet) censusScanned() {
 }
 
 // labelMembers has each member carry the identity, so that it stays one without its Node. One that
-// lacks a hash is taken to have today's user data, so that the next change of that replaces it.
+// lacks a hash or a version is taken to have today's, so that only the next change of that replaces it.
 func (f *Fleet) labelMembers() {
 	if !f.phase().MayWrite() {
 		return // Another replica may have labelled them since the last list.
@@ -179,8 +179,11 @@ func (f *Fleet) labelMembers() {
 		if f.identity != "" && r.Label(config.ClusterLabel) != string(f.identity) {
 			f.apply(r, instance.LabelWanted{Key: config.ClusterLabel, Value: string(f.identity)})
 		}
-		if p := f.pools[r.Pool]; r.Label(config.UserDataLabel) == "" && !p.isRemoved() {
-			f.apply(r, instance.LabelWanted{Key: config.UserDataLabel, Value: p.config.UserDataHash})
+		p := f.pools[r.Pool]
+		for _, key := range []string{config.UserDataLabel, config.UserDataVersionLabel} {
+			if value := p.config.ServerLabels[key]; value != "" && r.Label(key) == "" && !p.isRemoved() {
+				f.apply(r, instance.LabelWanted{Key: key, Value: value})
+			}
 		}
 	}
 }

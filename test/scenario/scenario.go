@@ -111,7 +111,7 @@ func All() []Scenario {
 		money, planning, sizes, waves(), paidHour, tries, cheapest,
 		proxies, firewalls, volumes,
 		compaction, wasted,
-		slow(failures, ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace, badDays),
+		slow(failures, ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace, versions, badDays),
 	)
 }
 

@@ -74,9 +74,7 @@ func Of(s instance.Server, choices []*resolve.Group, project Project) []Differen
 	var ds differences
 	g := ds.offer(s, choices)
 	ds.image(s, project.Image(g))
-	if g.Pool.UserDataDrifted(s.Labels[config.UserDataLabel]) {
-		ds.addf(CloudInit, "user data differs")
-	}
+	ds.userData(s, g.Pool)
 	ds.firewalls(s, g, project.Firewalls)
 	ds.network(s, g)
 	ds.address("IPv4", s.PublicIPv4, g.Pool.PublicIPv4)
@@ -119,6 +117,16 @@ func (ds *differences) image(s instance.Server, known resolve.KnownImage) {
 	default:
 		own := cmp.Or(resolve.ImageName(s.Image, s.ImageName), "one since deleted")
 		ds.addf(Image, "image is %s, not %s", own, resolve.NameOf(known.Image))
+	}
+}
+
+func (ds *differences) userData(s instance.Server, pool *config.Pool) {
+	switch key := pool.UserDataKey(); {
+	case !pool.UserDataDrifted(s.Labels):
+	case key == config.UserDataVersionLabel:
+		ds.addf(CloudInit, "cloudInitVersion is %s, not %s", s.Labels[key], pool.ServerLabels[key])
+	default:
+		ds.addf(CloudInit, "user data differs")
 	}
 }
 

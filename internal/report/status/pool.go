@@ -71,6 +71,7 @@ func (p poolFacts) status() PoolStatus {
 	return PoolStatus{
 		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max, Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(),
 		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(extraCost), p.MaxMonthlyCost}, Use: p.use(),
+		UserDataLabel: p.UserDataKey(),
 	}
 }
 
@@ -150,7 +151,7 @@ func (p poolFacts) servers() []Server {
 				server.Claims = m.Seen.LocalClaims
 			}
 			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
-			server.UserDataUnknown = !config.IsUserDataHash(m.Server.Labels[config.UserDataLabel])
+			server.UserDataUnknown = !p.KnowsUserData(m.Server.Labels)
 			server.Replacement, server.WaitsFor = p.replacementOf(m), waitsFor(m)
 		}
 		servers = append(servers, server)

@@ -58,6 +58,8 @@ type PoolStatus struct {
 	// Choices holds the first choice, the sizes, the fallbacks, then any other offer of which the pool has servers.
 	Choices []ChoiceStatus `json:"choices"`
 	Servers []Server       `json:"servers"`
+	// UserDataLabel is the server label by which their user data is compared.
+	UserDataLabel string `json:"userDataLabel"`
 	// PrimaryIPs is missing unless the pool has that key.
 	PrimaryIPs *AddressStatus `json:"primaryIPs,omitempty"`
 	// RollOut is missing unless servers are to be replaced for a reason that concerns the whole pool.

@@ -107,7 +107,7 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 		if !s.UserDataUnknown {
 			return ""
 		}
-		return " cannot be compared, for lack of the label " + config.UserDataLabel
+		return " cannot be compared, for lack of the label " + cmp.Or(p.UserDataLabel, config.UserDataLabel)
 	}))
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Holding ", p.summarize(func(s Server) string {
 		if s.Held == hold.ForVolume {
