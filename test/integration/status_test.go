@@ -206,7 +206,8 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 		c.drains(false)
 		c.run(10*time.Minute + proofTime)
 		v, replacement := r.requireAttention(status.Drifted), r.members("web")[1].Name
-		require.Contains(t, v.text, "Replacing web-cx230 with "+replacement+": retiring; the autoscaler is to drain the old Node\n")
+		require.Contains(t, v.text,
+			"Replacing web-cx230 with "+replacement+": retiring; the autoscaler is to drain the old Node (until ")
 		require.Contains(t, v.text, "Holding "+replacement+" while a replacement is under way\n")
 		require.Contains(t, v.text, "Drift of web-cx230: image is snapshot (9001), not snapshot (9010)\n")
 		c.run(40 * time.Minute)

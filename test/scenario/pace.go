@@ -2,11 +2,13 @@ package scenario
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -118,6 +120,37 @@ var pace = []Scenario{
 		require.Regexp(w, fmt.Sprintf("Waiting to replace.*%s, until .* %s:\\d\\d UTC",
 			w.newestServer().Name, ends.UTC().Format("15")), w.statusText())
 	}},
+
+	givesUpWhenStatusSaid("joins", func(w *World) { w.breakServers(newerThan(w.newestServer()), kube.NotReady) }),
+	givesUpWhenStatusSaid("drains", func(w *World) {
+		w.untilReplacing(time.Minute)
+		w.pinPod("pinned", w.workers()[0].Name)
+		w.Run(3 * time.Minute)
+	}),
+}
+
+func givesUpWhenStatusSaid(step string, spoil func(*World)) Scenario {
+	return Scenario{Name: "status says how long it waits until a node " + step, Modes: withView, Play: func(w *World) {
+		w.Start(web("min: 2, max: 2"))
+		w.fill(service(6))
+		first, second := w.workers()[0], w.workers()[1]
+		w.annotate(first, replaceRequest, "true")
+		spoil(w)
+		w.Run(time.Minute)
+		w.annotate(second, replaceRequest, "true")
+		w.Run(time.Minute)
+		require.Regexp(w, "Waiting to replace "+second.Name+": .*; it follows "+first.Name, w.statusText())
+
+		present := func() *status.Replacement {
+			servers := w.Status().Pools[0].Servers
+			i := slices.IndexFunc(servers, func(s status.Server) bool { return s.ID == first.Server })
+			return servers[i].Replacement
+		}
+		promised := present().Deadline
+		require.Contains(w, w.statusText(), promised.UTC().Format("15:04 UTC")+" at the latest")
+		w.Until("it is given up", time.Hour, func() bool { return present() == nil || present().Step == status.GivenUp })
+		require.WithinDuration(w, promised, time.Now(), 30*time.Second)
+	}}
 }
 
 // pinPod puts a small pod on a Node, which the autoscaler may not evict.

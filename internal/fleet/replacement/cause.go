@@ -37,6 +37,8 @@ const (
 const (
 	// Turn is other work that comes first.
 	Turn Code = "Turn"
+	// NoSlot is other replacements that take all of maxSurge, or the one slot for repairs.
+	NoSlot Code = "NoSlot"
 	// Backoff is the pause after a failure.
 	Backoff Code = "Backoff"
 	NoStock Code = "SoldOut"
@@ -61,7 +63,7 @@ func (c Cause) Exists() bool { return c.Code != "" }
 // Passes reports whether time alone ends the cause.
 func (c Cause) Passes() bool {
 	switch c.Code {
-	case Turn, Backoff, NoStock, Window, Proof, Progress, StaleView, TryFailed:
+	case Turn, NoSlot, Backoff, NoStock, Window, Proof, Progress, StaleView, TryFailed:
 		return true
 	default:
 		return false

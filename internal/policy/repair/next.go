@@ -12,8 +12,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
-// lingerTime is how long a dead node that is on offer keeps its pool's next repair waiting.
-const lingerTime = 10 * time.Minute
+// LingerTime is how long a dead node that is on offer keeps its pool's next repair waiting.
+const LingerTime = 10 * time.Minute
 
 // Facts are how a repair stands at the start of one of the autoscaler's loops.
 type Facts struct {
@@ -32,7 +32,7 @@ type Facts struct {
 // Next returns the next phase of a repair that is under way.
 func Next(r replacement.Replacement, f Facts, t contract.Timings, now time.Time) replacement.Verdict {
 	offered := r.RoleOfOld().IsOffered()
-	overdue := now.Sub(r.Since) >= lingerTime
+	overdue := now.Sub(r.Since) >= LingerTime
 	switch {
 	case f.Protection.Exists() && r.Phase.HasServers():
 		return replacement.GiveUp(replacement.NotDrained, f.Protection.Message)

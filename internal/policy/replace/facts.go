@@ -20,7 +20,7 @@ func (p *poolReview) advance(old member) {
 	f := facts{
 		wanted: wanted, protection: protectionOf(old), drainHint: p.drainHint(old), oldIsDraining: old.IsDraining(),
 		progress: p.progressOf(record, added),
-		deadline: record.Began.Add(2*p.Timings.JoinTime(p.Pool.Pool) + p.Timings.ProofTime + p.Timings.DrainTime),
+		deadline: offerDeadline(p.Timings, p.Pool, record),
 	}
 	var verdict replacement.Verdict
 	switch {

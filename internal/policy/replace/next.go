@@ -58,7 +58,7 @@ func next(r replacement.Replacement, f facts, t contract.Timings, now time.Time)
 		return r.Stay()
 	case f.progress == policy.NotYetReady:
 		return replacement.Enter(replacement.Joining, replacement.Progress, "the new Node is no longer Ready")
-	case f.oldIsDraining && now.Sub(r.Since) < 3*t.DrainTime:
+	case f.oldIsDraining && now.Sub(r.Since) < longestDrain(t):
 		return replacement.Enter(r.Phase, replacement.Progress, "the autoscaler is draining the old Node")
 	case f.filled && f.mayKeepBoth:
 		verdict := replacement.Enter(replacement.Waiting, replacement.Progress,

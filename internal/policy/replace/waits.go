@@ -98,8 +98,8 @@ func (p *poolReview) closedWindow(method method) cause {
 func (p *poolReview) whyNoSlot(m member) cause {
 	broken := m.Health.IsBroken()
 	return p.first(
-		because(broken && p.spare.repairs <= 0, replacement.Turn, "broken servers are replaced one at a time"),
-		because(!broken && p.spare.slots <= 0, replacement.Turn, "other replacements take all of maxSurge"),
+		because(broken && p.spare.repairs <= 0, replacement.NoSlot, "broken servers are replaced one at a time"),
+		because(!broken && p.spare.slots <= 0, replacement.NoSlot, "other replacements take all of maxSurge"),
 		because(!broken && p.hasOpenOrder, replacement.Turn, "the autoscaler's own orders come first"),
 	)
 }

@@ -32,7 +32,8 @@ type poolFacts struct {
 	fleet.Pool
 	members []policy.Member
 	// stopped is set if a replacement of its present image and user data never worked.
-	stopped bool
+	stopped     bool
+	slotHolders map[bool][]string
 }
 
 // Of describes a world, and sends no request. The provider is nil if the world was read from the API.
@@ -50,7 +51,7 @@ func Of(world policy.World, provider *vitals.Provider, budget func() (remaining,
 	stopped, addresses := replace.Stopped(world, members), f.Addresses()
 	var findings []Finding
 	for _, pool := range f.Pools {
-		p := poolFacts{f, pool, members[pool.Name], stopped[pool.Name]}
+		p := poolFacts{f, pool, members[pool.Name], stopped[pool.Name], slotHoldersOf(members[pool.Name])}
 		status := p.status()
 		status.PrimaryIPs = addressStatus(pool.Pool, addresses[pool.Name])
 		st.Pools = append(st.Pools, status)
@@ -152,7 +153,7 @@ func (p poolFacts) servers() []Server {
 			}
 			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
 			server.UserDataUnknown = !p.KnowsUserData(m.Server.Labels)
-			server.Replacement, server.WaitsFor = p.replacementOf(m), waitsFor(m)
+			server.Replacement, server.WaitsFor = p.replacementOf(m), p.waitsFor(m)
 		}
 		servers = append(servers, server)
 	}

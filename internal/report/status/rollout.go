@@ -2,6 +2,7 @@ package status
 
 import (
 	"slices"
+	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -51,17 +52,51 @@ func (p poolFacts) replacementOf(old policy.Member) *Replacement {
 	record := old.Replacement
 	for _, key := range record.New {
 		if in := p.Instance(key); in.Phase != instance.Absent && p.Provider != nil {
-			return &Replacement{Name: in.Name, Step: steps[record.Phase], Detail: record.Cause.Message}
+			return &Replacement{
+				Name: in.Name, Step: steps[record.Phase], Detail: record.Cause.Message,
+				Deadline: replace.Deadline(p.World, p.Pool, old),
+			}
 		}
 	}
 	return nil
 }
 
-func waitsFor(old policy.Member) string {
-	if old.Replacement.Phase.HasServers() {
+// waitsFor adds what changes too often to be part of the cause, each change of which is an Event.
+func (p poolFacts) waitsFor(old policy.Member) string {
+	switch record := old.Replacement; {
+	case record.Phase.HasServers():
+		return ""
+	case record.Cause.Code == replacement.NoSlot:
+		return record.Cause.Message + wording.Prefixed("; it follows ", p.aheadOf(old))
+	default:
+		return record.Cause.Message + untilAtTheLatest(replace.Deadline(p.World, p.Pool, old))
+	}
+}
+
+// aheadOf names the old servers that hold the slots for which another waits.
+func (p poolFacts) aheadOf(waiting policy.Member) string {
+	if ahead := p.slotHolders[waiting.Health.IsBroken()]; len(ahead) > 0 {
+		return wording.Some(ahead)
+	}
+	return ""
+}
+
+// slotHoldersOf sorts the names by whether the server is broken, as repairs have a slot of their own.
+func slotHoldersOf(members []policy.Member) map[bool][]string {
+	names := map[bool][]string{}
+	for _, m := range members {
+		if phase, broken := m.Replacement.Phase, m.Health.IsBroken(); !phase.IsIdle() && phase != replacement.Lingering {
+			names[broken] = append(names[broken], m.Name)
+		}
+	}
+	return names
+}
+
+func untilAtTheLatest(deadline time.Time) string {
+	if deadline.IsZero() {
 		return ""
 	}
-	return old.Replacement.Cause.Message
+	return " (until " + policy.FormatTime(deadline) + " at the latest)"
 }
 
 func (p poolFacts) replacementFindings() (findings []Finding) {

@@ -148,6 +148,8 @@ type Replacement struct {
 	Step Step   `json:"step"`
 	// Detail says what it waits for, or why it was given up.
 	Detail string `json:"detail,omitempty"`
+	// Deadline is when the step ends at the latest. It is missing if Detail says so, or if nothing is waited for.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Step is how far a replacement has come.

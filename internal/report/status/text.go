@@ -99,7 +99,9 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 		if s.Replacement == nil {
 			return ""
 		}
-		return fmt.Sprintf(" with %s: %s%s", s.Replacement.Name, stepWords[s.Replacement.Step], wording.Prefixed("; ", wording.OneLine(s.Replacement.Detail)))
+		r := s.Replacement
+		detail := wording.Prefixed("; ", wording.OneLine(r.Detail))
+		return fmt.Sprintf(" with %s: %s%s%s", r.Name, stepWords[r.Step], detail, untilAtTheLatest(r.Deadline))
 	}))
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Waiting to replace ", p.summarize(func(s Server) string { return wording.Prefixed(": ", wording.OneLine(s.WaitsFor)) }))
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Drift of ", p.summarize(func(s Server) string { return wording.Prefixed(": ", strings.Join(s.Drift, "; ")) }))
