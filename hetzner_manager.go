@@ -120,7 +120,7 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	}
 	m.fleet = fleet.New(loaded.Resolved, fleet.Options{
 		Timings: *cmp.Or(m.opts.Timings, new(contract.Stock())), Sidecar: m.opts.Sidecar, Wake: queue.Add, Emit: m.emit,
-		AwaitsIdentity: m.identityErr.Load() != nil,
+		AwaitsIdentity: m.identityErr.Load() != nil, KnownImage: m.resolver.KnownImage,
 	})
 	m.reloader = reload.New(m.resolver, loaded, reload.Provider{
 		OnStandby: func() bool { return m.fleet.Standing().Phase == leader.Standby },

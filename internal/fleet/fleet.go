@@ -29,6 +29,8 @@ type Options struct {
 	Sidecar bool
 	// AwaitsIdentity says that the cluster has no name, and that Identify will follow. Nothing is bought until then.
 	AwaitsIdentity bool
+	// KnownImage returns the freshest look-up of a group's image. It runs under the lock.
+	KnownImage func(*resolve.Group) resolve.KnownImage
 	// Wake asks for a worker to look at an instance. It runs under the lock, so it must neither block nor call back.
 	Wake func(instance.Key)
 	// Emit is told what has happened, outside the lock.
@@ -37,9 +39,10 @@ type Options struct {
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
-	sidecar bool
-	wake    func(instance.Key)
-	emit    func(event.Event)
+	sidecar    bool
+	knownImage func(*resolve.Group) resolve.KnownImage
+	wake       func(instance.Key)
+	emit       func(event.Event)
 
 	mu sync.Mutex
 	// changes wait for settle to draw their consequences, oldest first.
@@ -97,7 +100,8 @@ type row struct {
 // New returns a fleet without instances.
 func New(initial *resolve.Config, opts Options) *Fleet {
 	f := &Fleet{
-		sidecar: opts.Sidecar, wake: opts.Wake, emit: opts.Emit, timings: opts.Timings, stock: replacement.NewStock(),
+		sidecar: opts.Sidecar, knownImage: opts.KnownImage, wake: opts.Wake, emit: opts.Emit,
+		timings: opts.Timings, stock: replacement.NewStock(),
 		pools: map[string]*pool{}, groups: map[string]*group{}, images: osimage.History{}, addresses: address.History{},
 		rows: map[instance.Key]*row{}, byServer: map[int64]*row{}, byName: map[string]*row{},
 		strangers: map[int64]*stranger{}, identity: config.Identity(initial.ClusterName), awaitsIdentity: opts.AwaitsIdentity,

@@ -165,7 +165,11 @@ func (f *Fleet) join(r *row) {
 // neverJoined notes that the autoscaler is removing a running server as unregistered.
 func (f *Fleet) neverJoined(g *group, r *row) {
 	f.tell(event.NeverJoined{Instance: r.Instance})
-	f.stepChoice(g, availability.Failed{Failure: instance.NeverJoinedFailure(r.Name)})
+	failure := instance.NeverJoinedFailure(r.Name)
+	if f.addresses.MayExplain(g.pool.config, r.Server) {
+		failure = instance.AddressFailure(r.Server)
+	}
+	f.stepChoice(g, availability.Failed{Failure: failure})
 	f.setUnjoined(g.pool, g.pool.unjoined.Removed(r.Order.Placed, r.Server.Created, time.Now()))
 }
 

@@ -58,6 +58,7 @@ func (f *Fleet) beginLoop(abandoned bool, view *kubeview.Snapshot) (_ State, nee
 	f.labelMembers()
 	f.checkDrains()
 	f.learn()
+	f.writeOff()
 	f.settle()
 	if abandoned || !f.nodesShown() || !f.tidyReplacements() {
 		return State{}, false

@@ -38,6 +38,36 @@ var failures = []Scenario{
 		require.NotContains(w, w.statusText(), "earlier image")
 	}},
 
+	{Name: "a pool grows although a bad image has made most Nodes NotReady", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 8"))
+		w.fill(service(6))
+		w.breakServers(ofImage(nextImage), kube.NotReady)
+		w.publish(nextImage)
+		w.Scale("service", 24)
+		w.untilRunning("service", 24, 40*time.Minute)
+		w.untilServers(8, ofImage(firstImage), 0)
+		require.Equal(w, 2+6+6, w.bought())
+	}},
+
+	reachesMinDespite("a bad image", "", func(w *World) { w.breakServers(ofImage(nextImage), kube.Silent) }),
+	reachesMinDespite("an image whose Nodes are NotReady", "", func(w *World) {
+		w.breakServers(ofImage(nextImage), kube.NotReady)
+	}),
+	reachesMinDespite("a bad address", ", primaryIPs: role=egress", func(w *World) { w.blockThirdOf(4) }),
+
+	{Name: "a Node of a bad image that someone has cordoned stays for them", Modes: withView, Play: func(w *World) {
+		w.Flags.EnforceMinSize = true
+		w.Start(web("min: 2, max: 2"))
+		w.fill(service(6))
+		w.breakServers(ofImage(nextImage), kube.NotReady)
+		w.publish(nextImage)
+		w.Edit("min: 2, max: 2", "min: 3, max: 3")
+		w.Run(5 * time.Minute)
+		w.UpdateNode(w.newestServer().Name, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		w.Run(time.Hour)
+		require.Empty(w, w.Cloud.Deleted())
+	}},
+
 	{Name: "a pool at zero falls back on the image that it had", Modes: everyMode, Play: func(w *World) {
 		w.Start(web("max: 3"))
 		w.fill(service(3))
@@ -166,6 +196,21 @@ func growsDespiteImage(fault string, health kube.Health, modes []Mode) Scenario 
 		w.Scale("service", 15)
 		w.untilRunning("service", 15, 3*time.Minute)
 		require.Regexp(w, "earlier image.*"+bothImages, fmt.Sprint(w.Status().Attention))
+	}}
+}
+
+// reachesMinDespite has a pool of fixed size, from which the autoscaler by itself removes nothing.
+func reachesMinDespite(fault, keys string, cause func(*World)) Scenario {
+	return Scenario{Name: "a pool reaches its min despite " + fault, Modes: withView, Play: func(w *World) {
+		cause(w)
+		w.Flags.EnforceMinSize = true
+		w.Start(web("min: 2, max: 2" + keys))
+		w.fill(service(6))
+		w.publish(nextImage)
+		w.Edit("min: 2, max: 2", "min: 3, max: 3")
+		w.Scale("service", 9)
+		w.untilRunning("service", 9, 40*time.Minute)
+		require.Equal(w, 2+1+1, w.bought())
 	}}
 }
 

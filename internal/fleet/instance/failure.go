@@ -79,6 +79,12 @@ func NeverJoinedFailure(name string) *Failure {
 		"that the server can reach the control plane, and that the cloud controller manager gives its Node the provider id hcloud://<id>", name)
 }
 
+// AddressFailure is a NeverJoinedFailure that the server's Primary IP may explain.
+func AddressFailure(s Server) *Failure {
+	return Failf(CauseNeverJoined, "server %s ran with the Primary IP %s, but never joined the cluster. "+
+		"That address is taken last from now on; check whether a firewall or a blocklist keeps it out", s.Name, s.Address)
+}
+
 // MislabelledFailure explains why a pool stops when a create answers with other labels than were sent.
 func MislabelledFailure(pool string, s Server) *Failure {
 	return Failf(CauseLabel,

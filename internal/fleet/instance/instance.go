@@ -249,6 +249,9 @@ func (in Instance) ProviderID() string {
 	switch {
 	case in.Phase == Failed:
 		return providerid.ForFailure(in.Name)
+	case in.Role == WrittenOff && in.HasJoined():
+		// It then counts as unregistered, which is all that the autoscaler removes while many Nodes are NotReady.
+		return providerid.ForFailure(in.Name)
 	case in.Node.MatchedByName: // The autoscaler matches ids as plain strings.
 		return in.Node.ProviderID
 	}

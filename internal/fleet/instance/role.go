@@ -21,10 +21,14 @@ const (
 	Vacating
 	// Lingering is a dead server that has been on offer for long. It takes nothing of the min, the max or the surge.
 	Lingering
+	// WrittenOff has never worked, and is on offer so that the next order can have another image or address.
+	WrittenOff
 )
 
 // IsOffered reports whether the autoscaler is to remove the server.
-func (r Role) IsOffered() bool { return r == Retiring || r == Vacating || r == Lingering }
+func (r Role) IsOffered() bool {
+	return r == Retiring || r == Vacating || r == Lingering || r == WrittenOff
+}
 
 // IsAwaited reports whether the server is yet to become a member.
 func (r Role) IsAwaited() bool { return r == Surge || r == Additional }

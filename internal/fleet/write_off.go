@@ -1,0 +1,44 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+)
+
+// writeOff offers the servers that never worked, where the next one would be made differently. Left alone, they
+// would stay for good at a pool's min, and a few NotReady Nodes make the autoscaler stop all scaling.
+func (f *Fleet) writeOff() {
+	for _, r := range f.byServer {
+		switch lost := f.isLostCause(r); {
+		case lost && r.Role == instance.Member:
+			f.setRole(r, instance.WrittenOff)
+			f.tell(event.NeverJoined{Instance: r.Instance})
+		case !lost && r.Role == instance.WrittenOff && r.Phase == instance.Running:
+			f.setRole(r, instance.Member)
+		}
+	}
+}
+
+func (f *Fleet) isLostCause(r *row) bool {
+	p, s := f.pools[r.Pool], r.Server
+	if !f.view.Current() || !f.nodesShown() || !r.NeverWorked(f.timings.JoinTime(p.config), time.Now()) {
+		return false
+	}
+	inReplacement := !p.replacements[s.ID].Phase.IsIdle() || p.servers[r.Replaces()] != nil
+	if inReplacement || s.Protected || r.Node.ScaleDownDisabled {
+		return false
+	}
+	// The autoscaler may delete it undrained.
+	if node := f.view.Node(s.ID); node != nil && (!node.Empty() || node.Cordoned || len(node.LocalClaims) > 0) {
+		return false
+	}
+	avoidsImage := func(g *group) bool {
+		avoided := f.knownImage(g.spec).Avoiding(f.images, p.name).Failed
+		return avoided != nil && avoided.ID == s.Image
+	}
+	return slices.ContainsFunc(p.groups, avoidsImage) ||
+		f.addresses.MayExplain(p.config, s) && f.addresses[s.PrimaryIP].Failures == 1
+}
