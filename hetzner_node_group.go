@@ -108,6 +108,7 @@ func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 	ctx, cancel := context.WithTimeout(klog.NewContext(ctx, m.log), patience)
 	defer cancel()
 
+	nodes, kept := g.withoutKept(nodes)
 	removals, err := g.removalsOf(ctx, nodes)
 	if err == nil {
 		err = m.fleet.Release(removals)
@@ -124,7 +125,25 @@ func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 	for i, removal := range removals {
 		keys[i] = removal.Key
 	}
-	return m.lifecycle.Delete(ctx, keys)
+	return errors.Join(m.lifecycle.Delete(ctx, keys), kept)
+}
+
+// withoutKept leaves out the servers that may hold data, and says why. The others still go: the autoscaler asks
+// for all of a group's servers without a Node at once, so one that stays would shield the rest for ever.
+func (g *NodeGroup) withoutKept(nodes []*corev1.Node) (rest []*corev1.Node, kept error) {
+	view := g.manager.snapshot()
+	rest = slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool {
+		if node == nil {
+			return false
+		}
+		in := g.manager.called().Find(node)
+		reason := hold.AgainstLoss(in, view)
+		if reason != "" {
+			kept = errors.Join(kept, fmt.Errorf("server %s may hold data (%s), so it was not deleted", in.Name, reason))
+		}
+		return reason != ""
+	})
+	return rest, kept
 }
 
 // removalsOf returns the group's instances for nodes, leaving out those that are gone.
@@ -138,9 +157,6 @@ func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fle
 		in := g.manager.called().Find(node)
 		// A drain takes minutes, in which a server may have moved to another group of its pool.
 		if in.Pool == g.spec.Load().Pool.Name {
-			if reason := hold.AgainstLoss(in.Server.ID, view); reason != "" && contract.IsReal(node) {
-				return nil, fmt.Errorf("node %q may hold data (%s), so nothing was deleted", node.Name, reason)
-			}
 			removals[in.Key] = removalOf(in, node, view)
 			continue
 		}

@@ -20,7 +20,9 @@ type Snapshot struct {
 	pending  []*Pod
 	// unready has the newest movable pod of each workload that is not Ready.
 	unready map[string]*Pod
-	stale   Staleness
+	// stranded has the claims of the local volumes whose Node is gone, by the short name of their host.
+	stranded map[string][]string
+	stale    Staleness
 
 	hasHetznerVolume bool
 }
@@ -66,7 +68,7 @@ func NewSnapshot(nodes []Node, pods []*Pod, budgets []Budget, volumes ...Volume)
 			s.byServer[node.ServerID] = node
 		}
 	}
-	addLocalClaims(s.nodes, volumes, pods)
+	s.stranded = addLocalClaims(s.nodes, volumes, pods)
 	s.hasHetznerVolume = slices.ContainsFunc(volumes, func(v Volume) bool { return v.isHetzners })
 	return s
 }

@@ -2,6 +2,7 @@ package kubeview
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,9 +46,9 @@ func NewVolume(volume *corev1.PersistentVolume) Volume {
 	return v
 }
 
-// addLocalClaims gives each Node the claims of the volumes that no other Node can reach.
-// A pod's ephemeral volume is no loss: it is made anew wherever the pod goes.
-func addLocalClaims(nodes []*Node, volumes []Volume, pods []*Pod) {
+// addLocalClaims gives each Node the claims of the volumes that no other Node can reach. It returns the claims that
+// no Node can reach, by each host that they name. A pod's ephemeral volume is no loss: it is made anew.
+func addLocalClaims(nodes []*Node, volumes []Volume, pods []*Pod) (stranded map[string][]string) {
 	ephemeral := map[string]bool{}
 	for _, pod := range pods {
 		for _, claim := range pod.ephemeralClaims {
@@ -55,14 +56,45 @@ func addLocalClaims(nodes []*Node, volumes []Volume, pods []*Pod) {
 		}
 	}
 	index := labelIndex{nodes: nodes, byKey: map[string]map[string][]*Node{}}
+	stranded = map[string][]string{}
 	for _, volume := range volumes {
-		if node := index.onlyHostOf(volume); node != nil && !ephemeral[volume.claim] {
-			node.LocalClaims = append(node.LocalClaims, volume.claim)
+		switch hosts := index.hostsOf(volume); {
+		case ephemeral[volume.claim]:
+		case len(hosts) == 1:
+			hosts[0].LocalClaims = append(hosts[0].LocalClaims, volume.claim)
+		case len(hosts) == 0:
+			for _, requirement := range slices.Concat(volume.terms...) {
+				for _, name := range requirement.Values {
+					stranded[shortName(name)] = append(stranded[shortName(name)], volume.claim)
+				}
+			}
 		}
 	}
 	for _, node := range nodes {
 		slices.Sort(node.LocalClaims)
 	}
+	return stranded
+}
+
+// ClaimsOn returns the sorted claims whose volumes would be lost with a server. Deleting its Node deletes no data,
+// so without one they are those of the volumes that name the host by one of its names.
+func (s *Snapshot) ClaimsOn(server int64, names ...string) (claims []string) {
+	if node := s.Node(server); node != nil {
+		return node.LocalClaims
+	}
+	for _, name := range names {
+		if s != nil && name != "" {
+			claims = append(claims, s.stranded[shortName(name)]...)
+		}
+	}
+	slices.Sort(claims)
+	return slices.Compact(claims)
+}
+
+// shortName is a host's name as the kubelet spells it, without a domain.
+func shortName(host string) string {
+	short, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return short
 }
 
 // labelIndex finds Nodes by a label or by their name. Each driver has a key of its own, so it indexes keys on demand.
@@ -71,8 +103,8 @@ type labelIndex struct {
 	byKey map[string]map[string][]*Node
 }
 
-// onlyHostOf goes by the narrowest requirement of each term. It returns nil unless that leaves exactly one Node.
-func (x labelIndex) onlyHostOf(volume Volume) (host *Node) {
+// hostsOf returns Nodes that can reach a volume, by the narrowest requirement of each term. It may stop at two.
+func (x labelIndex) hostsOf(volume Volume) (hosts []*Node) {
 	for _, term := range volume.terms {
 		narrowest := x.upToTwo(term[0])
 		for _, requirement := range term[1:] {
@@ -81,13 +113,12 @@ func (x labelIndex) onlyHostOf(volume Volume) (host *Node) {
 			}
 		}
 		for _, node := range narrowest {
-			if host != nil && host != node {
-				return nil
+			if !slices.Contains(hosts, node) {
+				hosts = append(hosts, node)
 			}
-			host = node
 		}
 	}
-	return host
+	return hosts
 }
 
 // upToTwo returns Nodes that meet a requirement. Two are enough to show that it names no single host.

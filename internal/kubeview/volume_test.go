@@ -75,4 +75,12 @@ func TestANodeHoldsTheClaimsOfVolumesThatOnlyItCanReach(t *testing.T) {
 		volume("web-data", local, onA, corev1.VolumeBound), // the pod's ephemeral volume
 		volume("cache", local, onA, corev1.VolumeBound),
 	))
+
+	withoutNodes := kubeview.NewSnapshot(nil, nil, nil,
+		volume("db", local, onA, corev1.VolumeBound),
+		volume("cache", csi("topolvm.io"), where(in(topolvm, "a.cluster.internal")), corev1.VolumeBound),
+		volume("other", local, where(in(hostname, "b")), corev1.VolumeBound),
+	)
+	assert.Equal(t, []string{"shop/cache", "shop/db"}, withoutNodes.ClaimsOn(1, "A", "a"), "the data outlives its Node")
+	assert.Empty(t, withoutNodes.ClaimsOn(1, "c", ""))
 }

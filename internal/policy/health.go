@@ -39,6 +39,8 @@ func (w World) healthOf(m Member, pool *config.Pool) (_ Health, since time.Time)
 			return Off, node.Since // A restart forgets when the server went off, and its Node does not.
 		}
 		return Off, m.StatusSince
+	case !m.HasJoined() && len(m.Claims) > 0: // Its volume shows that it had a Node before this process began.
+		return NotReady, m.StatusSince
 	case !m.HasJoined() && (young || !w.NodesShown || w.Now.Sub(m.StatusSince) < w.Timings.ReadyTime):
 		return Starting, m.Server.Created
 	case !m.HasJoined():

@@ -34,6 +34,8 @@ type Member struct {
 	Health Health
 	// HealthSince is when its health took the present value.
 	HealthSince time.Time
+	// Claims are those whose volumes would be lost with it.
+	Claims []string
 	// Choice is the one of its pool's choices that it was bought from, or nil.
 	Choice *resolve.Group
 	Drift  []drift.Difference
@@ -51,6 +53,7 @@ func (w World) Members(pool fleet.Pool) []Member {
 		}
 		m := Member{Instance: &pool.Instances[i], Replacement: pool.Replacements[in.Server.ID]}
 		m.Node, m.Seen = NodeOf(in, pool.Pool, w.Cluster)
+		m.Claims = in.Claims(w.Cluster)
 		m.Health, m.HealthSince = w.healthOf(m, pool.Pool)
 		if i := slices.IndexFunc(specs, func(g *resolve.Group) bool { return g.Offer == in.Server.Offer }); i >= 0 {
 			m.Choice = specs[i]

@@ -126,6 +126,9 @@ func (w *World) followGuide(name string) {
 		Autoscaler struct{ EnforceMinSize bool }
 		Pools      map[string]json.RawMessage
 	}
+	defaults, err := os.ReadFile("../../charts/hetzner-autoscaler/values.yaml")
+	require.NoError(w, err)
+	require.NoError(w, yaml.Unmarshal(defaults, &values))
 	require.NoError(w, yaml.Unmarshal(regexp.MustCompile("(?s)```yaml\n(.*?) *```").FindSubmatch(page)[1], &values))
 	var pools []string
 	for name, entry := range values.Pools {

@@ -128,7 +128,7 @@ var ownership = []Scenario{
 		require.Equal(w, 6, w.Snapshot().Running("service"))
 
 		w.Scale("service", 0)
-		w.untilServers(1, sameAs(static), unregisteredTime)
+		w.untilServers(1, sameAs(static), 30*time.Minute) // Without a view, the first deletion is put off.
 		w.Run(unregisteredTime)
 		require.Equal(w, []simulator.Server{static}, w.Cloud.Servers(), "that pool was never this provider's")
 	}},
@@ -216,7 +216,9 @@ func (w *World) requireAdopted(servers int) {
 // shareProjectWith runs a second cluster with the pool web in this project. Each grows, restarts and shrinks.
 func (w *World) shareProjectWith(name string) {
 	w.ClusterName = ""
-	other := NewWorld(w.T, w.Mode, w.start)
+	mode := w.Mode
+	mode.Sidecar = true // Two that are compiled in would share this process's variables and metrics.
+	other := NewWorld(w.T, mode, w.start)
 	other.Cloud, other.Cluster, other.ClusterName = w.Cloud, kube.New(w.Cloud), name
 	other.ViewClient = other.Connect()
 	for i, each := range []*World{w, other} {

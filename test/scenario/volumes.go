@@ -53,6 +53,31 @@ var volumes = []Scenario{
 		w.untilServers(0, anyServer, 20*time.Minute)
 	}},
 
+	{Name: "a server with a local volume stays when its Node is deleted", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 4, replace: {when: [unhealthy]}"))
+		w.fill(service(6))
+		holder := w.deployDatabase()
+		w.Scale("database", 0)
+		w.DeleteNode(holder.Name)
+		w.Run(time.Hour)
+		w.requireAttention("default/database")
+		w.Restart()
+		w.Run(time.Hour)
+		w.requireAttention("default/database")
+		require.Equal(w, 1, w.count(sameAs(holder)))
+		require.Equal(w, 2+1, w.bought(), "only its pods get a server")
+		require.Equal(w, 6, w.Snapshot().Running("service"))
+
+		// It does not shield a server that never joins.
+		w.breakServers(func(s simulator.Server) bool { return s.Created.After(time.Now().Add(-time.Hour)) }, kube.Silent)
+		w.Scale("service", 9)
+		w.Until("that one is deleted", 30*time.Minute, func() bool { return len(w.Cloud.Deleted()) > 0 })
+		require.Equal(w, 1, w.count(sameAs(holder)))
+
+		w.DeleteClaim("database")
+		w.Until("it goes with its claim", 30*time.Minute, func() bool { return w.count(sameAs(holder)) == 0 })
+	}},
+
 	{Name: "a node with a local volume is replaced only if it is annotated", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 2, replace: {when: [image]}"))
 		w.fill(service(6))
@@ -104,12 +129,18 @@ var volumes = []Scenario{
 	}},
 
 	{Name: "a view that never syncs lets no node go", Modes: []Mode{Sidecar}, Play: func(w *World) {
+		w.ClusterName = "production" // Without a name, no server would be a member.
 		w.Start(web("max: 2"))
 		w.fill(service(3))
-		w.deployDatabase()
+		holder := w.deployDatabase()
 		w.Scale("service", 0)
 		w.Scale("database", 0)
 		w.ViewClient.Cut()
+		w.RestartProvider()
+		w.Run(time.Hour)
+		require.Empty(w, w.Cloud.Deleted())
+
+		w.DeleteNode(holder.Name)
 		w.RestartProvider()
 		w.Run(time.Hour)
 		require.Empty(w, w.Cloud.Deleted())

@@ -23,6 +23,7 @@ const (
 
 // Node is what is known of a server's Node.
 type Node struct {
+	Name      string
 	Readiness Readiness
 	// Since is when Readiness took its present value.
 	Since                               time.Time
@@ -48,7 +49,7 @@ func (n Node) Shown(node *corev1.Node, pool *config.Pool, now time.Time) Node {
 
 // Seen takes in a Node of the view.
 func (n Node) Seen(node *kubeview.Node, pool *config.Pool) Node {
-	n.Readiness, n.Since = readinessOf(node.Ready), node.Since
+	n.Name, n.Readiness, n.Since = node.Name, readinessOf(node.Ready), node.Since
 	n.ScaleDownDisabled, n.ReplaceRequested = node.ScaleDownDisabled, node.ReplaceRequested
 	n.MatchedByName, n.ProviderID = node.MatchedByName, node.ProviderID
 	n.MissingLabel, n.MissingTaint = missingLabel(pool, node.Labels), ""
@@ -62,6 +63,14 @@ func (n Node) Seen(node *kubeview.Node, pool *config.Pool) Node {
 func (n Node) Gone(now time.Time) Node {
 	n.MatchedByName = false
 	return n.WithReadiness(NotReady, now)
+}
+
+// Claims returns those whose volumes would be lost with the server, whether or not its Node still exists.
+func (in Instance) Claims(view *kubeview.Snapshot) []string {
+	if !in.Server.Exists() {
+		return nil
+	}
+	return view.ClaimsOn(in.Server.ID, in.Name, in.Node.Name)
 }
 
 // WithReadiness sets the readiness, and Since if that is a change.

@@ -59,12 +59,18 @@ func RulesFor(state fleet.State) *Rules {
 	return r
 }
 
-// AgainstLoss says whether removing a server's Node could lose data. Without a view that cannot be asked.
-func AgainstLoss(server int64, view *kubeview.Snapshot) Reason {
-	if node := view.Node(server); node != nil && len(node.LocalClaims) > 0 && !node.ReplaceRequested {
+// AgainstLoss says whether removing a server could lose data. Without a view that cannot be asked.
+func AgainstLoss(in instance.Instance, view *kubeview.Snapshot) Reason {
+	givenUp := in.Node.ReplaceRequested
+	if node := view.Node(in.Server.ID); node != nil {
+		givenUp = node.ReplaceRequested
+	}
+	if len(in.Claims(view)) > 0 && !givenUp {
 		return ForVolume
 	}
-	if _, stale := view.Stale(); stale {
+	// Only of a server that this process has ordered is it known that it never had a Node.
+	mayHaveRun := in.HasJoined() || in.Phase == instance.Running && in.Order.Placed.IsZero()
+	if _, stale := view.Stale(); stale && mayHaveRun {
 		return ForStaleView
 	}
 	return ""
@@ -74,10 +80,10 @@ func AgainstLoss(server int64, view *kubeview.Snapshot) Reason {
 func (r *Rules) Of(
 	in instance.Instance, g fleet.Group, view *kubeview.Snapshot, t contract.Timings, now time.Time,
 ) Reason {
-	if in.Phase != instance.Running || !in.HasJoined() {
+	if in.Phase != instance.Running {
 		return ""
 	}
-	if reason := AgainstLoss(in.Server.ID, view); reason != "" || g.Retiring {
+	if reason := AgainstLoss(in, view); reason != "" || g.Retiring || !in.HasJoined() {
 		return reason
 	}
 	pool, age := g.Spec.Pool, now.Sub(in.Server.Created)

@@ -55,15 +55,15 @@ func (p *poolReview) whyNotNow(m member, method method) cause {
 // protectionOf says why a server must not go at all.
 func protectionOf(m member) cause {
 	message := ""
-	switch unasked := m.Seen != nil && !m.Node.ReplaceRequested; {
+	switch unasked := !m.Node.ReplaceRequested; {
 	case m.Node.ScaleDownDisabled:
 		message = "the Node is annotated scale-down-disabled"
 	case m.Server.Protected:
 		message = "the server is protected from deletion"
-	case unasked && len(m.Seen.LocalClaims) > 0:
-		message = "the Node holds the volume of the claim " + strings.Join(m.Seen.LocalClaims, ", ") +
-			"; to give that data up, annotate the Node " + kubeview.ReplaceAnnotation + "=true"
-	case unasked && m.Seen.Cordoned && m.Health.IsBroken():
+	case unasked && len(m.Claims) > 0:
+		message = "it holds the volume of the claim " + strings.Join(m.Claims, ", ") +
+			"; to give that data up, delete the claim, or annotate the Node " + kubeview.ReplaceAnnotation + "=true"
+	case unasked && m.Seen != nil && m.Seen.Cordoned && m.Health.IsBroken():
 		message = "someone has cordoned the Node; uncordon it, or annotate it " + kubeview.ReplaceAnnotation + "=true"
 	}
 	return because(message != "", replacement.Protected, message)

@@ -57,8 +57,11 @@ func (p poolFacts) healthWayOut(m policy.Member) string {
 	switch {
 	case m.Health == policy.Impaired:
 		return "Look for a full disk, or a startup taint that is not lifted; neither is repaired"
-	case m.Seen != nil && len(m.Seen.LocalClaims) > 0 && !m.Replacement.Cause.Exists():
-		return "Mend it, as it holds the volume of the claim " + wording.Some(m.Seen.LocalClaims)
+	case len(m.Claims) > 0 && m.Seen == nil:
+		return "Its Node is gone, and it holds the volume of the claim " + wording.Some(m.Claims) +
+			". Restart its kubelet, or delete the claim"
+	case len(m.Claims) > 0 && !m.Replacement.Cause.Exists():
+		return "Mend it, as it holds the volume of the claim " + wording.Some(m.Claims)
 	case m.Replacement.Phase.UnderWay() && p.Provider != nil:
 		return "A replacement is under way: " + wording.OneLine(m.Replacement.Cause.Message)
 	case m.Replacement.Cause.Exists() && p.Provider != nil:

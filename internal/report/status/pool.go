@@ -148,9 +148,7 @@ func (p poolFacts) servers() []Server {
 		server := describe(in, p.Config)
 		if m, isMember := members[in.Key]; isMember {
 			server.Held, server.Problems = p.holds.OfMember(p.World, p.Pool, m), p.ProblemsOf(m)
-			if m.Seen != nil {
-				server.Claims = m.Seen.LocalClaims
-			}
+			server.Claims = m.Claims
 			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
 			server.UserDataUnknown = !p.KnowsUserData(m.Server.Labels)
 			server.Replacement, server.WaitsFor = p.replacementOf(m), p.waitsFor(m)
