@@ -19,6 +19,7 @@ import (
 func (w *world) checkAlways() {
 	w.checkLimits()
 	w.checkOthersServers()
+	w.checkHolder()
 	w.checkFallbacks()
 	w.checkAddresses()
 	for _, s := range w.cloud.Deleted() {
@@ -124,6 +125,7 @@ func (w *world) checkAtRest() {
 	mended := time.Now()
 	w.endTroubles()
 	w.kube().Scale(service.Name, 0)
+	w.deleteClaim()
 	for _, n := range w.kube().Snapshot().Nodes {
 		w.kube().UpdateNode(n.Name, func(n *corev1.Node) { delete(n.Annotations, replaceAnnotation) })
 	}

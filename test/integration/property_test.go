@@ -40,6 +40,7 @@ var troubles = []struct {
 	{"pods", map[string]move{"scale pods": (*world).scalePods}},
 	{"addresses", map[string]move{"change addresses": (*world).changeAddresses, "mend": (*world).mend}},
 	{"dead Nodes", map[string]move{"break a Node": (*world).breakNode, "switch off": (*world).switchOff, "mend": (*world).mend}},
+	{"a local volume", map[string]move{"database": (*world).scaleDatabase, "threaten it": (*world).threatenHolder}},
 	{"a stale view", map[string]move{"cut the view": (*world).cutView, "mend": (*world).mend}},
 	{"reloads", map[string]move{"reload": (*world).reload}},
 	{"replacements", map[string]move{"outdate": (*world).outdate, "annotate": (*world).annotate, "long wait": (*world).waitLong}},

@@ -77,6 +77,7 @@ type world struct {
 	dead        map[int64]kube.Health
 	switchedOff map[int64]bool
 	hasPods     bool
+	holder      holder
 }
 
 // term is the time for which the autoscaler has been calling one provider.
@@ -160,6 +161,7 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 	}
 	w.kube().SetHealth(w.health)
 	w.kube().Deploy(service)
+	w.kube().Deploy(database)
 	w.alive, w.exit = context.WithCancel(context.Background())
 	return w
 }
