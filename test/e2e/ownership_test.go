@@ -110,7 +110,9 @@ func TestUnlabelledMemberWithANodeIsClaimedAndKeepsItsLabels(t *testing.T) {
 
 		c.await("the cluster label", func() bool { return c.cloud.Servers()[0].Labels[clusterLabel] != "" })
 		a.settle()
-		assert.Equal(t, map[string]string{poolLabel: "workers", clusterLabel: "ours", "team": "storage"}, c.cloud.Servers()[0].Labels)
+		labels := c.cloud.Servers()[0].Labels
+		assert.Subset(t, labels, map[string]string{poolLabel: "workers", clusterLabel: "ours", "team": "storage"})
+		assert.NotEmpty(t, labels["hcloud/user-data-hash"], "the next change of the user data must count")
 		assert.Equal(t, 1, a.status("workers").Health.CloudProviderTarget)
 	})
 }
