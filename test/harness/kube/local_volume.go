@@ -46,6 +46,9 @@ func (c *Cluster) DeleteClaim(workload string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	w := c.controller(workload)
+	if w.volumeHost.Load() == nil {
+		return
+	}
 	claim, volume := w.volume()
 	c.delete(claims, claim)
 	c.delete(volumes, volume)
