@@ -66,6 +66,7 @@ type Options struct {
 type CloudProvider struct {
 	manager      *manager
 	cheapestPool bool
+	trials       *status.TrialFinder
 }
 
 // BuildHetzner reads the configuration, resolves every name in it and lists the
@@ -81,7 +82,7 @@ func BuildHetzner(ctx context.Context, opts Options) (*CloudProvider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &CloudProvider{manager: m, cheapestPool: opts.ExpanderCheapest}, nil
+	return &CloudProvider{manager: m, cheapestPool: opts.ExpanderCheapest, trials: status.NewTrialFinder(m.api)}, nil
 }
 
 // Name returns ProviderName.
@@ -195,13 +196,16 @@ func (p *CloudProvider) IsHeld(node *corev1.Node) bool {
 }
 
 // StatusHandler serves the state of the provider's pools as JSON, for the status
-// command. The answer holds no secret, sends no request to the API, and does not
-// count as a call from the autoscaler.
+// command. The answer holds no secret, and does not count as a call from the autoscaler.
+// Its one request, at most once a minute, is for the servers of the try command.
 func (p *CloudProvider) StatusHandler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		m := p.manager
 		now := status.Of(m.worldNow(), new(m.vitals()), m.api.Budget)
+		if r.URL.Query().Has(status.TrialsParameter) {
+			p.trials.AddTo(r.Context(), now, m.fleet.Config())
+		}
 		_ = json.NewEncoder(w).Encode(now) // It fails only if the caller has gone.
 	})
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/remote"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/try"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 )
 
 var (
@@ -30,7 +30,9 @@ func newTryCommand(getenv func(string) string) *cobra.Command {
 		Short: "Buy one server of a pool, check its Node, and delete it",
 		Long: `Buy one server exactly as a scale-up would, follow it until its Node is Ready,
 compare that Node with the pool's template, and delete the server. It says what that
-costs, and asks first. Without --kubeconfig it stops once the server runs.
+costs, and asks first.
+
+Without --kubeconfig or --context it stops once the server runs.
 
 A running autoscaler neither counts nor deletes the server. Its Node is cordoned at
 once, and drained before it goes. Ctrl-C removes it too.
@@ -50,6 +52,7 @@ was no Ready Node in time, 4 if the server is left behind, and 1 for anything el
 	var opts try.Options
 	check, flags := addCheckFlags(cmd, getenv), cmd.Flags()
 	flags.Lookup("kubeconfig").Usage = "the file that says how to reach the cluster that the server is to join"
+	kubeContext := flags.String("context", "", "the context of --kubeconfig, or else of kubectl's own files")
 	flags.StringVar(&opts.Choice, "choice", "",
 		"one of the pool's sizes or fallbacks: a type, a location, or type:location")
 	flags.StringVar(&opts.Image, "image", "", "an image's id, name or label selector, in place of the pool's")
@@ -58,16 +61,22 @@ was no Ready Node in time, 4 if the server is left behind, and 1 for anything el
 	flags.BoolVar(&opts.Keep, "keep", false, "leave the server, for debugging")
 	yes := flags.Bool("yes", false, "buy without asking")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if err := rejectEmpty(cmd, "kubeconfig", "choice", "image"); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := rejectEmpty(cmd, "kubeconfig", "context", "choice", "image"); err != nil {
 			return err
 		}
 		if opts.Timeout < 0 {
 			return errors.New("--timeout is negative; write one such as 10m")
 		}
 		opts.Pool, opts.Source, opts.Progress = args[0], check.source(), check.output.prose(cmd)
-		if path := check.Cluster.Kubeconfig; path != "" {
-			if opts.Cluster, err = serve.KubeconfigClient(path); err != nil {
+		// The cluster is never guessed. In the wrong one, the real Node would be neither cordoned nor drained.
+		if target := (remote.Target{Kubeconfig: check.Cluster.Kubeconfig, Context: *kubeContext}); target.IsGiven() {
+			cluster, err := remote.Connect(target, getenv)
+			if err != nil {
+				return err
+			}
+			opts.Context = cluster.Context
+			if opts.Cluster, err = cluster.WatchClient(); err != nil {
 				return err
 			}
 		}

@@ -54,11 +54,19 @@ func TestTryTakesTheChartsValues(t *testing.T) {
 
 func TestTryTakesNoEmptyFlagForAMissingOne(t *testing.T) {
 	cloud, e := newProject(t)
-	for _, flag := range []string{"--image=", "--kubeconfig=", "--choice=", "--timeout=-1m"} {
+	for _, flag := range []string{"--image=", "--kubeconfig=", "--context=", "--choice=", "--timeout=-1m"} {
 		_, err := run(t, e, withPools("try", "edge", "--yes", flag)...)
 		name, _, _ := strings.Cut(flag, "=")
 		require.ErrorContains(t, err, name+" is")
 	}
+	assert.Zero(t, cloud.Requests())
+}
+
+func TestTryBuysNothingForAClusterThatItCannotFind(t *testing.T) {
+	cloud, e := newProject(t)
+	e["KUBECONFIG"] = writeFile(t, "")
+	_, err := run(t, e, withPools("try", "edge", "--yes", "--context=prod")...)
+	require.ErrorContains(t, err, `has no context "prod"`)
 	assert.Zero(t, cloud.Requests())
 }
 
@@ -96,11 +104,14 @@ func TestStatusAndCleanupFindTheServerOfAKilledTry(t *testing.T) {
 	require.NoError(t, p.Process.Kill())
 	require.Error(t, p.Wait())
 
-	out, err := run(t, e, withPools("status")...)
-	require.NoError(t, err)
-	assert.Contains(t, out, cloud.Servers()[0].Name)
-	assert.Contains(t, out, "cleanup --cluster=prod --trials")
-	_, err = run(t, e, "cleanup", "--cluster=prod", "--trials", "--yes")
+	provider := startServe(t, os.Args[0], e, "--insecure")
+	for _, args := range [][]string{withPools("status"), {"status", "--provider=" + provider.metricsAddress}} {
+		out, err := run(t, e, args...)
+		require.NoError(t, err)
+		assert.Contains(t, out, cloud.Servers()[0].Name)
+		assert.Contains(t, out, "cleanup --cluster=prod --trials")
+	}
+	_, err := run(t, e, "cleanup", "--cluster=prod", "--trials", "--yes")
 	require.NoError(t, err)
 	assert.Empty(t, cloud.Servers())
 }

@@ -46,7 +46,7 @@ func (p *Pool) KnowsUserData(labels map[string]string) bool {
 	if p.CloudInitVersion != "" {
 		return labels[UserDataVersionLabel] != ""
 	}
-	return IsUserDataHash(labels[UserDataLabel])
+	return strings.HasPrefix(labels[UserDataLabel], hashVersion)
 }
 
 // UserDataDrifted reports whether a server is known to have other user data than the pool.
@@ -54,9 +54,6 @@ func (p *Pool) UserDataDrifted(labels map[string]string) bool {
 	wanted := cmp.Or(p.ServerLabels[UserDataVersionLabel], p.UserDataHash)
 	return p.KnowsUserData(labels) && labels[p.UserDataKey()] != wanted
 }
-
-// IsUserDataHash reports whether a server's label can be compared with a pool's user data.
-func IsUserDataHash(label string) bool { return strings.HasPrefix(label, hashVersion) }
 
 var lineInError = regexp.MustCompile(`^(at or after )?line \d+`)
 

@@ -79,6 +79,14 @@ func Connect(target Target, getenv func(string) string) (*Cluster, error) {
 	return c, c.blame(err)
 }
 
+// WatchClient returns a client whose requests have no timeout, which would cut each watch short.
+func (c *Cluster) WatchClient() (*kubeapi.Client, error) {
+	config := *c.config
+	config.Timeout = 0
+	client, err := kubeapi.New(&config)
+	return client, c.blame(err)
+}
+
 // blame names the context in an error, since it may be another than the person has in mind.
 func (c *Cluster) blame(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {

@@ -114,7 +114,7 @@ func TestWhatCannotWorkIsRefusedForFree(t *testing.T) {
 		`there is no pool "wbe"; the pools are: web`: func(w *world) { w.opts.Pool = "wbe" },
 		`has no choice "cx53"; it has cx23:fsn1`:     func(w *world) { w.opts.Choice = "cx53" },
 		`cannot grow: image 9002 is for arm64`:       func(w *world) { w.opts.Image = "9002" },
-		"--kubeconfig: list Nodes":                   func(w *world) { w.client.Cut() },
+		"context prod: list Nodes":                   func(w *world) { w.client.Cut() },
 		"no-such":                                    func(w *world) { w.configure(`"firewalls": ["no-such"],`) },
 	} {
 		simulate(t, func(t *testing.T, w *world) {

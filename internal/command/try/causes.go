@@ -52,7 +52,7 @@ func withoutNode(spec *resolve.Group, server instance.Server) (causes []string) 
 		"The join token or the control plane's address in cloudInit is wrong, or the token has expired.",
 		unreachable,
 		"A command in cloudInit failed, or the image does not read this kind of user data.",
-		"It has joined another cluster than that of --kubeconfig.",
+		"It has joined another cluster than that of the kubeconfig's context.",
 	)
 }
 

@@ -40,6 +40,8 @@ type Options struct {
 
 	// Cluster is nil if the trial is to end once the server runs.
 	Cluster *kubeapi.Client
+	// Context is the kubeconfig's name for that cluster.
+	Context string
 	// Transport defaults to the network.
 	Transport http.RoundTripper
 	// Progress is told each step.
@@ -110,7 +112,7 @@ func (t *Trial) meetCluster(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
 	defer cancel()
 	if _, err := t.opts.Cluster.Nodes.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-		return fmt.Errorf("--kubeconfig: list Nodes: %w", err)
+		return fmt.Errorf("context %s: list Nodes: %w", t.opts.Context, err)
 	}
 	if t.identity == "" {
 		t.identity, err = watch.ReadIdentity(ctx, t.opts.Cluster)

@@ -29,6 +29,8 @@ func (t *Trial) WriteOffer(w io.Writer) {
 	fmt.Fprintf(w, "It costs %s, and Hetzner bills each hour that has begun.\n", r.price())
 	if t.opts.Cluster == nil {
 		fmt.Fprintln(w, "Without --kubeconfig the trial stops once the server runs. It cannot cordon or check a Node.")
+	} else {
+		fmt.Fprintf(w, "Its Node is awaited in the cluster of context %s.\n", t.opts.Context)
 	}
 	if t.opts.Keep {
 		fmt.Fprintln(w, "The server is kept, and billed until you delete it.")

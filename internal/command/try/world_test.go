@@ -50,7 +50,8 @@ func simulate(t *testing.T, test func(*testing.T, *world)) {
 		})
 		w.opts = try.Options{
 			Source: config.Source{Getenv: func(name string) string { return w.env[name] }},
-			Pool:   "web", Cluster: clientset.Wrap(w.client, nil), Transport: cloud, Progress: &w.out,
+			Pool:   "web", Cluster: clientset.Wrap(w.client, nil), Context: "prod",
+			Transport: cloud, Progress: &w.out,
 		}
 		w.configure("")
 		w.register(func(*corev1.Node) {})

@@ -79,9 +79,9 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, wording.Counted(wording.Each(staying, func(o replace.Outlook) string { return o.Name })))
 		}
 	}
-	lacksHash := func(o replace.Outlook) bool { return !config.IsUserDataHash(o.Server.Labels[config.UserDataLabel]) }
-	note(config.ReplaceCloudInit, lacksHash, "cloudInit does not replace %s, for lack of the label "+config.UserDataLabel+
-		" to compare by; the provider records the user data that it starts with, so change that afterwards")
+	isUnknown := func(o replace.Outlook) bool { return !pool.KnowsUserData(o.Server.Labels) }
+	note(config.ReplaceCloudInit, isUnknown, "cloudInit does not replace %s, for lack of the label "+pool.UserDataKey()+
+		" to compare by; the provider records what the pool has at first, so only a later change counts")
 	isLarger := func(o replace.Outlook) bool { return o.Choice != nil && o.Choice.Cores() > pool.Specs()[0].Cores() }
 	note(config.ReplaceOversized, isLarger, "oversized may replace %s; that goes by its pods over the next six hours")
 	return notices
