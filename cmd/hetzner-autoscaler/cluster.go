@@ -71,7 +71,7 @@ func (c *clusterFlags) read(ctx context.Context, cluster *remote.Cluster) (proje
 		return project.Cluster{}, fmt.Errorf("context %s: %w", cluster.Context, err)
 	}
 	seen := project.Cluster{Context: cluster.Context, WasAskedFor: c.target().IsGiven(), Identity: identity}
-	if err := cluster.TakeAutoscalerFlags(ctx, c.unsetAutoscalerFlags()); err != nil {
+	if err := cluster.TakeAutoscalerFlags(ctx, unsetAutoscalerFlags(c.flags)); err != nil {
 		seen.Notices.Addf(config.Notice, "--namespace", "the autoscaler's flags are taken to be the defaults: %v", err)
 	}
 	provider := c.serve.Provider
@@ -87,11 +87,11 @@ func (c *clusterFlags) read(ctx context.Context, cluster *remote.Cluster) (proje
 }
 
 // unsetAutoscalerFlags returns those of the autoscaler's flags that the command has, and was not given.
-func (c *clusterFlags) unsetAutoscalerFlags() *pflag.FlagSet {
+func unsetAutoscalerFlags(flags *pflag.FlagSet) *pflag.FlagSet {
 	all, unset := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
 	serve.AddAutoscalerFlags(all, &hetzner.Options{})
 	all.VisitAll(func(flag *pflag.Flag) {
-		if own := c.flags.Lookup(flag.Name); !own.Changed {
+		if own := flags.Lookup(flag.Name); !own.Changed {
 			unset.AddFlag(own)
 		}
 	})

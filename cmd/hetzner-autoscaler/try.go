@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/remote"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/try"
@@ -23,6 +25,9 @@ var (
 	errNotJoined  = errors.New("the server did not become a Ready Node")
 	errLeftBehind = errors.New("the server could not be removed, and is billed")
 )
+
+// onlyForServe matches the flags that try takes only so that serve's command line can be pasted.
+var onlyForServe = regexp.MustCompile(`address$|^(expander|tls|skip-nodes|watch)-|^insecure$`)
 
 func newTryCommand(getenv func(string) string) *cobra.Command {
 	cmd := &cobra.Command{
@@ -47,10 +52,16 @@ was no Ready Node in time, 4 if the server is left behind, and 1 for anything el
 
   # As a gate in an image pipeline
   hetzner-autoscaler try workers --kubeconfig ~/.kube/config --image=123456 --yes --output=json`,
-		Args: cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one pool, as in: hetzner-autoscaler try workers")
+			}
+			return nil
+		},
 	}
 	var opts try.Options
 	check, flags := addCheckFlags(cmd, getenv), cmd.Flags()
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = onlyForServe.MatchString(flag.Name) })
 	flags.Lookup("kubeconfig").Usage = "the file that says how to reach the cluster that the server is to join"
 	kubeContext := flags.String("context", "", "the context of --kubeconfig, or else of kubectl's own files")
 	flags.StringVar(&opts.Choice, "choice", "",
@@ -69,6 +80,7 @@ was no Ready Node in time, 4 if the server is left behind, and 1 for anything el
 			return errors.New("--timeout is negative; write one such as 10m")
 		}
 		opts.Pool, opts.Source, opts.Progress = args[0], check.source(), check.output.prose(cmd)
+		opts.Transient = check.Provider.TransientTaints
 		// The cluster is never guessed. In the wrong one, the real Node would be neither cordoned nor drained.
 		if target := (remote.Target{Kubeconfig: check.Cluster.Kubeconfig, Context: *kubeContext}); target.IsGiven() {
 			cluster, err := remote.Connect(target, getenv)

@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/chart"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
@@ -35,7 +37,21 @@ func addValuesFlags(cmd *cobra.Command, opts *serve.Options, getenv func(string)
 		if provider.Expander {
 			opts.Expander = serve.Expander{Address: "127.0.0.1:8088", CertDir: "/etc/expander"}
 		}
-		return nil
+		return takeAutoscalerArgs(cmd.Flags(), provider.AutoscalerArgs)
 	}
 	return func(name string) string { return getenv(name) }
+}
+
+// takeAutoscalerArgs sets the flags that the provider shares with the autoscaler, unless the command line has.
+func takeAutoscalerArgs(flags *pflag.FlagSet, args []string) error {
+	unset := unsetAutoscalerFlags(flags)
+	for _, arg := range args {
+		name, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		if hasValue && unset.Lookup(name) != nil {
+			if err := unset.Set(name, value); err != nil {
+				return fmt.Errorf("--values: autoscaler.extraArgs: %w", err)
+			}
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 )
 
@@ -47,4 +48,15 @@ func TestValuesThatCannotBeCheckedAreNotCalledValid(t *testing.T) {
 	out, err := run(t, e, "validate")
 	require.ErrorIs(t, err, errInvalid)
 	require.Contains(t, out, "give them with --values")
+}
+
+func TestValuesGiveTheFlagsThatTheChartSharesWithTheProvider(t *testing.T) {
+	cmd := &cobra.Command{RunE: func(*cobra.Command, []string) error { return nil }}
+	check := addCheckFlags(cmd, func(string) string { return "" })
+	cmd.SetArgs([]string{"--status-taint=mine", "--values=" + writeFile(t, chartValues+`autoscaler:
+  extraArgs: [--startup-taint=a, --startup-taint=b, --status-taint=c, --skip-nodes-with-system-pods=false, --v=4]`)})
+	require.NoError(t, cmd.Execute())
+	require.Equal(t, []string{"a", "b"}, check.Provider.TransientTaints.Startup)
+	require.Equal(t, []string{"mine"}, check.Provider.TransientTaints.Status)
+	require.True(t, check.Provider.DrainsSystemPods)
 }

@@ -14,12 +14,14 @@ import (
 )
 
 // likelyCauses says why a server may have got no further. What is known of this server comes before what is common.
-func likelyCauses(spec *resolve.Group, server instance.Server, node *corev1.Node) []string {
+func likelyCauses(
+	spec *resolve.Group, server instance.Server, node *corev1.Node, transient contract.TransientTaints,
+) []string {
 	switch {
 	case node != nil && node.Spec.ProviderID == "":
 		return withoutProviderID(server, node)
 	case node != nil:
-		return notReady(node)
+		return notReady(node, transient)
 	case !server.Exists():
 		return []string{"Hetzner's API has not taken the order. It may be down, or the request budget used up."}
 	case server.InMotion():
@@ -72,7 +74,7 @@ func withoutProviderID(server instance.Server, node *corev1.Node) (causes []stri
 	)
 }
 
-func notReady(node *corev1.Node) (causes []string) {
+func notReady(node *corev1.Node, transient contract.TransientTaints) (causes []string) {
 	for _, c := range node.Status.Conditions {
 		healthy := corev1.ConditionFalse
 		if c.Type == corev1.NodeReady {
@@ -84,7 +86,7 @@ func notReady(node *corev1.Node) (causes []string) {
 		}
 	}
 	for _, taint := range node.Spec.Taints {
-		if contract.IsStartupTaint(taint.Key) {
+		if transient.IsStartup(taint.Key) {
 			causes = append(causes, fmt.Sprintf("Nothing has lifted its startup taint %s.", taint.Key))
 		}
 	}

@@ -63,6 +63,7 @@ type joined struct {
 	drivers  []storagev1.CSINodeDriver
 	// clusterHasDriver is set if any Node has Hetzner's CSI driver.
 	clusterHasDriver bool
+	transient        contract.TransientTaints
 }
 
 func compare(spec *resolve.Group, j joined) *Comparison {
@@ -71,7 +72,7 @@ func compare(spec *resolve.Group, j joined) *Comparison {
 		c.add("provider id", want, node.Spec.ProviderID, true)
 	}
 	c.compareLabels(spec, template.Labels, node)
-	c.compareTaints(template.Spec.Taints, node)
+	c.compareTaints(template.Spec.Taints, node, j.transient)
 	c.compareResources(spec.Pool, template.Status.Allocatable, node.Status.Allocatable)
 	c.compareDrivers(resolve.CSINodeOf(template).Spec.Drivers, j)
 	return c
@@ -117,9 +118,9 @@ func quoted(value string, present bool) string {
 }
 
 // compareTaints leaves out the taints that come and go. That of the cordon is one of them.
-func (c *Comparison) compareTaints(template []corev1.Taint, node *corev1.Node) {
+func (c *Comparison) compareTaints(template []corev1.Taint, node *corev1.Node, transient contract.TransientTaints) {
 	c.Settings.Taints = []string{}
-	seen := kubeview.NewNode(node, contract.TransientTaints{})
+	seen := kubeview.NewNode(node, transient)
 	promised := kubeview.Node{Taints: template}
 	for _, taint := range template {
 		if seen.LacksTaint(taint) {
@@ -129,7 +130,8 @@ func (c *Comparison) compareTaints(template []corev1.Taint, node *corev1.Node) {
 		}
 	}
 	for _, taint := range node.Spec.Taints {
-		if promised.LacksTaint(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+		passes := transient.Has(taint.Key) || strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		if promised.LacksTaint(taint) && !passes {
 			c.add("taint "+taint.Key, "", taint.ToString(), taint.Effect != corev1.TaintEffectPreferNoSchedule)
 			c.Settings.Taints = append(c.Settings.Taints, taint.ToString())
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/try"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
 
@@ -107,6 +108,19 @@ func TestTheCSIDriverOfAClustersFirstWorkerIsWaitedFor(t *testing.T) {
 			})
 		})
 		assert.Empty(t, w.try().Comparison.Settings.OmitLabels)
+	})
+}
+
+func TestTaintsThatTheAutoscalerIsToldOfAreNoDifference(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.register(func(node *corev1.Node) {
+			node.Spec.Taints = []corev1.Taint{{Key: "warming", Effect: corev1.TaintEffectNoSchedule}}
+		})
+		w.opts.Transient = contract.TransientTaints{Status: []string{"warming"}}
+		assert.Equal(t, try.Passed, w.try().Outcome)
+
+		w.opts.Transient = contract.TransientTaints{Startup: []string{"warming"}}
+		assert.Contains(t, w.try().LikelyCauses, "Nothing has lifted its startup taint warming.")
 	})
 }
 

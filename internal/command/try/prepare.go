@@ -42,6 +42,8 @@ type Options struct {
 	Cluster *kubeapi.Client
 	// Context is the kubeconfig's name for that cluster.
 	Context string
+	// Transient are the autoscaler's taint flags.
+	Transient contract.TransientTaints
 	// Transport defaults to the network.
 	Transport http.RoundTripper
 	// Progress is told each step.

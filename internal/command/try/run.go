@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
@@ -43,7 +42,7 @@ func (t *Trial) Run(ctx context.Context) *Result {
 		r.result.Error = err.Error()
 	}
 	if outcome == NotJoined {
-		r.result.LikelyCauses = likelyCauses(t.spec, r.order.last.Server, r.node)
+		r.result.LikelyCauses = likelyCauses(t.spec, r.order.last.Server, r.node, t.opts.Transient)
 	}
 	if outcome == Interrupted {
 		fmt.Fprintln(t.opts.Progress, "Interrupted. Cleaning up; please wait.")
@@ -141,7 +140,7 @@ func (r *run) noteNode(ctx context.Context) error {
 		return nil
 	}
 	r.reach(ProviderIDSet, node.Spec.ProviderID)
-	if !kubeview.NewNode(node, contract.TransientTaints{}).Ready {
+	if !kubeview.NewNode(node, r.opts.Transient).Ready {
 		return nil
 	}
 	_, wasReady := r.result.reached(Ready)
@@ -152,6 +151,7 @@ func (r *run) noteNode(ctx context.Context) error {
 	}
 	r.result.Comparison = compare(r.spec, joined{
 		node: node, serverID: r.order.last.Server.ID, drivers: drivers, clusterHasDriver: r.nodes.showsCSIDriver(),
+		transient: r.opts.Transient,
 	})
 	if !wasReady && r.result.Comparison.maySettle() {
 		left := min(settleTime, r.opts.Timeout-time.Since(r.start)).Round(time.Second)

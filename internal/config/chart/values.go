@@ -19,6 +19,8 @@ import (
 type Provider struct {
 	config.Source
 	Expander bool
+	// AutoscalerArgs are autoscaler.extraArgs, some of which the chart gives the provider too.
+	AutoscalerArgs []string
 }
 
 // values are those that reach the provider.
@@ -73,6 +75,7 @@ func Read(files Files, getenv func(string) string) (Provider, error) {
 		return Provider{}, err
 	}
 	p := Provider{Expander: v.Expander.Enabled && !v.autoscalerHas("grpc-expander-url")}
+	p.AutoscalerArgs = v.Autoscaler.ExtraArgs
 	p.WithoutView = !v.Provider.WatchCluster || v.autoscalerHas("kubeconfig") || v.autoscalerHas("kubernetes")
 	p.Getenv = func(name string) string { return env[name] }
 	if !v.configIsElsewhere() {
