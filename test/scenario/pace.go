@@ -66,6 +66,20 @@ var pace = []Scenario{
 			require.Equal(w, 4+3, w.bought())
 		}},
 
+	{Name: "a system pod without a budget holds a roll-out for only its first hour", Modes: withView,
+		Play: func(w *World) {
+			w.Start(web("max: 1, replace: {when: [image]}"))
+			w.Deploy(kube.Workload{Name: "dns", Namespace: "kube-system", Replicas: 1, CPU: 100, Memory: 100})
+			w.fill(service(3))
+			w.publish(nextImage)
+			w.Run(40 * time.Minute)
+			require.Equal(w, 1, w.bought())
+			require.Contains(w, w.statusText(), "kube-system/dns-1")
+
+			w.untilServers(1, ofImage(nextImage), 30*time.Minute)
+			require.Equal(w, 1+1, w.bought())
+		}},
+
 	{Name: "a startup taint in the template stops no roll-out", Modes: withView, Play: func(w *World) {
 		const key = "node.cilium.io/agent-not-ready"
 		w.Start(web("max: 2, replace: {when: [image]}"))

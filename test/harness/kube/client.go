@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -128,10 +129,12 @@ func (c *Cluster) answer(action clienttesting.Action) (runtime.Object, error) {
 	case action.Matches("delete", "nodes"):
 		c.DeleteNode(action.(clienttesting.DeleteAction).GetName())
 		return nil, nil
-	case action.GetSubresource() == "eviction" && action.GetNamespace() != Namespace:
-		return nil, nil // The DaemonSet's pod comes back at once.
 	case action.GetSubresource() == "eviction":
-		return nil, c.Evict(action.(clienttesting.CreateAction).GetObject().(metav1.Object).GetName())
+		pod := action.(clienttesting.CreateAction).GetObject().(metav1.Object).GetName()
+		if strings.HasPrefix(pod, daemonSet().Name+"-") {
+			return nil, nil // It comes back at once.
+		}
+		return nil, c.Evict(pod)
 	case action.Matches("patch", "pods"):
 		return c.patchPod(action.(clienttesting.PatchAction))
 	case action.Matches("create", "events"):

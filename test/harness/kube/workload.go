@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Namespace holds all workloads.
+// Namespace holds the workloads that name no other.
 const Namespace = "default"
 
 // DaemonSetRequests are those of the one DaemonSet, which has a pod on every Node.
@@ -22,8 +23,8 @@ var DaemonSetRequests = Resources{CPU: 300, Memory: 300}
 
 // Workload is a ReplicaSet, or with a Length a Job.
 type Workload struct {
-	Name     string
-	Replicas int
+	Name, Namespace string
+	Replicas        int
 	// CPU and Memory are each pod's requests, in thousandths of a core and in MiB.
 	CPU, Memory int64
 	// Length is how long each pod must run without a break.
@@ -53,7 +54,7 @@ type Workload struct {
 
 func (w *Workload) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Namespace: Namespace, Name: w.Name, UID: types.UID(w.Name), CreationTimestamp: metav1.Now(),
+		Namespace: cmp.Or(w.Namespace, Namespace), Name: w.Name, UID: types.UID(w.Name), CreationTimestamp: metav1.Now(),
 	}
 }
 
@@ -78,7 +79,7 @@ func (w *Workload) template() *corev1.Pod {
 	_, kind, owner := w.owner(w.Replicas)
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: Namespace, Labels: w.selector().MatchLabels, Annotations: map[string]string{},
+			Namespace: owner.GetNamespace(), Labels: w.selector().MatchLabels, Annotations: map[string]string{},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, kind)},
 		},
 		Spec:   podSpec(Resources{w.CPU, w.Memory}),

@@ -152,6 +152,9 @@ func blocks(p *kube.Pod, disruptionsAllowed map[string]int) bool {
 	if said, ok := p.Annotations[safeToEvict]; ok {
 		return said == "false"
 	}
+	if _, budgeted := disruptionsAllowed[p.Workload.Name]; p.Namespace == metav1.NamespaceSystem && !budgeted {
+		return time.Since(p.CreationTimestamp.Time) <= time.Hour
+	}
 	return metav1.GetControllerOf(p) == nil || slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
 	})
