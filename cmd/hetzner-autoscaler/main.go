@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -17,9 +18,10 @@ import (
 )
 
 // gcPercent keeps the peak low while a large config or list is read. Memory is a sidecar's tight limit.
-const gcPercent = 25
+const gcPercent = 10
 
 func main() {
+	runtime.MemProfileRate = 0 // Nothing reads the profile, whose table takes over a mebibyte.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -40,9 +40,10 @@ func (f *Fleet) BeginList() *List {
 // SawPage takes in a page of a list.
 func (f *Fleet) SawPage(l *List, page []*hcloud.Server) {
 	defer f.change()()
+	lastOf := map[string]instance.Server{}
 	for _, each := range page {
-		s := instance.Summarize(each)
-		l.seen[s.ID] = true
+		s := instance.Summarize(each).Sharing(lastOf[each.Labels[config.PoolLabel]])
+		l.seen[s.ID], lastOf[s.Pool] = true, s
 		f.observe(s, l.pageSent)
 		f.settle() // The next server may be the replacement of this one.
 	}

@@ -61,6 +61,9 @@ func (w World) Members(pool fleet.Pool) []Member {
 		if in.Phase == instance.Running {
 			m.Drift = drift.Of(in.Server, specs, project)
 		}
+		if last := len(members) - 1; last >= 0 && slices.Equal(m.Drift, members[last].Drift) {
+			m.Drift = members[last].Drift // In a roll-out, thousands differ in the same way.
+		}
 		members = append(members, m)
 	}
 	return members

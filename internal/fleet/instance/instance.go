@@ -13,7 +13,7 @@ import (
 )
 
 // Phase is where an instance stands. Only Next assigns one.
-type Phase int
+type Phase uint8
 
 // The phases.
 const (
@@ -91,7 +91,6 @@ type Instance struct {
 	// Name is chosen before the first create and kept, so that a create happens once.
 	Name        string
 	Pool, Group string
-	Phase       Phase
 	// Timeout is how long Hetzner gets for each step.
 	Timeout time.Duration
 
@@ -100,36 +99,40 @@ type Instance struct {
 	Server Server
 	// StatusSince is when the server was first seen in its present status.
 	StatusSince time.Time
-	// Stale is set while the server must be read before anything is decided about it.
-	Stale bool
 
 	// Actions are under way on the server, in the order in which they run, and get until Deadline.
 	Actions  []Action
 	Deadline time.Time
 	// Steps counts the attaches and power-ons that the API has accepted.
 	Steps int
-	// NeedsNetwork is set until a server that was made for a network is seen in it. A reload gives none to a server that runs.
-	NeedsNetwork bool
-	Retry        Retry
+	Retry Retry
 	// Failure is what went wrong, if anything has.
 	Failure *Failure
 
 	// Joined is when a real Node was first seen to refer to the server. From then on it may hold pods.
 	Joined time.Time
 	Node   Node
-	Role   Role
 	// PendingLabels are yet to be written to the server. An empty value removes the label.
 	PendingLabels map[string]string
-	// Released is set once the autoscaler has asked to delete it. It is no failure if it goes then.
-	Released bool
-	// Discarded is set once the server has been given up.
-	Discarded bool
 	// Before ForceDeleteUntil, the server is deleted even if it boots.
 	ForceDeleteUntil time.Time
 	// Deleted is when the API accepted its deletion.
 	Deleted time.Time
 	// FailedDeletions were accepted, and left the server there.
 	FailedDeletions FailedDeletions
+
+	// The small fields share one word, as there may be thousands of instances.
+
+	Phase Phase
+	Role  Role
+	// Stale is set while the server must be read before anything is decided about it.
+	Stale bool
+	// NeedsNetwork is set until a server that was made for a network is seen in it. A reload gives none to a server that runs.
+	NeedsNetwork bool
+	// Released is set once the autoscaler has asked to delete it. It is no failure if it goes then.
+	Released bool
+	// Discarded is set once the server has been given up.
+	Discarded bool
 	// Drained is set while a deleted server's Node is known to be as the autoscaler's drain left it.
 	Drained bool
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Readiness is what is known of a Node's Ready condition.
-type Readiness int
+type Readiness uint8
 
 // The states. Over gRPC it is unknown while the Node exists.
 const (
@@ -23,16 +23,16 @@ const (
 
 // Node is what is known of a server's Node.
 type Node struct {
-	Name      string
-	Readiness Readiness
-	// Since is when Readiness took its present value.
-	Since                               time.Time
+	Name                                string
+	Readiness                           Readiness
 	ScaleDownDisabled, ReplaceRequested bool
-	// MissingLabel and MissingTaint are one each that the pool's template promises, and the Node lacks.
-	MissingLabel, MissingTaint string
 	// MatchedByName is set while the Node has a ProviderID that is not Hetzner's, such as k3s://web-1.
 	MatchedByName bool
 	ProviderID    string
+	// Since is when Readiness took its present value.
+	Since time.Time
+	// MissingLabel and MissingTaint are one each that the pool's template promises, and the Node lacks.
+	MissingLabel, MissingTaint string
 }
 
 // Shown takes in a Node that the autoscaler has shown. It serves only where the view does not.

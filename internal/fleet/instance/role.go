@@ -1,7 +1,7 @@
 package instance
 
 // Role is a server's part in a replacement.
-type Role int
+type Role uint8
 
 // The roles.
 const (

@@ -3,6 +3,7 @@ package instance
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -24,6 +25,7 @@ type Server struct {
 	Offer   config.Offer
 	Pool    string
 
+	// Labels are never modified.
 	Labels map[string]string
 
 	Architecture hcloud.Architecture
@@ -34,17 +36,18 @@ type Server struct {
 	// FirewallsInEffect leaves out those that are still being applied, or may be.
 	FirewallsInEffect []int64
 	Networks          []Attachment
-	// Attached is also set for an attach that no read has shown yet.
-	Attached               bool
-	PublicIPv4, PublicIPv6 bool
 	// PrimaryIP is the id of its public IPv4 address.
 	PrimaryIP int64
 	// Address is the public one, IPv4 if it has both.
 	Address        netip.Addr
 	PlacementGroup int64
-	Protected      bool
 	// Price is without the address, and zero if the API gave none.
 	Price pricing.Price
+
+	// Attached is also set for an attach that no read has shown yet.
+	Attached               bool
+	PublicIPv4, PublicIPv6 bool
+	Protected              bool
 }
 
 // Attachment is a server's place in a network.
@@ -93,6 +96,14 @@ func Summarize(s *hcloud.Server) Server {
 	}
 	summary.Price, _ = pricing.OfType(s.ServerType, s.Location.Name)
 	return summary
+}
+
+// Sharing returns the server with another's copy of what they have in common. The labels are a quarter of its memory.
+func (s Server) Sharing(other Server) Server {
+	if s.Offer == other.Offer && maps.Equal(s.Labels, other.Labels) {
+		s.Offer, s.Labels, s.Pool = other.Offer, other.Labels, other.Pool
+	}
+	return s
 }
 
 func addressOf(ip net.IP) netip.Addr {
