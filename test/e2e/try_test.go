@@ -81,9 +81,11 @@ func TestTryBesideARunningAutoscaler(t *testing.T) {
 
 		interrupted := a.try("mislabelled")
 		c.awaitOutput(interrupted, "Ready")
+		c.createPod(func(pod *corev1.Pod) { pod.Spec.NodeName = c.cloud.Servers()[1].Name })
 		interrupted.stop(syscall.SIGINT)
 		assert.Equal(t, 1, c.awaitCleanExit(interrupted))
-		assert.Contains(t, interrupted.log(), "drained")
+		assert.Len(t, c.bindings(), 1, "the pod that got past the cordon is evicted")
+		assert.Regexp(t, `(?s)Draining.*pod default/app-.*drained`, interrupted.log())
 
 		assert.Len(t, c.cloud.Deleted(), 4)
 		assert.Empty(t, a.orders())
