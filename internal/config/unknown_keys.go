@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ var otherNames = map[string]string{
 	"minsize": "min", "maxsize": "max", "minnodes": "min", "maxnodes": "max", "region": "location",
 	"instancetype": "serverType", "type": "serverType", "userdata": "cloudInit", "cloudconfig": "cloudInit",
 	"image": "imagesForArch", "images": "imagesForArch", "subnet": "subnetIPRange", "tz": "timeZone",
+	"schedule": "windows", "defaultfirewall": "firewalls", "defaultfirewalls": "firewalls", "defaultnetwork": "network",
 }
 
 // homes are the places whose keys may have been written a level too high or too low.
@@ -43,10 +45,7 @@ func (l *loader) unknownKey(path, key string, known []string) {
 			return
 		}
 	}
-	endsWith := func(ours string) bool { return strings.HasSuffix(key, strings.ToUpper(ours[:1])+ours[1:]) }
-	if i := slices.IndexFunc(known, endsWith); meant == "" && i >= 0 { // Such as nodeTaints.
-		meant = known[i]
-	}
+	meant = cmp.Or(meant, keyWithin(key, known))
 	if meant == "" {
 		l.warnf(where, "unknown key %q is ignored; the keys here are %s", key, Listed(known))
 		return
@@ -56,6 +55,19 @@ func (l *loader) unknownKey(path, key string, known []string) {
 }
 
 var separators = strings.NewReplacer("-", "", "_", "")
+
+// keyWithin returns a candidate that word ends with, as in nodeTaints, or a long one that it holds, as in networkName.
+func keyWithin(word string, candidates []string) string {
+	const long = len("network")
+	plain := strings.ToLower(separators.Replace(word))
+	for _, ours := range candidates {
+		endsWith := strings.HasSuffix(word, strings.ToUpper(ours[:1])+ours[1:])
+		if endsWith || len(ours) >= long && strings.Contains(plain, strings.ToLower(ours)) {
+			return ours
+		}
+	}
+	return ""
+}
 
 // nearestKey returns the candidate that word most likely stands for, or "" if none is close.
 func nearestKey(word string, candidates []string) (nearest string) {
