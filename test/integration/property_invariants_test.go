@@ -33,7 +33,7 @@ func (w *world) checkAlways() {
 func (w *world) checkLimits() {
 	perPool, cost, dbCost := map[string]int{}, 0.0, 0.0
 	prices, replacedOnce := map[string]float64{}, map[string]bool{}
-	for _, s := range w.ours() { // Oldest first, so the sums are of servers that were there when s was bought.
+	for _, s := range w.withoutLingering() { // Oldest first, so the sums are of servers that were there when s was bought.
 		create, pool, old, price := w.audit.createOf(s.Name), s.Labels[poolLabel], s.Labels[replacesLabel], monthlyPrice[s.Type]
 		require.False(w.t, old != "" && replacedOnce[old], "server %s has two replacements", old)
 		if replacedOnce[old] = true; create.late {
@@ -54,6 +54,21 @@ func (w *world) checkLimits() {
 			require.FailNow(w.t, fmt.Sprintf("with %s, its pool has %d of %d servers, db costs %.2f, and all %.2f of %g", s.Name, perPool[pool], most, dbCost, cost, create.ceiling))
 		}
 	}
+}
+
+// withoutLingering leaves out each dead server that has stayed until its replacement became a member.
+func (w *world) withoutLingering() []simulator.Server {
+	ours := w.ours()
+	for _, s := range ours {
+		if old := s.Labels[replacesLabel]; old != "" {
+			w.boughtFor[s.ID] = old
+		} else if old, isNew := w.boughtFor[s.ID]; isNew {
+			id, _ := strconv.ParseInt(old, 10, 64)
+			w.lingering[id] = w.lingering[id] || w.node(id) == nil || !w.node(id).IsReady()
+			delete(w.boughtFor, s.ID)
+		}
+	}
+	return slices.DeleteFunc(ours, func(s simulator.Server) bool { return w.lingering[s.ID] })
 }
 
 func (w *world) checkOthersServers() {
@@ -195,6 +210,7 @@ func (w *world) checkEveryGroupGrows() {
 	w.cloud.SetLateStockOut(false)
 	w.mayFallBack, w.serversJoin, w.flags.ScaleDownEnabled = true, true, false
 	w.run(time.Minute)
+	w.await(3*time.Minute, func() string { return differs("the view's staleness", 0, int(w.metric("cluster_view_stale"))) })
 	w.autoscaler().ForgetBackoffs()
 	w.makeRoom("db", 3) // One larger size may fill its own ceiling.
 	w.makeRoom("web", 3)

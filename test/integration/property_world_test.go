@@ -57,6 +57,9 @@ type world struct {
 	released map[int64]time.Time
 	// successorSeen is when a server's replacement last had a Node, and with a view a Ready one. Its keys are ids as in the label.
 	successorSeen map[string]time.Time
+	// boughtFor has the label of each replacement for as long as it carries one.
+	boughtFor map[int64]string
+	lingering map[int64]bool
 	// offered are the servers that the last loop found in the retiring group.
 	offered map[int64]bool
 	// asked are the servers that the autoscaler asked to delete.
@@ -153,6 +156,7 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 		audit: &audit{creates: map[string]create{}, lastDelete: map[int64]time.Time{}}, failure: failure, configFile: configFile, exact: true,
 		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{}, successorSeen: map[string]time.Time{},
 		closedUntil: map[string]time.Time{}, dead: map[int64]kube.Health{}, switchedOff: map[int64]bool{},
+		boughtFor: map[int64]string{}, lingering: map[int64]bool{},
 	}
 	w.replica, w.other = &replica{rig: r}, &replica{rig: r.replica()}
 	for _, each := range w.replicas() {
