@@ -48,7 +48,7 @@ func (h *health) fail(err error) {
 	defer h.mu.Unlock()
 	if !h.failing() {
 		h.firstFailure = time.Now()
-		h.log.Error(err, "The view of the cluster is stale. Scaling goes on, but no node is replaced")
+		h.log.Error(err, "The view of the cluster is stale. Pools still grow, but no node is removed or replaced")
 	}
 	h.lastFailure = time.Now()
 	h.cause = err
