@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,7 +33,7 @@ func TestShrinkingDeploymentEmptiesTheListedNode(t *testing.T) {
 		c.awaitBound(3 * podsPerNode)
 
 		var listed string
-		c.await("the pods of one Node to be marked", func() bool {
+		c.awaitAfter(time.Minute, "the pods of one Node to be marked", func() bool {
 			marked := map[string]int{}
 			for _, pod := range c.pods() {
 				if pod.Annotations[deletionCost] != "" {
