@@ -42,7 +42,8 @@ live: ## Check the simulator's assumptions in the empty project of HCLOUD_TOKEN;
 	bin/live -type=$(SERVER_TYPE) -location=$(LOCATION)
 
 bench: ## Measure requests, money, waiting and memory on the simulator
-	FULL_LOADS=1 go test -run '^TestSpends|^TestScenario' -timeout 30m -v -bench . -p 1 -parallel 1 ./test/integration ./cmd/...
+	FULL_LOADS=1 go test -run '^TestSpends|^TestScenario' -timeout 30m -v -bench . -p 1 -parallel 1 ./test/integration ./cmd/... \
+		./internal/controller/podcost
 
 property: ## Run many random sequences of calls, faults, reloads and changes of leader
 	go test -run TestInvariantsHold -timeout 0 ./test/integration -rapid.checks=$(SEQUENCES)

@@ -19,7 +19,8 @@ type write struct {
 // lead a ReplicaSet astray. The others follow in the order in which their Nodes should empty.
 func writesFor(wish kubeview.Marks) []write {
 	var removals, marks []write
-	for _, node := range wish.View.Nodes() {
+	byCost := func(a, b *kubeview.Node) int { return cmp.Compare(wish.ByNode[a.Name].Cost, wish.ByNode[b.Name].Cost) }
+	for _, node := range slices.SortedStableFunc(slices.Values(wish.View.Nodes()), byCost) {
 		mark := wish.ByNode[node.Name]
 		for _, pod := range node.Pods {
 			switch is := pod.Marking(); {
@@ -33,7 +34,6 @@ func writesFor(wish kubeview.Marks) []write {
 			}
 		}
 	}
-	slices.SortStableFunc(marks, func(a, b write) int { return cmp.Compare(a.mark.Cost, b.mark.Cost) })
 	return append(removals, marks...)
 }
 
