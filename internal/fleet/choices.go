@@ -131,6 +131,19 @@ func (f *Fleet) optionFor(demand capacity.Demand) capacity.Option {
 	return capacity.Option{
 		Pool: g.pool.name, Rank: g.rank(), Auto: g.spec.Auto,
 		Unusable: g.choice.Refusal(g.id) != nil || g.isClosed() || !f.fitsPoolCeiling(g.pool, price.Monthly),
-		Price:    price.Hourly, Nodes: demand.Nodes, Pods: demand.Pods, Cores: g.spec.Size(), PoolCores: demand.PoolCores,
+		Price:    price.Hourly, Nodes: demand.Nodes, Pods: demand.Pods,
+		Cores: g.spec.Size(), PoolCores: demand.PoolCores, BaseFrom: g.baseFrom(),
 	}
+}
+
+// baseFrom returns the cores from which a pool buys its first server of this size or larger, or 0. It needs compact,
+// which empties the smaller servers first, and so leaves the large one with the load that never goes away.
+func (g *group) baseFrom() int {
+	p := g.pool
+	hasAsLarge := func(other *group) bool { return other.spec.Cores() >= g.spec.Cores() && len(other.rows) > 0 }
+	if !p.config.ScaleDown.Compact || !g.spec.Larger || slices.ContainsFunc(p.groups, hasAsLarge) {
+		return 0
+	}
+	// The servers that the min keeps would stand idle beside it.
+	return g.spec.Cores() + p.config.Min*p.groups[0].spec.Cores()
 }

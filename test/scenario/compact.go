@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -150,6 +151,36 @@ var compaction = []Scenario{
 		w.untilServers(3, anyServer, 15*time.Minute)
 		w.Run(markTime)
 		require.Empty(w, w.annotated())
+	}},
+
+	{Name: "with compact, a large server is left with the lasting load", Modes: withView, Play: func(w *World) {
+		w.Start(web(withSizes + withCompact + "max: 40"))
+		w.trickle(service(27))
+		require.Equal(w, map[string]int{"cx33": 2, "cx43": 1, "cx53": 1}, w.types(), "one of each larger size")
+		w.Run(markTime)
+		for pods := 26; pods >= 14; pods-- {
+			w.Scale("service", pods)
+			w.Run(markTime)
+		}
+		w.untilServers(1, ofType("cx53"), 30*time.Minute)
+		require.Zero(w, w.Stats().Evictions)
+		w.Run(markTime)
+		require.Empty(w, w.annotated(), "a cost would rank nothing")
+	}},
+
+	{Name: "with compact, the min's servers justify no large one", Modes: withView, Play: func(w *World) {
+		w.Start(web(withSizes + withCompact + "min: 3, max: 40"))
+		w.trickle(service(16))
+		require.Equal(w, map[string]int{"cx33": 5, "cx43": 1}, w.types())
+	}},
+
+	{Name: "a pool's only node is listed if its service also runs elsewhere", Modes: withView, Play: func(w *World) {
+		w.Start(web(withCompact+"max: 1"), pool("fixed", "max: 1"))
+		w.fill(replicas("shop", 2*7))
+		w.Scale("shop", 7)
+		w.untilServers(1, anyServer, 15*time.Minute)
+		require.Equal(w, "web", w.Cloud.Deleted()[0].Labels[config.PoolLabel])
+		require.Zero(w, w.Stats().Evictions)
 	}},
 
 	{Name: "a node that is to be replaced is listed first", Modes: withView, Play: func(w *World) {

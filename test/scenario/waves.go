@@ -3,6 +3,8 @@ package scenario
 import (
 	"fmt"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 )
 
 // waveScan makes days of a wave six times as quick to play. The load changes only every five minutes.
@@ -10,13 +12,14 @@ const waveScan = time.Minute
 
 const waveSeeds uint64 = 3
 
-// waves are the loads by which the rule for sizes is judged.
+// waves are the loads by which sizes and compact are judged.
 func waves() []Scenario {
-	// Nodes that are thinned out evenly stay above the autoscaler's threshold for hours, whatever their size.
 	return []Scenario{
-		noWorseOnAverage(12), noWorseOnAverage(16), noWorseOnAverage(30),
+		noWorseOnAverage(12), noWorseOnAverage(16), noWorseOnAverage(20), noWorseOnAverage(30),
+		// Nodes that are thinned out evenly stay above the autoscaler's threshold for hours, whatever their size.
 		nearTheLeast(Wave{CoresAtNoon: 60}, 1.4),
 		nearTheLeast(Wave{CoresAtNoon: 160}, 1.3),
+		compactWaves(20, 1.35), compactWaves(30, 1.25), compactWaves(60, 1.19), compactWaves(160, 1.09),
 	}
 }
 
@@ -29,7 +32,10 @@ func (w *World) playWave(load Wave, pools ...string) float64 {
 	w.Flags.ScanInterval = waveScan
 	w.Start(pools...)
 	bill, least := load.Play(w)
-	w.Logf("billed %.2f, %.3f times the least, with %d evictions: %s", bill, bill/least, w.Stats().Evictions, pools)
+	stats, pods := w.Stats(), load.meanPods()
+	w.Logf("%s, %s: billed %.2f, %.3f times the least; %.2f evictions and %.2f writes for each pod; %s of waiting",
+		load, pools, bill, bill/least, float64(stats.Evictions)/pods, float64(stats.PodPatches)/pods,
+		stats.PendingTime.Round(time.Second))
 	return bill / least
 }
 
@@ -56,5 +62,28 @@ func nearTheLeast(load Wave, limit float64) Scenario {
 			w = w.Another()
 		}
 		w.requireRatio(w.playWave(load, web(withSizes+"max: 100")), limit, "times the least bill")
+	}}
+}
+
+// compactWaves holds each seed to the limits, and compares it with sizes alone. No wait may get
+// longer, but there can be more of them: a pool that shrinks further at night must also grow more often.
+func compactWaves(coresAtNoon, limit float64) Scenario {
+	const evictionsPerPod, writesPerPod = 0.15, 3
+	name := fmt.Sprintf("spends little and evicts seldom with compact on daily waves of %g cores", coresAtNoon)
+	return Scenario{Name: name, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+		for seed := range waveSeeds {
+			load := Wave{CoresAtNoon: coresAtNoon, Seed: seed}
+			w = w.Another()
+			billWithout := w.playWave(load, web(withSizes+"max: 100"))
+			without := w.Stats()
+			w = w.Another()
+			bill := w.playWave(load, web(withSizes+withCompact+"max: 100"))
+			with := w.Stats()
+
+			assert.LessOrEqual(w, bill, min(limit, billWithout), "times the least bill")
+			assert.LessOrEqual(w, float64(with.Evictions), evictionsPerPod*load.meanPods(), "evictions")
+			assert.LessOrEqual(w, float64(with.PodPatches), writesPerPod*load.meanPods(), "writes")
+			assert.LessOrEqual(w, with.LongestPending.Round(step), without.LongestPending.Round(step), "longest wait")
+		}
 	}}
 }

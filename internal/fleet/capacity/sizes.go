@@ -16,13 +16,16 @@ func SmallestSizes(options []Option) map[string]int {
 	for _, o := range options {
 		// Pods that are kept apart would each get a large server to themselves.
 		podsKeptApart := o.Nodes > 1 && o.Nodes == o.Pods
-		beforeLastNode := o.PoolCores + (o.Nodes-1)*o.Cores
-		if beforeLastNode >= poolToSize*o.Cores && !o.Unusable && !podsKeptApart &&
-			!slices.ContainsFunc(options, o.isUndercutBy) {
+		if o.isGrownInto() && !o.Unusable && !podsKeptApart && !slices.ContainsFunc(options, o.isUndercutBy) {
 			smallest[o.Pool] = max(smallest[o.Pool], o.Cores)
 		}
 	}
 	return smallest
+}
+
+func (o Option) isGrownInto() bool {
+	beforeLastNode := o.PoolCores + (o.Nodes-1)*o.Cores
+	return beforeLastNode >= poolToSize*o.Cores || o.BaseFrom > 0 && beforeLastNode >= o.BaseFrom
 }
 
 // isUndercutBy reports whether a smaller size has plainly cheaper cores, as a cx type has beside a cpx.

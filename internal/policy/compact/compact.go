@@ -31,6 +31,8 @@ type Amount struct{ CPU, Memory int64 }
 // Node is a working node of the pool.
 type Node struct {
 	Name, Group string
+	// Cores are its server's. Small servers go first, as the cores of large ones cost less.
+	Cores int
 	// Capacity is what DaemonSets leave, and Requested what the other pods ask for.
 	Capacity, Requested Amount
 	// Cost is what its pods were marked with, or 0.
@@ -48,7 +50,7 @@ func (n Node) band() band {
 	return ordinaryBand
 }
 
-// place sorts by band. Within it, listed nodes keep their order, and the others follow.
+// place sorts the nodes of one band and size: listed ones keep their order, and the others follow.
 func (n Node) place() int32 {
 	if n.band().has(n.Cost) {
 		return n.Cost
@@ -71,11 +73,14 @@ func List(nodes []Node, aboveMin map[string]int) []Entry {
 		capacity += measure(n.Capacity)
 		requested += measure(n.Requested)
 	}
-	toCover := capacity - requested + int64(headroom*float64(capacity))
+	margin := int64(headroom * float64(capacity))
+	toCover := capacity - requested + margin
 
 	candidates := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return n.Kept })
 	slices.SortFunc(candidates, func(a, b Node) int {
 		return cmp.Or(
+			cmp.Compare(a.band().first, b.band().first),
+			cmp.Compare(a.Cores, b.Cores),
 			cmp.Compare(a.place(), b.place()),
 			cmp.Compare(measure(a.Requested), measure(b.Requested)),
 			cmp.Compare(a.Name, b.Name),
@@ -84,7 +89,9 @@ func List(nodes []Node, aboveMin map[string]int) []Entry {
 	var listed []Node
 	taken := map[string]int{}
 	for _, n := range candidates {
-		if toCover <= 0 && len(listed) > 0 {
+		// A listed node stays a little longer, or its pods would be written at each swing of the load.
+		isNeeded := toCover > 0 || n.Cost != 0 && toCover+margin/2 > 0
+		if !isNeeded && len(listed) > 0 {
 			break
 		}
 		// The min does not keep an unwanted node, as another takes its place.

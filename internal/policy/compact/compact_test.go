@@ -21,6 +21,7 @@ func node(name string, cores int64, edits ...func(*Node)) Node {
 func marked(cost int32) func(*Node)  { return func(n *Node) { n.Cost = cost } }
 func memory(bytes int64) func(*Node) { return func(n *Node) { n.Requested.Memory = bytes } }
 func inGroup(id string) func(*Node)  { return func(n *Node) { n.Group = id } }
+func large(n *Node)                  { n.Cores = 16 }
 func unwanted(n *Node)               { n.Unwanted = true }
 func kept(n *Node)                   { n.Kept = true }
 
@@ -54,6 +55,18 @@ func TestListHasTheNodesThatShouldGoNext(t *testing.T) {
 		"the last leave the list when the pool fills": {
 			nodes: []Node{node("a", 9, marked(-70)), node("b", 10, marked(-90))},
 			want:  []Entry{{"b", -90}},
+		},
+		"but not as soon as the others would cover it": {
+			nodes: []Node{node("a", 5, marked(-70)), node("b", 7, marked(-90))},
+			want:  []Entry{{"b", -90}, {"a", -70}},
+		},
+		"small servers go before a large one, even one that is listed and emptier": {
+			nodes: []Node{node("a", 5, large, marked(-90)), node("b", 9), node("c", 8)},
+			want:  []Entry{{"c", first}, {"b", first + 1}},
+		},
+		"but not before one that is unwanted": {
+			nodes: []Node{node("a", 9, large, unwanted), node("b", 9)},
+			want:  []Entry{{"a", firstUnwanted}},
 		},
 		"two nodes never share a cost": {
 			nodes: []Node{node("a", 2, marked(-90)), node("b", 1, marked(-90))},

@@ -1,6 +1,8 @@
 package compact
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
@@ -31,18 +33,42 @@ func ListOf(w policy.World, pool fleet.Pool) []Entry {
 		aboveMin[g.Spec.ID] = g.Size - g.Min
 	}
 	var nodes []Node
+	own := map[string]*kubeview.Node{}
 	for _, m := range w.Members(pool) {
-		if m.Seen == nil || !m.Seen.Ready || m.Seen.Draining {
+		if m.Seen == nil {
+			continue
+		}
+		if own[m.Seen.Name] = m.Seen; !m.Seen.Ready || m.Seen.Draining {
 			continue
 		}
 		nodes = append(nodes, Node{
-			Name: m.Seen.Name, Group: m.Group, Cost: m.Seen.Cost(pool.Name),
+			Name: m.Seen.Name, Group: m.Group, Cores: w.CoresOf(*m.Instance), Cost: m.Seen.Cost(pool.Name),
 			Capacity: amountOf(m.Seen.Usable()), Requested: amountOf(m.Seen.Requested()),
 			Unwanted: m.Replacement.Phase != replacement.Absent,
 			Kept:     w.KeeperOf(m) != policy.Keeper{},
 		})
 	}
-	return List(nodes, aboveMin)
+	list := List(nodes, aboveMin)
+	if len(list) == 0 || len(list) < len(nodes) {
+		return list
+	}
+	// A cost only ranks. The pods of a pool's last Node go last without one, unless they have siblings elsewhere.
+	if last := len(list) - 1; !alsoRunsOutside(own[list[last].Node], own, w.Cluster) {
+		return list[:last]
+	}
+	return list
+}
+
+// alsoRunsOutside reports whether one of a Node's workloads has a pod outside the pool.
+func alsoRunsOutside(node *kubeview.Node, pool map[string]*kubeview.Node, view *kubeview.Snapshot) bool {
+	workloads := node.Workloads()
+	isOfThem := func(pod *kubeview.Pod) bool {
+		_, found := slices.BinarySearch(workloads, pod.Workload())
+		return found && pod.Marking().Suits
+	}
+	return slices.ContainsFunc(view.Nodes(), func(other *kubeview.Node) bool {
+		return pool[other.Name] == nil && slices.ContainsFunc(other.Pods, isOfThem)
+	})
 }
 
 func amountOf(r kubeview.Resources) Amount {

@@ -51,6 +51,8 @@ type Client struct {
 	watches map[watch.Interface]schema.GroupVersionResource
 	// expired holds the resources whose next watch is refused, so that its informer lists them again.
 	expired map[schema.GroupVersionResource]bool
+
+	lastPodPatch time.Time
 }
 
 // Connect returns a new client. It may update and delete Nodes, evict pods and record Events.
@@ -117,6 +119,9 @@ func (c *Client) react(action clienttesting.Action) (bool, runtime.Object, error
 	defer c.mu.Unlock()
 	if c.cut {
 		return true, nil, errRefused
+	}
+	if action.Matches("patch", "pods") {
+		c.lastPodPatch = time.Now()
 	}
 	answer, err := c.cluster.answer(action)
 	return true, answer, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,13 @@ func (c *Cluster) AllowPodPatches(allowed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.forbidsPodPatches = !allowed
+}
+
+// LastPodPatch returns when the client last sent one, or the zero time.
+func (c *Client) LastPodPatch() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.lastPodPatch
 }
 
 // AnnotatePod sets an annotation on a running pod, as a person would. It ignores a pod that is gone.
