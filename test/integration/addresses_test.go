@@ -60,7 +60,7 @@ func TestServersGetThePoolsAddressesAndTheRestOfTheOrderFails(t *testing.T) {
 		require.ElementsMatch(t, usable, r.addressesOf("web"))
 		require.Equal(t, 3, r.cloud.Requests(routeCreate))
 		require.Zero(t, r.freeAddresses("web"))
-		require.Contains(t, r.view().text, "Primary IPs that match role=egress in fsn1: 0 free, 4 in use, 2 skipped")
+		require.Contains(t, r.status().text, "Primary IPs that match role=egress in fsn1: 0 free, 4 in use, 2 skipped")
 
 		r.scan(2 * time.Hour)
 		require.Equal(t, 1, r.logs.count("198.18.0.1 is skipped, because Hetzner has blocked it"))

@@ -121,7 +121,7 @@ func (w *world) keepsPredecessorOf(s simulator.Server) bool {
 	id, _ := strconv.ParseInt(s.Labels[replacesLabel], 10, 64)
 	g := w.NodeGroupForNode(madeUpNodes(id)[0])
 	if g == nil { // A first choice whose type has just changed is left out of one loop, and keeps its servers.
-		return w.NodeGroup("web") == nil && slices.ContainsFunc(w.view().Pools, func(pool status.PoolStatus) bool {
+		return w.NodeGroup("web") == nil && slices.ContainsFunc(w.status().Pools, func(pool status.PoolStatus) bool {
 			return slices.ContainsFunc(pool.Servers, func(kept status.Server) bool { return kept.ID == id })
 		})
 	}

@@ -84,7 +84,7 @@ func TestServersParkedInAPoolThatIsNotConfiguredAreReportedAndLeftAlone(t *testi
 		r.start("0:3:cx23:fsn1:web")
 		r.scan(3 * time.Hour)
 
-		require.Equal(t, "web-1", r.view().UnknownPools[0].Name)
+		require.Equal(t, "web-1", r.status().UnknownPools[0].Name)
 		require.Equal(t, []string{"web"}, r.groupIDs())
 		require.InDelta(t, 1, r.metric("unknown_pool_servers"), 0)
 		require.Len(t, r.cloud.Servers(), 2)

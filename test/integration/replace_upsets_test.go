@@ -58,7 +58,7 @@ func TestOldNodeIsTakenBackWhenItsReplacementStopsBeingReady(t *testing.T) {
 		c.run(2 * scanInterval)
 		require.Equal(t, "web", r.NodeGroupForNode(nodeOf(old)).ID())
 		require.Zero(t, r.metric("replacing_stopped"), "it did join, so its image is not to blame")
-		require.Contains(t, r.view().text, "for now: the new Node is gone, or no longer Ready.")
+		require.Contains(t, r.status().text, "for now: the new Node is gone, or no longer Ready.")
 	})
 }
 
@@ -293,13 +293,13 @@ func TestOnlyATryForStockGoesByTheLastKnownImage(t *testing.T) {
 		r.configure(backFromFallbacks)
 		r.start("0:9:cx23:fsn1:web")
 		c.run(time.Minute)
-		require.Contains(t, r.view().text, "sold out")
+		require.Contains(t, r.status().text, "sold out")
 
 		r.withdrawSnapshot(9010)
 		r.cloud.SetStock("cx23", "fsn1", simulator.Unlimited)
 		c.run(30*time.Minute + 2*proofTime)
 		require.Equal(t, []int64{9010, simulator.SnapshotX86, simulator.SnapshotX86}, r.images())
-		require.NotContains(t, r.view().text, "cannot grow")
+		require.NotContains(t, r.status().text, "cannot grow")
 	})
 }
 

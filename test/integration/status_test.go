@@ -17,13 +17,13 @@ import (
 
 const allWell = "Nothing needs attention.\n"
 
-// view is the provider's status as it was sent, as it was read, and as text without its padding.
-type view struct {
+// shownStatus is the provider's status as it was sent, as it was read, and as text without its padding.
+type shownStatus struct {
 	*status.Status
 	json, text string
 }
 
-func (r *rig) view() (v view) {
+func (r *rig) status() (v shownStatus) {
 	r.t.Helper()
 	answer := httptest.NewRecorder()
 	r.StatusHandler().ServeHTTP(answer, httptest.NewRequestWithContext(r.ctx, http.MethodGet, status.Path, nil))
@@ -35,9 +35,9 @@ func (r *rig) view() (v view) {
 }
 
 // requireAttention requires exactly these findings, in order.
-func (r *rig) requireAttention(kinds ...status.Kind) view {
+func (r *rig) requireAttention(kinds ...status.Kind) shownStatus {
 	r.t.Helper()
-	v := r.view()
+	v := r.status()
 	var found []status.Kind
 	for _, finding := range v.Attention {
 		found = append(found, finding.Kind)
@@ -86,7 +86,7 @@ func TestNewServerHasNotDriftedBeforeAListShowsItsNetwork(t *testing.T) {
 				r.scan(scanInterval)
 				r.requireAttention()
 			}
-			require.Contains(t, r.view().text, "1 running")
+			require.Contains(t, r.status().text, "1 running")
 		})
 	}
 }
@@ -217,7 +217,7 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 		c := startRoll(r, 25, 1)
 		c.joins = func(s simulator.Server) bool { return s.Image != 9010 }
 		c.run(5 * time.Minute)
-		require.Contains(t, r.view().text, "Drift of web-cx230, web-cx231, web-cx232 and 22 more: image is")
+		require.Contains(t, r.status().text, "Drift of web-cx230, web-cx231, web-cx232 and 22 more: image is")
 		c.run(20 * time.Minute)
 		v := r.requireAttention(status.FailedImage, status.ReplacingStopped)
 		require.Contains(t, v.text, "\n5 more, which --output=json lists\n")
@@ -248,15 +248,15 @@ func TestAskingAStandbyForItsStatusNeitherWakesItNorSendsARequest(t *testing.T) 
 		require.Zero(t, r.spent(func() {
 			for range 3 {
 				time.Sleep(10 * time.Minute)
-				require.True(t, r.view().Provider.Standby)
+				require.True(t, r.status().Provider.Standby)
 			}
 		}))
-		require.Regexp(t, "^Needs attention:\n- This provider is on standby, so its list of servers is 30m old: no autoscaler has called it", r.view().text)
+		require.Regexp(t, "^Needs attention:\n- This provider is on standby, so its list of servers is 30m old: no autoscaler has called it", r.status().text)
 
 		r.scan(scanInterval)
-		require.False(t, r.view().Provider.Standby)
+		require.False(t, r.status().Provider.Standby)
 		time.Sleep(5 * time.Minute)
-		require.Contains(t, r.view().text, "the autoscaler last called it 5m ago")
+		require.Contains(t, r.status().text, "the autoscaler last called it 5m ago")
 	})
 }
 
