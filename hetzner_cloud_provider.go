@@ -202,7 +202,8 @@ func (p *CloudProvider) StatusHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		m := p.manager
-		now := status.Of(m.worldNow(), new(m.vitals()), m.api.Budget)
+		world := m.worldNow()
+		now := status.Of(world, new(m.vitals(world)), m.api.Budget)
 		if r.URL.Query().Has(status.TrialsParameter) {
 			p.trials.AddTo(r.Context(), now, m.fleet.Config())
 		}

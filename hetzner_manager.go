@@ -297,12 +297,12 @@ func (m *manager) stop(ctx context.Context) error {
 // worldNow and vitals are what the status and the metrics are made of.
 func (m *manager) worldNow() policy.World { return m.world(m.fleet.State(), m.snapshot()) }
 
-func (m *manager) vitals() vitals.Provider {
+func (m *manager) vitals(w policy.World) vitals.Provider {
 	list, standing := m.servers.last.Load(), m.fleet.Standing()
 	provider := vitals.Provider{
 		Version: version.String(), Standby: standing.Silent, LastCall: standing.LastCall,
 		Listed: list.loaded, ListStale: m.servers.isStale(),
-		RejectedFiles: m.reloader.RejectedFiles(), UnknownPoolServers: m.fleet.CountUnconfigured(),
+		RejectedFiles: m.reloader.RejectedFiles(), UnknownPoolServers: len(w.Unconfigured),
 	}
 	if err := m.identityErr.Load(); err != nil {
 		provider.IdentityError = (*err).Error()

@@ -9,7 +9,6 @@ package intree
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -29,7 +28,6 @@ import (
 var (
 	_ cloudprovider.CloudProvider = (*cloudProvider)(nil)
 	_ cloudprovider.NodeGroup     = nodeGroup{}
-	_ cloudprovider.PricingModel  = pricingModel{}
 )
 
 func init() {
@@ -108,7 +106,7 @@ func (p *cloudProvider) HasInstance(node *corev1.Node) (bool, error) {
 }
 
 func (p *cloudProvider) Pricing() (cloudprovider.PricingModel, caerrors.AutoscalerError) {
-	return pricingModel{p.provider.Pricing()}, nil
+	return p.provider.Pricing(), nil
 }
 
 func (p *cloudProvider) GetAvailableMachineTypes() ([]string, error) {
@@ -140,16 +138,4 @@ func (p *cloudProvider) Refresh() error {
 		return caerrors.ToAutoscalerError(caerrors.TransientError, err)
 	}
 	return nil
-}
-
-type pricingModel struct {
-	model *hetzner.PricingModel
-}
-
-func (p pricingModel) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {
-	return p.model.NodePrice(node, start, end)
-}
-
-func (p pricingModel) PodPrice(pod *corev1.Pod, start, end time.Time) (float64, error) {
-	return p.model.PodPrice(pod, start, end)
 }

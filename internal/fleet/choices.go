@@ -6,7 +6,6 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
@@ -53,8 +52,12 @@ func (f *Fleet) latchChoices(p *pool) {
 	}
 	for i, limits := range p.limits() {
 		g := p.groups[i]
-		if i > 0 && !p.usesOurExpander && limits.Needed != g.shown.Needed {
-			f.tell(event.FallbackChanged{Group: g.id, Open: limits.Needed})
+		switch {
+		case i == 0 || p.usesOurExpander || limits.Needed == g.shown.Needed:
+		case limits.Needed:
+			f.note("Opened a fallback", "group", g.id)
+		default:
+			f.note("Closed a fallback", "group", g.id)
 		}
 		g.shown.Needed = limits.Needed
 	}
@@ -65,7 +68,8 @@ func (f *Fleet) latchChoices(p *pool) {
 
 // dropShortfall forgets the failed part of an order, so that the autoscaler orders just that elsewhere.
 func (f *Fleet) dropShortfall(g *group) {
-	f.tell(event.HalfFilled{Group: g.id, Shortfall: g.tally.Failed, For: f.timings.FirstBackoff})
+	f.note("Part of an order has failed; closing the group so that the next choice gets the rest",
+		"group", g.id, "shortfall", g.tally.Failed, "for", f.timings.FirstBackoff)
 	for _, r := range g.all() {
 		if r.Phase == instance.Failed {
 			f.apply(r, instance.Dropped{})

@@ -132,6 +132,11 @@ func (f *Fleet) unlock() {
 
 func (f *Fleet) tell(e event.Event) { f.events = append(f.events, e) }
 
+// note logs a line once the lock is released.
+func (f *Fleet) note(message string, keysAndValues ...any) {
+	f.tell(event.Note{Message: message, KeysAndValues: keysAndValues})
+}
+
 func (f *Fleet) named(name string) *row { return f.byName[strings.ToLower(name)] }
 
 // Report takes in the outcome of a worker's step.

@@ -177,9 +177,10 @@ func (f *Fleet) setUnjoined(p *pool, next availability.Unjoined) {
 	switch {
 	case next.Cautious() == p.unjoined.Cautious():
 	case next.Cautious():
-		f.tell(event.PoolChanged{Pool: p.name, Change: event.Cautious})
+		f.note("Servers keep failing to join, so the pool creates one at a time until one joins or its config changes",
+			"pool", p.name)
 	default:
-		f.tell(event.PoolChanged{Pool: p.name, Change: event.Confident})
+		f.note("A server has joined, so the pool creates whole orders again", "pool", p.name)
 	}
 	p.unjoined = next
 }

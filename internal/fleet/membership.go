@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -48,29 +49,12 @@ func (f *Fleet) Identity() config.Identity {
 	return f.identity
 }
 
-// CountUnconfigured returns the length of State.Unconfigured.
-func (f *Fleet) CountUnconfigured() (servers int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, s := range f.strangers {
-		if f.isUnconfigured(s) {
-			servers++
-		}
-	}
-	return servers
-}
-
 func (f *Fleet) isUnconfigured(s *stranger) bool {
 	return f.pools[s.Pool] == nil && (f.identity == "" || s.Identity() == "" || s.Identity() == f.identity)
 }
 
 func (f *Fleet) strangersByID() []*stranger {
-	all := make([]*stranger, 0, len(f.strangers))
-	for _, s := range f.strangers {
-		all = append(all, s)
-	}
-	slices.SortFunc(all, func(a, b *stranger) int { return cmp.Compare(a.ID, b.ID) })
-	return all
+	return slices.SortedFunc(maps.Values(f.strangers), func(a, b *stranger) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // meet takes in a server that is no instance.
@@ -123,7 +107,7 @@ func (f *Fleet) addRemovedPool(s instance.Server) *pool {
 	p.config = spec.Pool
 	f.addGroup(p, spec)
 	f.inOrder = append(f.inOrder, p)
-	f.tell(event.PoolChanged{Pool: p.name, Change: event.FoundRemoved})
+	f.note("Found servers of a pool that is no longer configured; they go when they are unneeded", "pool", p.name)
 	return p
 }
 

@@ -37,7 +37,13 @@ func (f *Fleet) Order(groupID string, count int) error {
 		f.backOff(g, failure.Cause)
 		return failure
 	}
-	f.tell(event.ScaledUp{Group: g.id, Delta: count, Size: size + count, Trimmed: asked - count})
+	if count < asked {
+		f.note("The pool's room was taken earlier in this loop, so part of an order is left out",
+			"group", g.id, "count", asked-count)
+	}
+	if count > 0 {
+		f.note("Scaling up", "group", g.id, "delta", count, "size", size+count)
+	}
 	affordable, tooExpensive := f.affordable(g, count, withQueue, 0)
 	order := instance.Order{Placed: time.Now(), Size: count, Failures: g.choice.Failures, Term: f.gate.Term, Offer: g.spec.Offer}
 	if g.tally.Failed > 0 {
@@ -87,7 +93,7 @@ func (f *Fleet) cancel(g *group, orders []*row, reason string) {
 		f.dropOrder(g.pool, r, reason)
 	}
 	if len(orders) > 0 {
-		f.tell(event.Cancelled{Group: g.id, Count: len(orders), Reason: reason})
+		f.note("Cancelled queued servers", "group", g.id, "count", len(orders), "reason", reason)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/leader"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
@@ -101,7 +100,7 @@ func (f *Fleet) prune(p *pool) (gone bool) {
 	if gone {
 		delete(f.groups, first.id)
 		delete(f.pools, p.name)
-		f.tell(event.PoolChanged{Pool: p.name, Change: event.Emptied})
+		f.note("A removed pool has no servers left", "pool", p.name)
 	}
 	return gone
 }

@@ -75,7 +75,7 @@ func (f *Fleet) record(decisions replacement.Decisions) {
 	for _, key := range decisions.Lifted {
 		if r := f.rows[key]; r != nil {
 			f.label(r, replacement.Label{Key: config.ReplacementFailedLabel})
-			f.tell(event.PoolChanged{Pool: r.Pool, Change: event.StopLifted})
+			f.note("A server of the image and user data that had failed works, so replacing goes on", "pool", r.Pool)
 		}
 	}
 	for _, p := range f.inOrder {

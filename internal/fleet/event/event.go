@@ -16,37 +16,19 @@ type Event interface {
 	Log(klog.Logger)
 }
 
-// What happens to a node group's orders.
-type (
-	// ScaledUp is an order that was taken. Trimmed is the part of it for which the pool had no room left.
-	ScaledUp struct {
-		Group                string
-		Delta, Size, Trimmed int
-	}
-	// NotDelivered are servers that were asked for and will not come. Refused is set if the order was not even taken.
-	NotDelivered struct {
-		Pool, Group string
-		Count       int
-		Failure     *instance.Failure
-		Refused     bool
-	}
-	// Cancelled are orders that were dropped unsent.
-	Cancelled struct {
-		Group, Reason string
-		Count         int
-	}
-	// HalfFilled is a group that has been closed, so that the next choice gets its shortfall.
-	HalfFilled struct {
-		Group     string
-		Shortfall int
-		For       time.Duration
-	}
-	// FallbackChanged is a fallback that has opened or closed.
-	FallbackChanged struct {
-		Group string
-		Open  bool
-	}
-)
+// Note is a line for the log, which nothing else reads.
+type Note struct {
+	Message       string
+	KeysAndValues []any
+}
+
+// NotDelivered are servers that were asked for and will not come. Refused is set if the order was not even taken.
+type NotDelivered struct {
+	Pool, Group string
+	Count       int
+	Failure     *instance.Failure
+	Refused     bool
+}
 
 // What happens to a server.
 type (
@@ -79,24 +61,6 @@ const (
 	DeletingAgain ServerChange = "A deleted server is still there, and its Node is still drained; deleting it again"
 	RanAfterAll   ServerChange = "A server that was given up has run after all; keeping it"
 	Relabelled    ServerChange = "A server's labels no longer make it a member; leaving it alone"
-)
-
-// PoolChanged is a change in how a pool goes on.
-type PoolChanged struct {
-	Pool   string
-	Change PoolChange
-}
-
-// PoolChange says what has become of a pool.
-type PoolChange string
-
-// The changes.
-const (
-	Cautious     PoolChange = "Servers keep failing to join, so the pool creates one at a time until one joins or its config changes"
-	Confident    PoolChange = "A server has joined, so the pool creates whole orders again"
-	Emptied      PoolChange = "A removed pool has no servers left"
-	FoundRemoved PoolChange = "Found servers of a pool that is no longer configured; they go when they are unneeded"
-	StopLifted   PoolChange = "A server of the image and user data that had failed works, so replacing goes on"
 )
 
 // What happens to a replacement.

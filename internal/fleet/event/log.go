@@ -10,14 +10,7 @@ import (
 )
 
 // Log implements Event.
-func (e ScaledUp) Log(log klog.Logger) {
-	if e.Trimmed > 0 {
-		log.Info("The pool's room was taken earlier in this loop, so part of an order is left out", "group", e.Group, "count", e.Trimmed)
-	}
-	if e.Delta > 0 {
-		log.Info("Scaling up", "group", e.Group, "delta", e.Delta, "size", e.Size)
-	}
-}
+func (e Note) Log(log klog.Logger) { log.Info(e.Message, e.KeysAndValues...) }
 
 // Log implements Event.
 func (e NotDelivered) Log(log klog.Logger) {
@@ -26,25 +19,6 @@ func (e NotDelivered) Log(log klog.Logger) {
 		return
 	}
 	log.Error(e.Failure, "Could not deliver servers", "group", e.Group, "count", e.Count, "cause", e.Failure.Cause)
-}
-
-// Log implements Event.
-func (e Cancelled) Log(log klog.Logger) {
-	log.Info("Cancelled queued servers", "group", e.Group, "count", e.Count, "reason", e.Reason)
-}
-
-// Log implements Event.
-func (e HalfFilled) Log(log klog.Logger) {
-	log.Info("Part of an order has failed; closing the group so that the next choice gets the rest", "group", e.Group, "shortfall", e.Shortfall, "for", e.For)
-}
-
-// Log implements Event.
-func (e FallbackChanged) Log(log klog.Logger) {
-	if e.Open {
-		log.Info("Opened a fallback", "group", e.Group)
-		return
-	}
-	log.Info("Closed a fallback", "group", e.Group)
 }
 
 func about(log klog.Logger, in instance.Instance) klog.Logger {
@@ -79,9 +53,6 @@ func addressOf(s instance.Server) string {
 	}
 	return address.String()
 }
-
-// Log implements Event.
-func (e PoolChanged) Log(log klog.Logger) { log.Info(string(e.Change), "pool", e.Pool) }
 
 // Log implements Event.
 func (e ReplacingStopped) Log(log klog.Logger) {

@@ -21,7 +21,7 @@ const prefix = "hetzner_autoscaler_"
 // Source is what the gauges are read from.
 type Source struct {
 	World    func() policy.World
-	Provider func() vitals.Provider
+	Provider func(policy.World) vitals.Provider
 	Budget   func() (remaining, limit int)
 }
 
@@ -119,5 +119,5 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 		counter.Collect(ch)
 	}
 	world := c.source.World()
-	scrape{world, c.source.Provider(), c.source.Budget, ch, hold.RulesFor(world.State)}.all()
+	scrape{world, c.source.Provider(world), c.source.Budget, ch, hold.RulesFor(world.State)}.all()
 }
