@@ -138,12 +138,12 @@ func (f *simulateFlags) cloud(ctx context.Context, getenv func(string) string) (
 	addEach(f.placementGroups, cloud.AddPlacementGroup)
 	addEach(f.networks, func(id int64, name string) { cloud.AddNetwork(id, name, f.zone, subnets...) })
 	for _, snapshot := range f.snapshots {
-		if err := cloud.AddSnapshotSpec(snapshot); err != nil {
+		if _, err := cloud.AddSnapshotSpec(snapshot); err != nil {
 			errs = append(errs, fmt.Errorf("--snapshot=%s: %w", snapshot, err))
 		}
 	}
 	for _, address := range f.primaryIPs {
-		if err := cloud.AddPrimaryIPSpec(address); err != nil {
+		if _, err := cloud.AddPrimaryIPSpec(address); err != nil {
 			errs = append(errs, fmt.Errorf("--primary-ip=%s: %w", address, err))
 		}
 	}

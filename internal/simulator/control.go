@@ -29,9 +29,9 @@ func (c *Cloud) newControl() *http.ServeMux {
 	for pattern, run := range map[string]command{
 		"PUT " + StockPath + "/{type}":                      c.putStock,
 		"PUT " + StockPath + "/{type}/{location}":           c.putStock,
-		"POST " + ControlPath + "snapshots":                 adding(c.addSnapshotSpec),
+		"POST " + ControlPath + "snapshots":                 adding(c.AddSnapshotSpec),
 		"DELETE " + ControlPath + "snapshots/{id}":          c.withdrawSnapshot,
-		"POST " + ControlPath + "primary-ips":               adding(c.addPrimaryIPSpec),
+		"POST " + ControlPath + "primary-ips":               adding(c.AddPrimaryIPSpec),
 		"POST " + ControlPath + "servers/{server}/poweroff": c.powerOff,
 
 		"/": func(*http.Request, string) (int, string) { return http.StatusNotFound, controlHelp },
@@ -61,13 +61,7 @@ func adding(add func(spec string) (added string, err error)) command {
 }
 
 // AddSnapshotSpec adds a snapshot that is written like x86:123456 or arm:os=talos.
-func (c *Cloud) AddSnapshotSpec(spec string) error {
-	defer c.enter()()
-	_, err := c.addSnapshotSpec(spec)
-	return err
-}
-
-func (c *Cloud) addSnapshotSpec(spec string) (added string, err error) {
+func (c *Cloud) AddSnapshotSpec(spec string) (added string, err error) {
 	architecture, ref, _ := strings.Cut(spec, ":")
 	architecture = strings.ToLower(strings.TrimSpace(architecture))
 	id, idErr := strconv.ParseInt(ref, 10, 64)
@@ -75,17 +69,12 @@ func (c *Cloud) addSnapshotSpec(spec string) (added string, err error) {
 	if architecture != x86 && architecture != arm || idErr != nil && labelsErr != nil || id < 0 {
 		return "", errors.New("write it like x86:123456 or arm:os=talos")
 	}
-	return fmt.Sprint("published snapshot ", c.addSnapshot(id, architecture, set)), nil
+	return fmt.Sprint("published snapshot ", c.AddSnapshot(id, architecture, set)), nil
 }
 
 // AddPrimaryIPSpec adds an IPv4 Primary IP that is written like fsn1:role=egress.
-func (c *Cloud) AddPrimaryIPSpec(spec string) error {
+func (c *Cloud) AddPrimaryIPSpec(spec string) (added string, err error) {
 	defer c.enter()()
-	_, err := c.addPrimaryIPSpec(spec)
-	return err
-}
-
-func (c *Cloud) addPrimaryIPSpec(spec string) (added string, err error) {
 	where, text, _ := strings.Cut(spec, ":")
 	location := findLocation(c.locations, strings.ToLower(strings.TrimSpace(where)))
 	set, err := labels.ConvertSelectorToLabelsMap(text)
@@ -97,6 +86,7 @@ func (c *Cloud) addPrimaryIPSpec(spec string) (added string, err error) {
 }
 
 func (c *Cloud) withdrawSnapshot(r *http.Request, _ string) (status int, answer string) {
+	defer c.enter()()
 	isSnapshot := func(i schema.Image) bool { return i.ID == pathID(r) && i.Type == snapshot }
 	if find(c.images, isSnapshot) == nil {
 		return http.StatusNotFound, "the simulator has no snapshot with that id"
@@ -106,6 +96,7 @@ func (c *Cloud) withdrawSnapshot(r *http.Request, _ string) (status int, answer 
 }
 
 func (c *Cloud) powerOff(r *http.Request, _ string) (status int, answer string) {
+	defer c.enter()()
 	ref := r.PathValue("server")
 	ids := c.serverIDs(func(s *Server) bool { return strings.EqualFold(s.Name, ref) || strconv.FormatInt(s.ID, 10) == ref })
 	if len(ids) == 0 {

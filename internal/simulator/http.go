@@ -167,12 +167,12 @@ func (c *Cloud) delay(ctx context.Context, fault *Fault) error {
 }
 
 func (c *Cloud) answer(r *http.Request) (*httptest.ResponseRecorder, *Fault) {
-	defer c.enter()()
 	w := httptest.NewRecorder()
 	if strings.HasPrefix(r.URL.Path, ControlPath) { // It is no part of the API, so nothing below applies.
 		c.control.ServeHTTP(w, r)
 		return w, nil
 	}
+	defer c.enter()()
 	_, pattern := c.routes.Handler(r)
 	route := strings.Replace(pattern, BasePath, "", 1)
 	c.requests[route]++

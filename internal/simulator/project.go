@@ -76,15 +76,11 @@ func (c *Cloud) AddVSwitchSubnet(networkID int64, subnet netip.Prefix) {
 	network.Subnets = append(network.Subnets, schema.NetworkSubnet{Type: vSwitch, IPRange: subnet.String(), NetworkZone: euCentral, VSwitchID: c.nextID()})
 }
 
-// AddSnapshot adds a snapshot, created now, for "x86" or "arm".
-func (c *Cloud) AddSnapshot(id int64, architecture string, imageLabels map[string]string) {
-	defer c.enter()()
-	c.addSnapshot(id, architecture, imageLabels)
-}
-
 const snapshot = "snapshot"
 
-func (c *Cloud) addSnapshot(id int64, architecture string, imageLabels map[string]string) int64 {
+// AddSnapshot adds a snapshot, created now, for "x86" or "arm", and returns its id.
+func (c *Cloud) AddSnapshot(id int64, architecture string, imageLabels map[string]string) int64 {
+	defer c.enter()()
 	id = cmp.Or(id, c.nextID())
 	c.removeImage(id)
 	c.images = append(c.images, schema.Image{

@@ -14,17 +14,9 @@ const StockPath = ControlPath + "stock"
 
 type offer struct{ serverType, location string }
 
-// SetStock sets how many more servers of a type can be had in a location.
-func (c *Cloud) SetStock(serverType, location string, n int) {
-	defer c.enter()()
-	c.setStock(serverType, location, n)
-}
-
-// SellOut empties the stock of a type in a location, or in all if that is
-// empty. It is false if the type is not offered there.
+// SellOut is SetStock to zero. It is false if the type is not offered there.
 func (c *Cloud) SellOut(serverType, location string) (offered bool) {
-	defer c.enter()()
-	return len(c.setStock(serverType, location, 0)) > 0
+	return len(c.SetStock(serverType, location, 0)) > 0
 }
 
 // SetLateStockOut makes a sold-out create succeed as a request and fail as an action.
@@ -39,8 +31,9 @@ func (c *Cloud) SetStockOutLeavesServer(leaves bool) {
 	c.stockOutLeavesServer = leaves
 }
 
-// setStock returns the locations in which it set the stock.
-func (c *Cloud) setStock(serverType, location string, n int) (changed []string) {
+// SetStock sets how many more servers of a type can be had in a location, or in each if that is empty.
+func (c *Cloud) SetStock(serverType, location string, n int) (changed []string) {
+	defer c.enter()()
 	t := c.serverType(schema.IDOrName{Name: serverType})
 	if t == nil {
 		return nil
@@ -66,7 +59,7 @@ func (c *Cloud) putStock(r *http.Request, body string) (status int, answer strin
 		return http.StatusBadRequest, "send how many more servers can be had: 0, another whole number, or unlimited"
 	}
 	serverType := strings.ToLower(r.PathValue("type"))
-	changed := c.setStock(serverType, strings.ToLower(r.PathValue("location")), n)
+	changed := c.SetStock(serverType, strings.ToLower(r.PathValue("location")), n)
 	if len(changed) == 0 {
 		return http.StatusNotFound, "the simulator has no such type, or not there; write it like " + StockPath + "/cx23/fsn1"
 	}
