@@ -20,12 +20,8 @@ func currentVersion() versionInfo {
 	return versionInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 }
 
-func (v versionInfo) String() string {
-	return fmt.Sprintf("hetzner-autoscaler %s %s %s", v.Version, v.Go, v.Platform)
-}
-
 func (v versionInfo) WriteText(w io.Writer) error {
-	_, err := fmt.Fprintln(w, v)
+	_, err := fmt.Fprintln(w, "hetzner-autoscaler", v.Version, v.Go, v.Platform)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The limits bound the time and memory that a wrong file can take. A thousand
@@ -76,11 +77,9 @@ func (d *decoder) spend(path string, n *yaml.Node, to reflect.Type) error {
 
 // checkPlacementGroups bounds the search for a place for every server.
 func (c ClusterConfig) checkPlacementGroups() error {
-	names := map[NameOrID]bool{"": true}
+	names := sets.New[NameOrID]("")
 	for _, entry := range c.NodeConfigs {
-		for _, name := range append(entry.PlacementGroups, entry.PlacementGroup) {
-			names[name] = true
-		}
+		names.Insert(entry.PlacementGroup).Insert(entry.PlacementGroups...)
 	}
 	if len(names)-1 > maxPlacementGroupNames {
 		return fmt.Errorf("the pools name more placement groups than the limit of %d; use fewer", maxPlacementGroupNames)

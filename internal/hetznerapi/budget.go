@@ -1,6 +1,7 @@
 package hetznerapi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -68,16 +69,8 @@ func (c *Client) Budget() (remaining, limit int) {
 
 // HourlyLimit returns the reported limit, or else Hetzner's usual one.
 func (c *Client) HourlyLimit() int {
-	c.budget.mu.Lock()
-	defer c.budget.mu.Unlock()
-	return c.budget.hourlyLimit()
-}
-
-func (b *budget) hourlyLimit() int {
-	if b.limit > 0 {
-		return b.limit
-	}
-	return defaultHourlyLimit
+	_, limit := c.Budget()
+	return cmp.Or(limit, defaultHourlyLimit)
 }
 
 // take waits until a request may be sent.
@@ -124,7 +117,7 @@ func (b *budget) observe(ctx context.Context, reported hcloud.Ratelimit, limited
 }
 
 func (b *budget) refill() time.Duration {
-	return time.Hour / time.Duration(b.hourlyLimit())
+	return time.Hour / time.Duration(cmp.Or(b.limit, defaultHourlyLimit))
 }
 
 func (b *budget) scarce() bool {

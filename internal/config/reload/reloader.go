@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -133,13 +134,10 @@ func blockedGroups(p *resolve.Config) map[string]bool {
 }
 
 func (r *Reloader) logNewProblems(problems config.Problems) {
-	logged := make(map[config.Problem]bool, len(r.logged))
-	for _, p := range r.logged {
-		logged[p] = true
-	}
+	logged := sets.New(r.logged...)
 	for _, p := range problems {
 		switch {
-		case logged[p]:
+		case logged.Has(p):
 		case p.Severity == config.CannotGrow:
 			r.log.Error(p, "A node group cannot grow")
 		default:

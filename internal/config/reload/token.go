@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
@@ -40,10 +40,7 @@ func (r *Reloader) checkToken(ctx context.Context, token config.Secret, listed b
 }
 
 func (r *Reloader) checkMembers(asOld, asNew context.Context, members []int64, listed bool) error {
-	unseen := map[int64]bool{}
-	for _, id := range members {
-		unseen[id] = true
-	}
+	unseen := sets.New(members...)
 	_, err := r.api.ListServers(asNew, config.PoolLabel, func(page []*hcloud.Server) bool {
 		for _, s := range page {
 			delete(unseen, s.ID)
@@ -62,7 +59,7 @@ func (r *Reloader) checkMembers(asOld, asNew context.Context, members []int64, l
 			return err
 		}
 	}
-	ids := slices.Collect(maps.Keys(unseen))
+	ids := unseen.UnsortedList()
 	for _, id := range ids[:min(len(ids), maxAbsencesChecked)] { // These may have been deleted. A revoked old token cannot say.
 		if old, _ := r.api.Server(asOld, id); old != nil {
 			if err := r.requireServer(asNew, old); err != nil {

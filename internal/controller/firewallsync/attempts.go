@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -64,12 +65,12 @@ func (c *Controller) postpone(change firewall.Change, limit time.Duration) {
 
 // settle confirms the removals that a reading shows done, and forgets what is neither wanted nor under way.
 func (c *Controller) settle(byServer map[int64][]int64, changes []firewall.Change) {
-	wanted := setOf(changes)
+	wanted := sets.New(changes...)
 	for change, a := range c.attempts {
 		if a.phase == unconfirmed && !slices.Contains(byServer[change.Server], change.Firewall) {
 			a.enter(idle)
 		}
-		if a.phase == idle && !wanted[change] {
+		if a.phase == idle && !wanted.Has(change) {
 			delete(c.attempts, change)
 			c.backoff.Forget(change)
 		}
@@ -78,26 +79,18 @@ func (c *Controller) settle(byServer map[int64][]int64, changes []firewall.Chang
 
 // due returns the changes that need not wait.
 func (as attempts) due(changes []firewall.Change) []firewall.Change {
-	wanted, busy, losing := setOf(changes), map[int64]bool{}, map[int64]bool{}
+	wanted, busy, losing := sets.New(changes...), map[int64]bool{}, map[int64]bool{}
 	for change, a := range as {
 		switch {
 		case a.phase == followed:
 			busy[change.Server] = true
-		case a.phase == unconfirmed && !wanted[change]: // The firewall that may be going is one that is now counted on.
+		case a.phase == unconfirmed && !wanted.Has(change): // The firewall that may be going is one that is now counted on.
 			losing[change.Server] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(changes), func(change firewall.Change) bool {
 		return busy[change.Server] || change.Remove && losing[change.Server] || as[change] != nil && time.Now().Before(as[change].due)
 	})
-}
-
-func setOf(changes []firewall.Change) map[firewall.Change]bool {
-	set := make(map[firewall.Change]bool, len(changes))
-	for _, change := range changes {
-		set[change] = true
-	}
-	return set
 }
 
 // followAction has the poller follow the action of a change that was accepted.

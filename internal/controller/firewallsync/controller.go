@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
@@ -64,7 +65,7 @@ type Controller struct {
 	// outdated is set once an action has ended since the reading.
 	outdated bool
 	attempts attempts
-	told     map[firewall.Problem]bool
+	told     sets.Set[firewall.Problem]
 
 	term            leader.Term
 	termSince       time.Time
@@ -180,7 +181,7 @@ func (c *Controller) needsReading() bool {
 	}
 	changes, problems := c.propose()
 	return len(c.attempts.due(changes)) > 0 ||
-		slices.ContainsFunc(problems, func(p firewall.Problem) bool { return !c.told[p] }) ||
+		!c.told.HasAll(problems...) ||
 		slices.ContainsFunc(c.syncingPools(), c.hasUnexplainedFirewall)
 }
 
@@ -217,10 +218,9 @@ func (c *Controller) read(ctx context.Context) (ok bool) {
 // logProblems logs each problem once for as long as it lasts.
 func (c *Controller) logProblems(problems []firewall.Problem) {
 	before := c.told
-	c.told = map[firewall.Problem]bool{}
+	c.told = sets.New(problems...)
 	for _, p := range problems {
-		c.told[p] = true
-		if before[p] {
+		if before.Has(p) {
 			continue
 		}
 		if p.Server == "" {

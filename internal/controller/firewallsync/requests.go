@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -84,8 +86,7 @@ func wasWithdrawn(ctx context.Context, err error) bool {
 func (c *Controller) request(ctx context.Context, step firewall.Step, changes []firewall.Change) error {
 	ctx = hetznerapi.OnlyIf(ctx, func() bool {
 		proposed, _ := c.propose()
-		wanted := setOf(proposed)
-		return c.Fleet.MayWrite() && c.Fleet.Term() == c.term && !slices.ContainsFunc(changes, func(change firewall.Change) bool { return !wanted[change] })
+		return c.Fleet.MayWrite() && c.Fleet.Term() == c.term && sets.New(proposed...).HasAll(changes...)
 	})
 	write, message := c.API.ApplyFirewall, "Applying a firewall"
 	if step.Remove {

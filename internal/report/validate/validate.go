@@ -2,6 +2,7 @@
 package validate
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -100,7 +101,7 @@ func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 		for i, pool := range v.Pools {
 			v.Pools[i].resolve(resolved, resolved.Groups[pool.Name])
 		}
-		problems = slices.Concat(problems, resolved.Advice, hints(resolved, problems), v.resolveAddresses(resolved, resolver.Addresses))
+		problems = slices.Concat(problems, resolved.Advice, hints(resolved, cmp.Or(v.Totals, &Totals{}), problems), v.resolveAddresses(resolved, resolver.Addresses))
 	}
 	v.Verdict = verdictOf(loaded.Config, problems)
 	return v
@@ -168,15 +169,10 @@ func resolvedChoice(resolved *resolve.Config, g *resolve.Group) Choice {
 }
 
 // hints are notices for validate and plan alone. A running provider neither logs them nor acts on them.
-func hints(resolved *resolve.Config, known config.Problems) (hints config.Problems) {
-	var atMin float64
-	for _, groups := range resolved.Groups {
-		if price, err := resolved.PriceOf(groups[0]); err == nil {
-			atMin += price.Monthly * float64(groups[0].Pool.Min)
-		}
-	}
+func hints(resolved *resolve.Config, totals *Totals, known config.Problems) (hints config.Problems) {
+	atMin := cmp.Or(totals.AtMin.WithoutCeilings, totals.AtMin.Monthly)
 	ceilingIsNamed := slices.ContainsFunc(known, func(p config.Problem) bool { return p.Where == "maxMonthlyCost" })
-	if ceiling := resolved.MaxMonthlyCost; ceiling > 0 && wording.Cents(atMin) > ceiling && !ceilingIsNamed {
+	if ceiling := resolved.MaxMonthlyCost; ceiling > 0 && atMin > ceiling && !ceilingIsNamed {
 		hints.Addf(config.Notice, "maxMonthlyCost", "%.2f is less than the pools cost at their min, %.2f; raise it or lower a min", ceiling, atMin)
 	}
 	for _, g := range resolved.All() {
