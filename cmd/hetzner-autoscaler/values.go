@@ -3,11 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/remote"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/chart"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 )
@@ -16,7 +15,7 @@ import (
 // returned variables are those of the chart's provider by the time that the command runs.
 func addValuesFlags(cmd *cobra.Command, opts *serve.Options, getenv func(string) string) func(string) string {
 	var files chart.Files
-	cmd.Flags().StringArrayVarP(&files.Values, "values", "f", nil,
+	cmd.Flags().StringSliceVarP(&files.Values, "values", "f", nil,
 		"the chart's values, in place of --nodes and all variables but the token and the endpoint; repeatable")
 	cmd.Flags().StringArrayVar(&files.SetFile, "set-file", nil,
 		"with --values, a value from a file, as in pools.workers.cloudInit=FILE; repeatable")
@@ -28,6 +27,7 @@ func addValuesFlags(cmd *cobra.Command, opts *serve.Options, getenv func(string)
 			}
 			return nil
 		}
+		files.Stdin = cmd.InOrStdin()
 		provider, err := chart.Read(files, getenv)
 		if err != nil {
 			return fmt.Errorf("--values: %w", err)
@@ -37,21 +37,10 @@ func addValuesFlags(cmd *cobra.Command, opts *serve.Options, getenv func(string)
 		if provider.Expander {
 			opts.Expander = serve.Expander{Address: "127.0.0.1:8088", CertDir: "/etc/expander"}
 		}
-		return takeAutoscalerArgs(cmd.Flags(), provider.AutoscalerArgs)
+		if err := remote.ParseAsAutoscaler(unsetAutoscalerFlags(cmd.Flags()), provider.AutoscalerArgs); err != nil {
+			return fmt.Errorf("--values: autoscaler.extraArgs: %w", err)
+		}
+		return nil
 	}
 	return func(name string) string { return getenv(name) }
-}
-
-// takeAutoscalerArgs sets the flags that the provider shares with the autoscaler, unless the command line has.
-func takeAutoscalerArgs(flags *pflag.FlagSet, args []string) error {
-	unset := unsetAutoscalerFlags(flags)
-	for _, arg := range args {
-		name, value, hasValue := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
-		if hasValue && unset.Lookup(name) != nil {
-			if err := unset.Set(name, value); err != nil {
-				return fmt.Errorf("--values: autoscaler.extraArgs: %w", err)
-			}
-		}
-	}
-	return nil
 }

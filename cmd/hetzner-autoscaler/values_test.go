@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/base64"
+	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -28,6 +30,33 @@ func TestCommandsTakeTheChartsValues(t *testing.T) {
 	}
 }
 
+func TestValuesAreTakenInEachFormThatHelmTakes(t *testing.T) {
+	const larger, dotted = "pools: {web: {max: 7}}", "pools: {a.b: {serverType: cx23, location: fsn1, max: 1}}"
+	base, script := writeFile(t, chartValues), writeFile(t, "#!/bin/sh")
+	for name, c := range map[string]struct {
+		args []string
+		want string
+	}{
+		"two documents":  {[]string{"-f", writeFile(t, "---"+chartValues+"---\n"+larger)}, `"max":7`},
+		"two files":      {[]string{"-f", base + "," + writeFile(t, larger)}, `"max":7`},
+		"standard input": {[]string{"-f", base, "-f", "-"}, `"max":7`},
+		"two keys, one with a dot": {
+			[]string{"-f", base, "-f", writeFile(t, dotted), "--set-file",
+				"pools.web.cloudInit=" + script + `,pools.a\.b.cloudInit=` + script},
+			`"a.b":{"cloudInit":"#!/bin/sh"`,
+		},
+	} {
+		cmd := &cobra.Command{RunE: func(*cobra.Command, []string) error { return nil }}
+		check := addCheckFlags(cmd, func(string) string { return "" })
+		cmd.SetArgs(c.args)
+		cmd.SetIn(strings.NewReader(larger))
+		require.NoError(t, cmd.Execute(), name)
+		clusterConfig, err := base64.StdEncoding.DecodeString(check.getenv("HCLOUD_CLUSTER_CONFIG"))
+		require.NoError(t, err)
+		require.Contains(t, string(clusterConfig), c.want, name)
+	}
+}
+
 func TestValuesThatCannotBeCheckedAreNotCalledValid(t *testing.T) {
 	_, e := readOnlyProject(t)
 	e["HCLOUD_CLUSTER_CONFIG"], e["HCLOUD_CLUSTER_CONFIG_FILE"] = "", ""
@@ -37,6 +66,7 @@ func TestValuesThatCannotBeCheckedAreNotCalledValid(t *testing.T) {
 		"hcloud: {firewalls: a}":         "hcloud.firewalls is no value of the chart",
 		"clusterConfigSecret: {name: a}": "set HCLOUD_CLUSTER_CONFIG_FILE to a copy",
 		"a: b\npools: [JOIN-TOKEN":       "line 2: this is not a YAML mapping",
+		"a: b\n---\n[JOIN-TOKEN":         "document 2 line 1: this is not a YAML mapping",
 		chartValues + fromSecret:         "takes HCLOUD_IMAGE from the cluster",
 	} {
 		_, err := run(t, e, "validate", "--values="+writeFile(t, values))
@@ -54,7 +84,8 @@ func TestValuesGiveTheFlagsThatTheChartSharesWithTheProvider(t *testing.T) {
 	cmd := &cobra.Command{RunE: func(*cobra.Command, []string) error { return nil }}
 	check := addCheckFlags(cmd, func(string) string { return "" })
 	cmd.SetArgs([]string{"--status-taint=mine", "--values=" + writeFile(t, chartValues+`autoscaler:
-  extraArgs: [--startup-taint=a, --startup-taint=b, --status-taint=c, --skip-nodes-with-system-pods=false, --v=4]`)})
+  extraArgs: [--v, "4", --startup-taint, a, --startup_taint=b, --status-taint=c,
+    --skip-nodes-with-system-pods=false]`)})
 	require.NoError(t, cmd.Execute())
 	require.Equal(t, []string{"a", "b"}, check.Provider.TransientTaints.Startup)
 	require.Equal(t, []string{"mine"}, check.Provider.TransientTaints.Status)

@@ -26,6 +26,11 @@ func TestValuesReadDirectlyGiveWhatHelmRenders(t *testing.T) {
 		"set-file": {Values: []string{minimalValues}, SetFile: []string{"pools.workers.cloudInit=" + userData}},
 		"numbers": overMinimal("hcloud: {network: 120000000, strict: false, publicIPv6: no}\n" +
 			"pools: {workers: {max: 3, labels: {v: 1.0, spot: yes}, firewalls: [120000000]}}"),
+		"documents": overMinimal("pools: {workers: {max: 3}}\n---\npools: {workers: {max: 4}}"),
+		"two keys in one set-file": {
+			Values:  overMinimal("pools: {a.b: {serverType: cx23, location: hel1, max: 1}}").Values,
+			SetFile: []string{"pools.workers.cloudInit=" + userData + `,pools.a\.b.cloudInit=` + userData},
+		},
 		"anchors": overMinimal("pools: {a: &a {serverType: cx23, location: hel1, max: 1}, b: {<<: *a, max: 2}}"),
 		"extraEnv": overMinimal("hcloud: {firewall: a}\n" +
 			"provider: {watchCluster: false, extraEnv: [{name: HCLOUD_FIREWALL, value: b}]}"),

@@ -64,14 +64,19 @@ func (w words) isAutoscaler() bool {
 		provider == "" && len(w) > 0 && path.Base(w[0]) == "cluster-autoscaler"
 }
 
-// parse sets those of the flags that the words have. It reads them as the autoscaler does.
-func (w words) parse(flags *pflag.FlagSet) {
+// ParseAsAutoscaler sets those of the flags that a command line has. It reads that as the autoscaler does.
+func ParseAsAutoscaler(flags *pflag.FlagSet, args []string) error {
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
 	flags.Usage = func() {}
-	_ = flags.Parse(w) // Words that do not parse are another program's, or those of a container that has not started.
+	return flags.Parse(args)
+}
+
+// parse ignores words that do not parse. They are another program's, or those of a container that has not started.
+func (w words) parse(flags *pflag.FlagSet) {
+	_ = ParseAsAutoscaler(flags, w)
 }
 
 func (w words) flag(name, unset string) string {

@@ -1,54 +1,103 @@
 package chart
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 )
 
 // Files are the arguments of Helm's --values and --set-file.
 type Files struct {
 	Values, SetFile []string
+	// Stdin is the file "-".
+	Stdin io.Reader
 }
 
 // tree is a mapping of any shape, as Helm holds one.
 type tree = map[string]any
 
-var lineInError = regexp.MustCompile(`line \d+`)
+var (
+	lineInError = regexp.MustCompile(`line \d+`)
+	// In --set-file, commas part the assignments and dots the names, unless a backslash comes first.
+	assignments = regexp.MustCompile(`(\\.|[^,])+`)
+	names       = regexp.MustCompile(`(\\.|[^.])+`)
+	escaped     = regexp.MustCompile(`\\(.)`)
+)
 
-// merged returns JSON. It reads YAML with Helm's library, to which 1.10 is a number and no is false.
+// merged returns JSON.
 func (f Files) merged() ([]byte, error) {
 	all := tree{}
 	for _, path := range f.Values {
-		raw, err := os.ReadFile(path)
-		if err != nil {
+		if err := f.addValues(all, path); err != nil {
 			return nil, err
 		}
+	}
+	for _, assignment := range assignments.FindAllString(strings.Join(f.SetFile, ","), -1) {
+		if err := f.addFile(all, assignment); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(all)
+}
+
+func (f Files) read(path string) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(f.Stdin)
+	}
+	return os.ReadFile(path)
+}
+
+// addValues merges each document of a file. To Helm's YAML library, 1.10 is a number and no is false.
+func (f Files) addValues(all tree, path string) error {
+	raw, err := f.read(path)
+	if err != nil {
+		return err
+	}
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(raw)))
+	for place, n := path, 1; ; place, n = fmt.Sprintf("%s document %d", path, n+1), n+1 {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
 		var layer tree
-		if err := yaml.Unmarshal(raw, &layer); err != nil { // Its text may quote user data.
-			place := strings.TrimSpace(path + " " + lineInError.FindString(err.Error()))
-			return nil, fmt.Errorf("%s: this is not a YAML mapping; helm lint says more", place)
+		if err == nil {
+			err = yaml.Unmarshal(document, &layer)
+		}
+		if err != nil { // Its text may quote user data.
+			place = strings.TrimSpace(place + " " + lineInError.FindString(err.Error()))
+			return fmt.Errorf("%s: this is not a YAML mapping; helm lint says more", place)
 		}
 		merge(all, layer)
 	}
-	for _, argument := range f.SetFile {
-		key, path, _ := strings.Cut(argument, "=")
-		raw, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("--set-file %s: %w; write it like pools.workers.cloudInit=FILE", key, err)
-		}
-		var value any = string(raw)
-		for _, name := range slices.Backward(strings.Split(key, ".")) {
-			value = tree{name: value}
-		}
-		merge(all, value.(tree))
+}
+
+func (f Files) addFile(all tree, assignment string) error {
+	const example = "write it like pools.workers.cloudInit=FILE"
+	key, path, _ := strings.Cut(assignment, "=")
+	raw, err := f.read(escaped.ReplaceAllString(path, "$1"))
+	if err != nil {
+		return fmt.Errorf("--set-file %s: %w; %s", key, err, example)
 	}
-	return json.Marshal(all)
+	var value any = string(raw)
+	for _, name := range slices.Backward(names.FindAllString(key, -1)) {
+		value = tree{escaped.ReplaceAllString(name, "$1"): value}
+	}
+	layer, hasKey := value.(tree)
+	if !hasKey {
+		return fmt.Errorf("--set-file %s has no key; %s", assignment, example)
+	}
+	merge(all, layer)
+	return nil
 }
 
 // merge joins mappings, and lets any other value replace the earlier one.
