@@ -184,3 +184,25 @@ func TestKeepLeavesTheServerCordonedAndSaysHowToDeleteIt(t *testing.T) {
 		assert.Contains(t, w.out.String(), "hetzner-autoscaler cleanup --cluster=prod --pool=web --trials --yes")
 	})
 }
+
+func TestAKeptServerThatMayJoinLaterIsToBeDrainedFirst(t *testing.T) {
+	for _, blind := range []func(*world){
+		func(w *world) { w.setHealth(kube.Silent) },
+		func(w *world) { w.opts.Cluster = nil },
+	} {
+		simulate(t, func(t *testing.T, w *world) {
+			blind(w)
+			w.opts.Keep, w.opts.Timeout = true, time.Minute
+			result := w.try()
+			assert.Regexp(t, "kubectl drain "+result.Server.Name+" .*\n  hetzner-autoscaler cleanup", w.out.String())
+		})
+	}
+}
+
+func TestAnInterruptDoesNotClaimToRemoveAKeptServer(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.opts.Keep = true
+		assert.True(t, w.interruptedAfter(10*time.Second).Kept)
+		assert.NotContains(t, w.out.String(), "Cleaning up")
+	})
+}

@@ -24,15 +24,20 @@ const (
 	maxRemovalPause = 10 * time.Second
 )
 
+// keeps is false for a server that never started, which has nothing to show.
+func (r *run) keeps() bool {
+	phase := r.order.last.Phase
+	return r.opts.Keep && (phase == instance.Booting || phase == instance.Running)
+}
+
 // finish removes all that the trial has made, or else notes what is left and why.
 func (r *run) finish(ctx context.Context) {
-	in := r.order.last
-	if r.opts.Keep && (in.Phase == instance.Booting || in.Phase == instance.Running) {
+	if r.keeps() {
 		r.result.Kept = true
 		return
 	}
 	if err := r.remove(ctx); err != nil {
-		r.result.LeftBehind = fmt.Sprintf("server %s: %v", in.Name, err)
+		r.result.LeftBehind = fmt.Sprintf("server %s: %v", r.order.last.Name, err)
 	}
 }
 

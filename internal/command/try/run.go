@@ -44,7 +44,7 @@ func (t *Trial) Run(ctx context.Context) *Result {
 	if outcome == NotJoined {
 		r.result.LikelyCauses = likelyCauses(t.spec, r.order.last.Server, r.node, t.opts.Transient)
 	}
-	if outcome == Interrupted {
+	if outcome == Interrupted && !r.keeps() {
 		fmt.Fprintln(t.opts.Progress, "Interrupted. Cleaning up; please wait.")
 	}
 	r.finish(context.WithoutCancel(ctx))

@@ -148,8 +148,12 @@ func (r *Result) writeRemains(w io.Writer) {
 	default:
 		return
 	}
-	if r.Node != "" {
-		fmt.Fprintf(w, "  kubectl drain %s --ignore-daemonsets --delete-emptydir-data\n", r.Node)
+	const drain = "  kubectl drain %s --ignore-daemonsets --delete-emptydir-data%s\n"
+	switch {
+	case r.Node != "":
+		fmt.Fprintf(w, drain, r.Node, "")
+	case r.Server != nil:
+		fmt.Fprintf(w, drain, r.Server.Name, "   # if it has joined by then; nothing cordons it")
 	}
 	fmt.Fprintf(w, "  %s\n", r.cleanup)
 }
