@@ -96,7 +96,8 @@ func TestPlanSaysWhatWouldHappenToRunningServers(t *testing.T) {
 		"the overall ceiling":     {more: "maxMonthlyCost: 10", says: []string{"The pools together are 1.98 EUR over"}},
 		"a ceiling below the min": {keys: "min: 4, maxMonthlyCost: 18", says: []string{"below the min by 2, and maxMonthlyCost refuses 1"}},
 		"a dropped pool": {change: func(s *simulator.Server) { s.Labels["hcloud/node-group"] = "ci" }, says: []string{
-			"Pool ci is not in the configuration\n left without a pool 1 server (web-1)", "All servers, a month, net: 11.98 EUR, unchanged",
+			"Pool ci is not in the configuration\n left without a pool 1 server (web-1)",
+			"drained and deleted as they become unneeded", "All servers, a month, net: 11.98 EUR, unchanged",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

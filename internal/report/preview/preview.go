@@ -24,7 +24,7 @@ type Changes struct {
 	SawNodes bool `json:"sawNodes"`
 	// Pools is empty if the provider would not start, or the project could not be read.
 	Pools []PoolChanges `json:"pools"`
-	// WithoutPool are servers whose pool the configuration lacks. They stay, and are billed.
+	// WithoutPool are servers whose pool the configuration lacks. The provider's own go as they become unneeded.
 	WithoutPool []status.Server `json:"withoutPool"`
 	// Currency is empty, and the costs are zero, if prices cannot be read.
 	Currency string `json:"currency,omitempty"`

@@ -93,7 +93,8 @@ func writeWithoutPool(w io.Writer, servers []status.Server, currency string) {
 		cost += s.MonthlyCost
 	}
 	fmt.Fprintf(w, "Pool %s is not in the configuration\n", servers[0].Pool)
-	fmt.Fprintf(w, "  left without a pool\t%s. They are billed until you delete them; keep the pool with a max of 0 until it is empty\n",
+	fmt.Fprintf(w, "  left without a pool\t%s. The provider's own are drained and deleted as they become unneeded. "+
+		"Others are billed until you delete them\n",
 		wording.Counted(wording.Each(servers, func(s status.Server) string { return s.Name })))
 	fmt.Fprintf(w, "  a month, net\t%s\n", CostChange{Before: cost, After: cost}.text(currency))
 }
