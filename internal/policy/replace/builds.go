@@ -26,7 +26,7 @@ func partsOf(build instance.Build) [2]part {
 type evidence struct {
 	state  proofState
 	server string
-	// ends is when a server that works will have proved it.
+	// ends is when a server that works will have proved it, or one that is starting must be Ready.
 	ends time.Time
 }
 
@@ -93,11 +93,14 @@ func (b builds) proofOf(build instance.Build, old member) cause {
 	if len(parts) == 0 {
 		return cause{}
 	}
-	switch e := b.parts[parts[0]]; e.state {
-	case works:
+	switch e := b.parts[parts[0]]; {
+	case e.state == works:
 		return replacement.Causef(replacement.Proof, words+": %s, until %s", e.server, policy.FormatTime(e.ends))
-	case onItsWay:
-		return replacement.Causef(replacement.Proof, words+": %s has yet to join", e.server)
+	case e.state == onItsWay && e.ends.IsZero():
+		return replacement.Causef(replacement.Proof, words+": %s has yet to be created", e.server)
+	case e.state == onItsWay:
+		return replacement.Causef(replacement.Proof, words+": %s has until %s to join",
+			e.server, policy.FormatTime(e.ends))
 	default:
 		return replacement.Causef(replacement.Proof, words)
 	}
@@ -132,7 +135,7 @@ func (b builds) poolThatFailedWith(p part) (first string) {
 	return first
 }
 
-func evidenceOf(w policy.World, m member) evidence {
+func evidenceOf(w policy.World, pool *config.Pool, m member) evidence {
 	e := evidence{server: m.Name, ends: m.HealthSince.Add(w.Timings.ProofTime)}
 	switch {
 	case m.Health == policy.Working && !w.Now.Before(e.ends):
@@ -140,7 +143,7 @@ func evidenceOf(w policy.World, m member) evidence {
 	case m.Health == policy.Working:
 		e.state = works
 	case m.Health == policy.Starting, m.Role.IsAwaited(): // Until its replacement has taken in that it failed.
-		e.state = onItsWay
+		e.state, e.ends = onItsWay, w.JoinDeadline(m, pool)
 	}
 	return e
 }
@@ -158,7 +161,7 @@ func buildsOf(w policy.World, members map[string][]member) builds {
 	b := builds{map[part]evidence{}, map[instance.Build]bool{}, map[instance.Build][]string{}}
 	for _, pool := range w.Pools {
 		for _, m := range members[pool.Name] {
-			b.note(m.Server.Build(), evidenceOf(w, m))
+			b.note(m.Server.Build(), evidenceOf(w, pool.Pool, m))
 		}
 	}
 	for _, pool := range w.Pools {

@@ -163,7 +163,12 @@ func TestNewBuildGoesAloneAcrossPools(t *testing.T) {
 		}
 	}
 	scenes{
-		"the first":              {twoPools(func(*scene) {}), "1 by 1 web: image", "3 Waiting: the first server"},
+		"the first": {twoPools(func(*scene) {}), "1 by 1 web: image", "3 Waiting: the first server"},
+		"while it joins": {twoPools(func(s *scene) {
+			_, added := s.addPair(replacement.Joining, time.Minute)
+			added.Name = "first"
+			added.notReady(time.Minute)
+		}), "", "first has until Thu 1 Jan 00:14 UTC to join"},
 		"until it has proved it": {twoPools(func(s *scene) { s.addPair(replacement.Settling, 9*time.Minute) }), "", "3 Settling: the first server"},
 		"then the rest":          {twoPools(func(s *scene) { s.addPair(replacement.Settling, 10*time.Minute) }), "1 by 1 web: image; 2 by 1 web: image; 5 by 1 ci: image", "3 Retiring"},
 		"one that is never Ready": {twoPools(func(s *scene) {
