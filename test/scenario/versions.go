@@ -4,12 +4,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
-// versions follow the recipe for a new join token.
+// versions follow the recipes for a new join token, location or name.
 var versions = []Scenario{
 	{Name: "with a cloudInitVersion, only a change of that replaces servers", Modes: withView, Play: func(w *World) {
 		// The servers have only a hash, like those of earlier releases.
@@ -33,6 +34,36 @@ var versions = []Scenario{
 		w.untilServers(2, ofVersion("2"), time.Hour)
 		require.Equal(w, 2, w.count(ofUserData("join-3")))
 		require.Equal(w, 2+2, w.bought())
+	}},
+
+	{Name: "a pool moves to another location, each new server first", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 2"))
+		w.fill(service(6))
+		w.Edit("location: fsn1", "location: nbg1, replace: {when: [serverType]}")
+		require.Len(w, w.plan().Pools[0].Replaced, 2)
+		w.untilServers(2, inNuremberg, time.Hour)
+		w.requireCapacityKept(2)
+		require.Equal(w, 2+2, w.bought())
+	}},
+
+	{Name: "a renamed pool takes the pods, and the old one goes", Modes: everyMode, Play: func(w *World) {
+		w.Start(web("min: 2, max: 2"))
+		w.fill(service(6))
+		w.Edit("web:", "shop:")
+		require.Len(w, w.plan().WithoutPool, 2)
+		w.Run(15 * time.Minute)
+		require.Equal(w, 2, w.bought(), "nothing moves until a node is drained")
+
+		for _, old := range w.workers() {
+			w.UpdateNode(old.Name, func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		}
+		w.Scale("service", 0)
+		w.Run(step)
+		w.Scale("service", 6)
+		renamed := func(s simulator.Server) bool { return s.Labels[config.PoolLabel] == "shop" }
+		w.untilServers(2, renamed, time.Hour)
+		require.Equal(w, 6, w.Snapshot().Running("service"))
+		require.False(w, w.Status().Fails())
 	}},
 }
 
