@@ -49,6 +49,19 @@ var failures = []Scenario{
 		require.Equal(w, 2+6+6, w.bought())
 	}},
 
+	{Name: "a bad image adds nothing to the backoff of a long stock-out", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 30"))
+		w.fill(service(6))
+		w.Cloud.SellOut("cx33", "fsn1")
+		w.breakServers(ofImage(nextImage), kube.Silent)
+		w.publish(nextImage)
+		w.Scale("service", 66)
+		w.Run(time.Hour)
+		w.Cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
+		w.Until("a server is bought", 30*time.Minute, func() bool { return w.bought() > 2 })
+		w.untilRunning("service", 66, 20*time.Minute)
+	}},
+
 	reachesMinDespite("a bad image", "", func(w *World) { w.breakServers(ofImage(nextImage), kube.Silent) }),
 	reachesMinDespite("an image whose Nodes are NotReady", "", func(w *World) {
 		w.breakServers(ofImage(nextImage), kube.NotReady)

@@ -198,6 +198,10 @@ func (in Instance) Works() bool {
 // NeverWorked reports whether a server that runs was no Ready Node when its time to join ran out, nor has been since.
 func (in Instance) NeverWorked(joinTime time.Duration, now time.Time) bool {
 	joinBy := in.Server.Created.Add(joinTime)
+	// The autoscaler's clock starts at its order. Were it to run out first, it would back off for up to half an hour.
+	if queued := in.Server.Created.Sub(in.Order.Placed); in.Order.Replaces == 0 && queued < time.Minute {
+		joinBy = joinBy.Add(-queued)
+	}
 	if in.Phase != Running || !in.Server.Booted() || now.Before(joinBy) {
 		return false
 	}
