@@ -75,7 +75,33 @@ func (g *NodeGroup) IncreaseSize(delta int) error {
 
 // createServer sends the request for one queued server. It only applies what was resolved when the configuration was loaded.
 func (g *NodeGroup) createServer(ctx context.Context, request controller.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
-	return g.manager.api.CreateServer(ctx, request.Opts(g.spec.Load()))
+	return g.manager.api.CreateServer(ctx, CreateOpts(g.spec.Load(), request))
+}
+
+// CreateOpts returns what createServer sends. The try command sends the same. No other module can call it.
+func CreateOpts(spec *resolve.Group, request controller.CreateRequest) hcloud.ServerCreateOpts {
+	opts := hcloud.ServerCreateOpts{
+		Name:           request.Name,
+		ServerType:     spec.Type,
+		Location:       &hcloud.Location{Name: spec.Location},
+		Image:          request.Image,
+		UserData:       string(spec.Pool.UserData),
+		Labels:         request.Labels,
+		SSHKeys:        spec.SSHKeys,
+		Firewalls:      spec.Firewalls,
+		PlacementGroup: request.PlacementGroup,
+		PublicNet: &hcloud.ServerCreatePublicNet{
+			EnableIPv4: spec.Pool.PublicIPv4, EnableIPv6: spec.Pool.PublicIPv6, IPv4: request.PrimaryIP,
+		},
+	}
+	switch {
+	case spec.Subnet.IsValid():
+		// A create cannot pick a subnet, so the server stays off until it is attached.
+		opts.StartAfterCreate = new(false)
+	case spec.Network != nil:
+		opts.Networks = []*hcloud.Network{spec.Network}
+	}
+	return opts
 }
 
 // DecreaseTargetSize cancels up to -delta queued servers. It deletes nothing,

@@ -10,6 +10,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"k8s.io/klog/v2"
 
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/controller"
@@ -50,7 +51,7 @@ func (t *Trial) placeOrder(ctx context.Context) (*order, error) {
 		CreateServer: func(ctx context.Context, spec *resolve.Group, request controller.CreateRequest) (
 			*hcloud.Server, []*hcloud.Action, error,
 		) {
-			server, actions, err := t.resolver.API.CreateServer(ctx, request.Opts(spec))
+			server, actions, err := t.resolver.API.CreateServer(ctx, hetzner.CreateOpts(spec, request))
 			if err == nil {
 				o.labels = server.Labels
 			} else if hetznerapi.ClassOf(err) == hetznerapi.Unclear {
