@@ -97,7 +97,20 @@ func (f *Fleet) adoptIfMember(s *stranger) {
 // isOfRemovedPool tells what a pool has left behind from a server that a person
 // has parked under another pool's name, and from a pool that this provider never had.
 func (f *Fleet) isOfRemovedPool(s instance.Server) bool {
-	return s.IsNamedAfterPool() && !s.Gone() && (s.BelongsTo(f.identity, nil) || s.Labels[config.UserDataLabel] != "")
+	return s.IsNamedAfterPool() && !s.Gone() && !f.isInOtherNetwork(s) &&
+		(s.BelongsTo(f.identity, nil) || s.Labels[config.UserDataLabel] != "")
+}
+
+// isInOtherNetwork knows the servers of a second autoscaler in this cluster, as kube-hetzner runs one for each
+// network. They carry the same identity, and to shrink their pool would only have the other buy them again.
+func (f *Fleet) isInOtherNetwork(s instance.Server) bool {
+	for _, groups := range f.config.Groups {
+		network := groups[0].Network
+		if network == nil || slices.ContainsFunc(s.Networks, func(a instance.Attachment) bool { return a.ID == network.ID }) {
+			return false
+		}
+	}
+	return len(s.Networks) > 0
 }
 
 // addRemovedPool gives a server the pool that it would still have without a restart: one that can only shrink.

@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"testing/synctest"
 	"time"
@@ -131,6 +132,23 @@ var ownership = []Scenario{
 		w.untilServers(1, sameAs(static), 30*time.Minute) // Without a view, the first deletion is put off.
 		w.Run(unregisteredTime)
 		require.Equal(w, []simulator.Server{static}, w.Cloud.Servers(), "that pool was never this provider's")
+	}},
+
+	{Name: "a pool in another network is not taken for a removed one", Modes: withView, Play: func(w *World) {
+		w.Cloud.AddNetwork(0, "second", "eu-central", netip.MustParsePrefix("10.9.0.0/24"))
+		w.Start(web("max: 2, network: k8s"))
+		w.fill(service(6))
+		w.Edit("network: k8s", "network: second")
+		w.Edit("web:", "other:")
+		w.Restart()
+		w.Scale("service", 0)
+		w.Run(2 * unregisteredTime)
+		require.Empty(w, w.Cloud.Deleted())
+		w.requireAttention("Pools that are not configured had 2 servers")
+
+		w.Edit("network: second", "network: k8s")
+		w.Restart()
+		w.untilServers(0, anyServer, unregisteredTime)
 	}},
 
 	{Name: "a node with another provider id is drained like any other", Modes: everyMode, Play: func(w *World) {
