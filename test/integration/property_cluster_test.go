@@ -78,7 +78,7 @@ func (w *world) restoreView() {
 	}
 }
 
-// checkRetirements requires that another server stays in the place of each Node that is offered for removal.
+// checkRetirements requires that another server stays in the place of each working Node that is offered for removal.
 // With a view, the provider never lowers the number of Ready Nodes: a Ready one goes only for one that is Ready.
 func (w *world) checkRetirements() {
 	// noticeTime lets a loop see a change, and a further one act on it. A watch that was cut is back within reconnectTime.
@@ -86,7 +86,10 @@ func (w *world) checkRetirements() {
 	ours := w.ours()
 	for _, s := range ours {
 		if n := w.node(s.ID); n != nil && (n.IsReady() || !w.watches) {
-			w.successorSeen[s.Labels[replacesLabel]] = time.Now()
+			w.mayGo[s.Labels[replacesLabel]] = time.Now()
+		}
+		if n := w.node(s.ID); n != nil && !n.IsReady() || s.Status == simulator.Off {
+			w.mayGo[strconv.FormatInt(s.ID, 10)] = time.Now()
 		}
 	}
 	seesAll := w.watches && w.viewCut.IsZero() && time.Since(w.viewRestored) > reconnectTime && time.Since(w.began) > noticeTime
@@ -94,7 +97,7 @@ func (w *world) checkRetirements() {
 		if w.node(s.ID) == nil || !w.isRetiring(s.ID) {
 			continue
 		}
-		seen, ok := w.successorSeen[strconv.FormatInt(s.ID, 10)]
+		seen, ok := w.mayGo[strconv.FormatInt(s.ID, 10)]
 		if seesAll && w.node(s.ID).IsReady() {
 			ok = time.Since(seen) <= noticeTime
 		}

@@ -55,8 +55,8 @@ type world struct {
 	leftBehind int64
 	// released is when a person took a server out of its pool.
 	released map[int64]time.Time
-	// successorSeen is when a server's replacement last had a Node, and with a view a Ready one. Its keys are ids as in the label.
-	successorSeen map[string]time.Time
+	// mayGo is when a server was last dead, or its replacement had a Ready Node. Its keys are ids as in the label.
+	mayGo map[string]time.Time
 	// boughtFor has the label of each replacement for as long as it carries one.
 	boughtFor map[int64]string
 	lingering map[int64]bool
@@ -154,7 +154,7 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 	r.env["HCLOUD_NETWORK"], r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = "k8s", creationTimeout.String()
 	w := &world{
 		audit: &audit{creates: map[string]create{}, lastDelete: map[int64]time.Time{}}, failure: failure, configFile: configFile, exact: true,
-		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{}, successorSeen: map[string]time.Time{},
+		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{}, mayGo: map[string]time.Time{},
 		closedUntil: map[string]time.Time{}, dead: map[int64]kube.Health{}, switchedOff: map[int64]bool{},
 		boughtFor: map[int64]string{}, lingering: map[int64]bool{},
 	}
