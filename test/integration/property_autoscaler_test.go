@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract/providerid"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -109,7 +110,10 @@ func (w *world) RemovedFailures(id string, failed []hetzner.Instance, err error)
 
 func (w *world) Deleting(providerID string) {
 	servers := w.cloud.Servers()
-	i := slices.IndexFunc(servers, func(s simulator.Server) bool { return nodeOf(s.ID).Spec.ProviderID == providerID })
+	i := slices.IndexFunc(servers, func(s simulator.Server) bool {
+		// A Node that never worked may be shown under the id of a failure.
+		return nodeOf(s.ID).Spec.ProviderID == providerID || providerid.ForFailure(s.Name) == providerID
+	})
 	if i < 0 { // An order that is still queued, or a server that has gone.
 		w.exact = false
 		return
