@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -86,7 +87,7 @@ func (w *world) checkRetirements() {
 	ours := w.ours()
 	for _, s := range ours {
 		if n := w.node(s.ID); n != nil && (n.IsReady() || !w.watches) {
-			w.mayGo[s.Labels[replacesLabel]] = time.Now()
+			w.mayGo[cmp.Or(s.Labels[replacesLabel], w.boughtFor[s.ID])] = time.Now()
 		}
 		if n := w.node(s.ID); n != nil && !n.IsReady() || s.Status == simulator.Off {
 			w.mayGo[strconv.FormatInt(s.ID, 10)] = time.Now()

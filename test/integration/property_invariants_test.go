@@ -64,8 +64,9 @@ func (w *world) withoutLingering() []simulator.Server {
 			w.boughtFor[s.ID] = old
 		} else if old, isNew := w.boughtFor[s.ID]; isNew {
 			id, _ := strconv.ParseInt(old, 10, 64)
-			w.lingering[id] = w.lingering[id] || w.node(id) == nil || !w.node(id).IsReady()
-			delete(w.boughtFor, s.ID)
+			if _, judged := w.lingering[id]; !judged {
+				w.lingering[id] = w.node(id) == nil || !w.node(id).IsReady()
+			}
 		}
 	}
 	return slices.DeleteFunc(ours, func(s simulator.Server) bool { return w.lingering[s.ID] })

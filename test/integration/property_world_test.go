@@ -57,7 +57,7 @@ type world struct {
 	released map[int64]time.Time
 	// mayGo is when a server was last dead, or its replacement had a Ready Node. Its keys are ids as in the label.
 	mayGo map[string]time.Time
-	// boughtFor has the label of each replacement for as long as it carries one.
+	// boughtFor has the label of each replacement, also after it has lost that.
 	boughtFor map[int64]string
 	lingering map[int64]bool
 	// offered are the servers that the last loop found in the retiring group.
