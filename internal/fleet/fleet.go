@@ -63,6 +63,8 @@ type Fleet struct {
 	// images and addresses are how the servers of each have fared.
 	images    osimage.History
 	addresses address.History
+	// blind is the last time for which the view was stale.
+	blind struct{ from, until time.Time }
 
 	pools map[string]*pool
 	// inOrder are the config's pools, then removed ones that still have servers.

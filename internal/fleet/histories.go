@@ -25,14 +25,24 @@ func (f *Fleet) learn() {
 			switch {
 			case r.Works():
 				f.learnFromWorking(p, r.Instance, now)
+			case f.diedInService(r):
+				f.images.Worked(r.Server.Image, p.name)
 			case nodesShown && !stale && r.NeverWorked(joinTime, now):
 				f.learnFromFailed(p, r.Server, now)
 			}
 		}
 	}
+	f.pardon()
 	for _, p := range f.inOrder {
 		f.keepFailedImage(p)
 	}
+}
+
+// diedInService reports whether a Node that is not Ready ran pods beyond its time to join.
+// After a restart, that may be all that shows which image works.
+func (f *Fleet) diedInService(r *row) bool {
+	node, joinBy := f.view.Node(r.Server.ID), r.Server.Created.Add(f.timings.JoinTime(f.pools[r.Pool].config))
+	return node != nil && !node.Ready && node.Since.After(joinBy) && len(node.Workloads()) > 0
 }
 
 func (f *Fleet) learnFromWorking(p *pool, in instance.Instance, now time.Time) {
@@ -55,7 +65,7 @@ func (f *Fleet) learnFromFailed(p *pool, s instance.Server, now time.Time) {
 	}
 }
 
-// keepFailedImage has one of a pool's working servers carry the label that outlasts a restart.
+// keepFailedImage has a server that has worked carry its pool's label, which outlasts a restart.
 func (f *Fleet) keepFailedImage(p *pool) {
 	want := instance.LabelWanted{Key: config.FailedImageLabel, Value: f.images.Label(p.name)}
 	var carrier *row
@@ -69,7 +79,7 @@ func (f *Fleet) keepFailedImage(p *pool) {
 			if has != want.Value {
 				f.apply(r, want)
 			}
-		case r.Works() && (carrier == nil || r.Key < carrier.Key):
+		case !carried && (r.Works() || f.diedInService(r)) && (carrier == nil || r.Key < carrier.Key):
 			carrier = r
 		}
 	}

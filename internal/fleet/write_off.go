@@ -28,17 +28,18 @@ func (f *Fleet) isLostCause(r *row) bool {
 		return false
 	}
 	inReplacement := !p.replacements[s.ID].Phase.IsIdle() || p.servers[r.Replaces()] != nil
-	if inReplacement || s.Protected || r.Node.ScaleDownDisabled {
+	if inReplacement || s.Protected || r.Node.ScaleDownDisabled || len(r.Claims(f.view)) > 0 {
 		return false
 	}
 	// The autoscaler may delete it undrained.
-	if node := f.view.Node(s.ID); node != nil && (!node.Empty() || node.Cordoned || len(node.LocalClaims) > 0) {
+	if node := f.view.Node(s.ID); node != nil && (!node.Empty() || node.Cordoned) {
 		return false
 	}
 	avoidsImage := func(g *group) bool {
 		avoided := f.knownImage(g.spec).Avoiding(f.images, p.name).Failed
 		return avoided != nil && avoided.ID == s.Image
 	}
-	return slices.ContainsFunc(p.groups, avoidsImage) ||
-		f.addresses.MayExplain(p.config, s) && f.addresses[s.PrimaryIP].Failures == 1
+	// Each address costs one server at most, also if none of them is at fault.
+	triesAnotherAddress := p.config.PrimaryIPs.Value != "" && f.addresses[s.PrimaryIP].Failures == 1
+	return triesAnotherAddress || slices.ContainsFunc(p.groups, avoidsImage)
 }

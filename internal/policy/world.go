@@ -41,7 +41,12 @@ type Member struct {
 	Drift  []drift.Difference
 	// Replacement is its own, in which it is the old server.
 	Replacement replacement.Replacement
+	// outlivedDrain is set if its Node was emptied long ago and still has the taint, as after a deletion that failed.
+	outlivedDrain bool
 }
+
+// longestEviction outlasts --max-graceful-termination-sec.
+const longestEviction = 15 * time.Minute
 
 // Members returns a pool's servers that boot or run, oldest row first.
 func (w World) Members(pool fleet.Pool) []Member {
@@ -54,6 +59,8 @@ func (w World) Members(pool fleet.Pool) []Member {
 		m := Member{Instance: &pool.Instances[i], Replacement: pool.Replacements[in.Server.ID]}
 		m.Node, m.Seen = NodeOf(in, pool.Pool, w.Cluster)
 		m.Claims = in.Claims(w.Cluster)
+		m.outlivedDrain = m.Seen != nil && !m.Seen.DrainingSince.IsZero() &&
+			w.Now.Sub(m.Seen.DrainingSince) > longestEviction && m.Seen.Empty()
 		m.Health, m.HealthSince = w.healthOf(m, pool.Pool)
 		if i := slices.IndexFunc(specs, func(g *resolve.Group) bool { return g.Offer == in.Server.Offer }); i >= 0 {
 			m.Choice = specs[i]
@@ -102,8 +109,8 @@ func NodeOf(in instance.Instance, pool *config.Pool, view *kubeview.Snapshot) (i
 // OnFallback reports whether the server only stands in for one of its pool's own type.
 func (m Member) OnFallback() bool { return m.Choice != nil && m.Choice.IsFallback() }
 
-// IsDraining reports whether the autoscaler has begun to remove its Node.
-func (m Member) IsDraining() bool { return m.Seen != nil && m.Seen.Draining }
+// IsDraining reports whether the autoscaler is removing its Node.
+func (m Member) IsDraining() bool { return m.Seen != nil && m.Seen.Draining && !m.outlivedDrain }
 
 // HasDrifted reports whether the server differs in one of the given ways.
 func (m Member) HasDrifted(reasons ...drift.Reason) bool {

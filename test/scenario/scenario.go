@@ -112,6 +112,7 @@ func All() []Scenario {
 		proxies, firewalls, volumes,
 		compaction, wasted,
 		slow(failures, ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace, versions, badDays),
+		slow(doubleFaults),
 	)
 }
 

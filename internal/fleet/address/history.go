@@ -1,6 +1,7 @@
 package address
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -54,6 +55,12 @@ func (h History) MayExplain(pool *config.Pool, failed instance.Server) bool {
 		}
 	}
 	return true
+}
+
+// NotFailing returns a listing without the addresses whose last server failed.
+func (h History) NotFailing(l Listing) Listing {
+	l.Addresses = slices.DeleteFunc(slices.Clone(l.Addresses), func(a Address) bool { return h[a.ID].Failures > 0 })
+	return l
 }
 
 // Suspects returns the listed addresses that keep failing while others do not.

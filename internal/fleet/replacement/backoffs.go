@@ -122,6 +122,16 @@ func (b Backoffs) Bought(s instance.Server, ordered time.Time) Label {
 	return Label{config.TriedLabelPrefix + s.Offer.ServerType + "_" + s.Offer.Location, fmt.Sprint(trial.Wasted, "-", trial.Build)}
 }
 
+// LastTry returns when a server of a build was last bought, or zero if that is not known.
+func (b Backoffs) LastTry(build string) (last time.Time) {
+	for _, trial := range b.Trials {
+		if trial.Build == build && trial.Wasted.At.After(last) {
+			last = trial.Wasted.At
+		}
+	}
+	return last
+}
+
 // Worked takes in a server that has become a Node, or one that vanished unbilled. That ends the run, unless a later try has failed.
 func (b Backoffs) Worked(s instance.Server) {
 	if trial, found := b.Trials[s.Offer]; found && !s.Created.Before(trial.Wasted.At) {

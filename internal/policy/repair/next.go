@@ -23,8 +23,6 @@ type Facts struct {
 	DrainHint string
 	Draining  bool
 	New       policy.Progress
-	// MayLinger is false for a pool that has as many lingering servers as its max. That bounds the bill.
-	MayLinger bool
 	// Deadline is when the new servers must be Ready.
 	Deadline time.Time
 }
@@ -32,7 +30,6 @@ type Facts struct {
 // Next returns the next phase of a repair that is under way.
 func Next(r replacement.Replacement, f Facts, t contract.Timings, now time.Time) replacement.Verdict {
 	offered := r.RoleOfOld().IsOffered()
-	overdue := now.Sub(r.Since) >= LingerTime
 	switch {
 	case f.Protection.Exists() && r.Phase.HasServers():
 		return replacement.GiveUp(replacement.NotDrained, f.Protection.Message)
@@ -40,7 +37,7 @@ func Next(r replacement.Replacement, f Facts, t contract.Timings, now time.Time)
 		return replacement.Verdict{Phase: replacement.Waiting, Cause: f.Protection}
 	case !offered:
 		return join(r, f, t, now)
-	case r.Phase == replacement.Lingering, overdue && f.MayLinger:
+	case r.Phase == replacement.Lingering, now.Sub(r.Since) >= LingerTime:
 		return linger(f)
 	case r.Phase == replacement.Retiring && f.New != policy.AllReady:
 		return linger(f) // The new server is a member from now on. If it is dead, it gets a repair of its own.

@@ -8,8 +8,12 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
-// calmTime is how long the other Nodes must stay Ready before a repair is tried in what looked like an outage.
-const calmTime = time.Hour
+const (
+	// calmTime is how long the other Nodes must stay Ready before a repair is tried in what looked like an outage.
+	calmTime = time.Hour
+	// blackoutTime takes its place if no Node works at all. One pod may have killed them, one after the other.
+	blackoutTime = 4 * time.Hour
+)
 
 // Census counts the dead among some servers. Many at once point to the network or the control plane, which new
 // servers do not mend.
@@ -48,15 +52,18 @@ func (c *Census) Add(w policy.World, pool *config.Pool, m policy.Member) {
 func (c *Census) Started() { c.repairing = true }
 
 // Outage says why no repair may start among the servers, if more than a fifth of them are dead.
-func (c *Census) Outage(of string, now time.Time) replacement.Cause {
+// cluster is the census of all pools.
+func (c *Census) Outage(of string, cluster Census, now time.Time) replacement.Cause {
 	const words = "more than a fifth of %s is unhealthy, which looks like a fault of the cluster and not of its servers"
-	switch calm := c.changed.Add(calmTime); {
+	wait, condition := calmTime, "the other Nodes stay Ready"
+	if cluster.working == 0 {
+		wait, condition = blackoutTime, "no Node recovers"
+	}
+	switch due := c.changed.Add(wait); {
 	case c.broken <= (c.size+4)/5:
-	case c.working == 0:
-		return replacement.Causef(replacement.Outage, words, of)
-	case now.Before(calm):
-		return replacement.Causef(replacement.Outage, words+"; if the other Nodes stay Ready, one is repaired at %s",
-			of, policy.FormatTime(calm))
+	case now.Before(due):
+		return replacement.Causef(replacement.Outage, words+"; if %s, one is repaired at %s",
+			of, condition, policy.FormatTime(due))
 	case c.repairing:
 		return replacement.Causef(replacement.Turn, words+"; one repair is finding out whether it helps", of)
 	}

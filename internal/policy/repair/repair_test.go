@@ -24,11 +24,11 @@ const (
 )
 
 func with(progress policy.Progress) Facts {
-	return Facts{New: progress, MayLinger: true, Deadline: start.Add(time.Hour)}
+	return Facts{New: progress, Deadline: start.Add(time.Hour)}
 }
 
 func TestDiagramHasExactlyTheSteps(t *testing.T) {
-	ready, protected, draining, full := with(policy.AllReady), with(policy.AllReady), with(policy.AllReady), Facts{}
+	ready, protected, draining := with(policy.AllReady), with(policy.AllReady), with(policy.AllReady)
 	protected.Protection.Code, draining.Draining = replacement.Protected, true
 	made := diagram.Edges{}
 	for name, step := range map[string]struct {
@@ -51,7 +51,6 @@ func TestDiagramHasExactlyTheSteps(t *testing.T) {
 		"or is not":                  {retiring, ready, 10 * time.Minute, lingering},
 		"protected meanwhile":        {retiring, protected, 0, givenUp},
 		"nor is one that goes first": {vacating, with(policy.AllGone), 10 * time.Minute, lingering},
-		"too many linger":            {vacating, full, time.Hour, vacating},
 		"protected, with no new one": {vacating, protected, 0, replacement.Waiting},
 		"protected while it lingers": {lingering, protected, 0, replacement.Waiting},
 	} {

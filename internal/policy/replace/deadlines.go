@@ -26,12 +26,12 @@ func Deadline(w policy.World, pool fleet.Pool, old policy.Member) time.Time {
 		return w.JoinDeadline(old, pool.Pool)
 	case !r.Phase.UnderWay(), r.Phase == replacement.Lingering, r.Cause.Code == replacement.Proof:
 		return time.Time{}
+	case old.IsDraining() && !old.Health.IsBroken():
+		return r.Since.Add(longestDrain(t))
 	case r.Phase == replacement.Joining:
 		return joiningDeadline(w, pool, r)
 	case old.Health.IsBroken():
 		return r.Since.Add(repair.LingerTime)
-	case old.IsDraining():
-		return r.Since.Add(longestDrain(t))
 	case r.Phase == replacement.Settling:
 		return r.Since.Add(t.ReadyTime)
 	default:

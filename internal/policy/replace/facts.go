@@ -29,7 +29,7 @@ func (p *poolReview) advance(old member) {
 	case wanted && old.Health.IsBroken():
 		verdict = repair.Next(record, repair.Facts{
 			Protection: f.protection, DrainHint: f.drainHint, Draining: f.oldIsDraining, New: f.progress,
-			MayLinger: p.lingering < max(p.Bounds.Max, 1), Deadline: f.deadline,
+			Deadline: f.deadline,
 		}, p.Timings, p.Now)
 	case !record.Phase.HasServers(): // The dead node has recovered, and nothing was bought for it.
 	case f.progress == policy.AllReady:

@@ -108,9 +108,15 @@ func isUnhealthy(p *poolReview, m member) bool {
 }
 
 func whyNoRepair(p *poolReview, m member) cause {
+	pause := repair.Streak(p.Backoffs.Repairs).Pause(m, p.Now)
+	if pause.Exists() && p.canSpare(m) { // To wait would save nothing, and the autoscaler would remove it uncounted.
+		pause = cause{}
+	}
 	return p.first(
-		p.dead.Outage("the pool", p.Now),
-		p.census.Outage("all pools", p.Now),
-		repair.Streak(p.Backoffs.Repairs).Pause(m, p.Now),
+		because(p.lingering > p.Bounds.Max, replacement.NoRoom,
+			"more dead servers than the pool's max are still to be removed"),
+		p.dead.Outage("the pool", p.census, p.Now),
+		p.census.Outage("all pools", p.census, p.Now),
+		pause,
 	)
 }

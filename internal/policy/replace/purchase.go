@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -153,7 +154,8 @@ func (p *poolReview) whyNotYet(b purchase, m member) cause {
 	var ofBuild, ofStock cause
 	spec, build := b.spec, buildOf(p.World, b.spec)
 	// A server that has died has proved its own build. In a pool of one, no other could.
-	if hasWorked := m.Health.IsBroken() && m.Server.Build() == build && !p.HasFailedYoung(m, p.Pool.Pool); !hasWorked {
+	hasWorked := !p.HasFailedYoung(m, p.Pool.Pool) || m.Seen != nil && len(m.Seen.Workloads()) > 0
+	if !m.Health.IsBroken() || m.Server.Build() != build || !hasWorked {
 		ofBuild = p.builds.whyNot(build, p.Name, m)
 	}
 	if trier := p.trying[spec.Offer]; trier != "" && trier != p.Name && p.Stock.Of(spec.Offer) == replacement.Untried {
@@ -224,16 +226,24 @@ func (p *poolReview) whyNoAddress(b purchase, m member) cause {
 	if p.PrimaryIPs.Value == "" {
 		return cause{}
 	}
-	tally := listing.Count(b.spec.Location, p.addresses, p.Now)
-	if tally.Spare() >= b.count {
+	count := func(l address.Listing) address.Tally { return l.Count(b.spec.Location, p.addresses, p.Now) }
+	holdsOneOf := func(l address.Listing) bool {
+		return l.Has(m.Server.PrimaryIP) && m.Server.Offer.Location == b.spec.Location
+	}
+	if tally := count(listing); tally.Spare() < b.count {
+		code := replacement.NoRoom
+		if holdsOneOf(listing) {
+			code = replacement.Exhausted
+		}
+		return replacement.Causef(code, "needs a free Primary IP that matches %q for each new server (%s)",
+			p.PrimaryIPs.Value, tally)
+	}
+	if !m.Health.IsBroken() {
 		return cause{}
 	}
-	code := replacement.NoRoom
-	if listing.Has(m.Server.PrimaryIP) && m.Server.Offer.Location == b.spec.Location {
-		code = replacement.Exhausted
-	}
-	return replacement.Causef(code, "needs a free Primary IP that matches %q for each new server (%s)",
-		p.PrimaryIPs.Value, tally)
+	good := p.AddressHistory.NotFailing(listing)
+	return because(holdsOneOf(good) && count(good).Spare() == 0, replacement.Exhausted,
+		"would get a Primary IP whose last server never became a Ready Node")
 }
 
 // roomNeeded returns how much more of the pool's max a replacement takes, while it lasts or afterwards.
