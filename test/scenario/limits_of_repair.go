@@ -24,7 +24,8 @@ var limitsOfRepair = []Scenario{
 			w.RestartProvider()
 		}
 		w.Logf("%d repairs in a day", w.bought()-3)
-		require.LessOrEqual(w, w.bought()-3, 10)
+		require.LessOrEqual(w, w.bought()-3, 28/2, "half as many as without pauses")
+		require.Less(w, time.Since(w.newestServer().Created), 7*time.Hour, "the pool is not given up")
 	}},
 
 	{Name: "the third repair in a row waits, and names the workloads", Modes: withView, Play: func(w *World) {
