@@ -21,7 +21,7 @@ var doubleFaults = []Scenario{
 		w.ViewClient.Cut()
 		w.Run(20 * time.Minute)
 		w.ViewClient.Restore()
-		w.Until("the view is back", 10*time.Minute, func() bool { return !strings.Contains(w.statusText(), "been stale") })
+		w.Until("it is back", 10*time.Minute, func() bool { return !strings.Contains(w.statusText(), "been stale") })
 		w.Run(2 * step)
 	}, ofImage(nextImage)),
 
@@ -75,6 +75,16 @@ var doubleFaults = []Scenario{
 
 	wholePoolDies("after a calm hour if other pools work", time.Hour, pool("api", "min: 2, max: 2")),
 	wholePoolDies("after four hours if it is the only one", 4*time.Hour),
+
+	{Name: "no node goes first while all are cut off", Modes: withView, Play: func(w *World) {
+		w.addAddresses(3, "fsn1")
+		w.Start(web("min: 3, max: 3, primaryIPs: role=egress, " + repairing))
+		w.fill(service(9))
+		w.Run(10 * time.Minute)
+		w.breakServers(anyServer, kube.Silent)
+		w.Run(5 * time.Hour)
+		require.Empty(w, w.Cloud.Deleted())
+	}},
 
 	{Name: "repairs stop while the dead cannot be deleted", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 1, max: 1, " + repairing))
@@ -133,7 +143,7 @@ var doubleFaults = []Scenario{
 		require.Equal(w, 2+1+1, w.bought())
 	}},
 
-	{Name: "a server with data and no Node is not taken for one that never joined", Modes: withView, Play: func(w *World) {
+	{Name: "a server with data and no Node is reported after a restart", Modes: withView, Play: func(w *World) {
 		w.addAddresses(4, "fsn1")
 		w.Start(web("min: 1, max: 3, primaryIPs: role=egress"))
 		w.fill(kube.Workload{Name: "db", Replicas: 1, CPU: 3000, Memory: 100, LocalVolume: true})

@@ -51,6 +51,11 @@ func (c *Census) Add(w policy.World, pool *config.Pool, m policy.Member) {
 // Started notes a repair that has just begun.
 func (c *Census) Started() { c.repairing = true }
 
+func (c *Census) tooManyAreDead() bool { return c.broken > (c.size+4)/5 }
+
+// IsBlackout reports whether several servers are dead, and none works. They may only be cut off.
+func (c *Census) IsBlackout() bool { return c.working == 0 && c.tooManyAreDead() }
+
 // Outage says why no repair may start among the servers, if more than a fifth of them are dead.
 // cluster is the census of all pools.
 func (c *Census) Outage(of string, cluster Census, now time.Time) replacement.Cause {
@@ -60,7 +65,7 @@ func (c *Census) Outage(of string, cluster Census, now time.Time) replacement.Ca
 		wait, condition = blackoutTime, "no Node recovers"
 	}
 	switch due := c.changed.Add(wait); {
-	case c.broken <= (c.size+4)/5:
+	case !c.tooManyAreDead():
 	case now.Before(due):
 		return replacement.Causef(replacement.Outage, words+"; if %s, one is repaired at %s",
 			of, condition, policy.FormatTime(due))

@@ -211,14 +211,14 @@ func (p *poolReview) try(m member, method method) (purchase, cause) {
 	if why := p.whyNoSlot(m); why.Exists() {
 		return purchase{}, why
 	}
-	isRepair := m.Health.IsBroken() && !p.isPreview
-	if isRepair && p.canSpare(m) {
+	mayGoFirst := m.Health.IsBroken() && !p.isPreview && !p.census.IsBlackout()
+	if mayGoFirst && p.canSpare(m) {
 		p.vacate(m, method.reason, "the pool needs no new server for it, or the autoscaler has bought one")
 		return purchase{}, cause{}
 	}
 	bought, why := p.purchaseFor(m, method)
 	switch {
-	case isRepair && why.Code == replacement.Exhausted:
+	case mayGoFirst && why.Code == replacement.Exhausted:
 		p.vacate(m, method.reason, "it holds what a new server needs: "+why.Message)
 		return purchase{}, cause{}
 	case !why.Exists():
