@@ -22,6 +22,7 @@ func (w *world) checkAlways() {
 	w.checkHolder()
 	w.checkFallbacks()
 	w.checkAddresses()
+	w.checkMarks()
 	for _, s := range w.cloud.Deleted() {
 		require.True(w.t, !s.Ran || w.asked[s.ID], "%s ran, and was deleted unasked", s.Name)
 	}

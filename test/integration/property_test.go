@@ -44,6 +44,7 @@ var troubles = []struct {
 	{"a stale view", map[string]move{"cut the view": (*world).cutView, "mend": (*world).mend}},
 	{"reloads", map[string]move{"reload": (*world).reload}},
 	{"replacements", map[string]move{"outdate": (*world).outdate, "annotate": (*world).annotate, "long wait": (*world).waitLong}},
+	{"compact", map[string]move{"toggle compact": (*world).toggleCompact, "set a cost": (*world).setCost}},
 	{"restarts", map[string]move{"restart": (*world).kill}},
 	{"a second replica", map[string]move{"change leader": (*world).changeLeader, "replace standby": (*world).replaceStandby}},
 }
@@ -72,6 +73,7 @@ func TestInvariantsHold(t *testing.T) {
 			})
 			w.begin(t)
 			t.Repeat(w.drawActions(t))
+			w.checkMarksComeOff()
 			w.checkAtRest()
 			w.checkEveryGroupGrows()
 		})

@@ -80,7 +80,9 @@ type world struct {
 	dead        map[int64]kube.Health
 	switchedOff map[int64]bool
 	hasPods     bool
-	holder      holder
+	// personsCosts are the pods whose deletion cost a person has set.
+	personsCosts []string
+	holder       holder
 }
 
 // term is the time for which the autoscaler has been calling one provider.
@@ -109,6 +111,8 @@ type fileContent struct {
 	surge                int
 	// poolCeiling gives the pool db one of its own, and withoutDB removes that pool.
 	poolCeiling, withoutDB bool
+	// compact is set for the pool web.
+	compact bool
 	// sizes are those of the pool db.
 	sizes string
 	// primaryIPs is the selector that both pools share, if any.
@@ -122,6 +126,9 @@ func (c fileContent) String() string {
 	}
 	entries := fmt.Sprintf(`"web": {"serverType": %q, "location": "fsn1", "min": 2, "max": 14, "cloudInit": %q, "fallbacks": [%s], "primaryIPs": %q, %s}`,
 		cmp.Or(c.serverType, "cx23"), c.userData, c.fallbacks, c.primaryIPs, replace)
+	if c.compact {
+		entries = strings.Replace(entries, "{", `{"scaleDown": {"compact": true}, `, 1)
+	}
 	if !c.withoutDB {
 		entries += fmt.Sprintf(`, "db": {"serverType": "cx33", "location": "fsn1", "max": 3, "sizes": [%s], "placementGroup": "spread", "maxMonthlyCost": %g, "primaryIPs": %q}`,
 			c.sizes, dbCeiling(c.poolCeiling), c.primaryIPs)
@@ -202,6 +209,9 @@ func (w *world) begin(t *rapid.T) {
 	})
 	w.rebuild(w.replica)
 	w.lead()
+	if rapid.IntRange(0, 2).Draw(t, "with marks") == 2 {
+		w.toggleCompact(t)
+	}
 	if rapid.IntRange(0, 2).Draw(t, "in a roll-out") == 2 { // Random moves seldom get so far.
 		w.scalePods(t)
 		w.run(3 * time.Minute)
