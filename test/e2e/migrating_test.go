@@ -50,7 +50,12 @@ func moveFromUpstream(t *testing.T, c *cluster) *autoscaler {
 	a.settle()
 	assert.Equal(t, 2, a.status("workers").Health.CloudProviderTarget)
 	assert.Zero(t, a.status("edge").Health.CloudProviderTarget)
-	assert.Equal(t, servers, c.cloud.Servers())
+	adopted := c.cloud.Servers()
+	assert.Equal(t, times(2, c.identity()), c.owners())
+	for i, server := range adopted {
+		adopted[i].Labels = map[string]string{poolLabel: server.Labels[poolLabel]}
+	}
+	assert.Equal(t, servers, adopted, "only their labels have changed")
 	assert.Equal(t, bindings, c.bindings())
 
 	// The pool grows with upstream's settings, and upstream's servers can be scaled down.
