@@ -28,7 +28,7 @@ type clusterFlags struct {
 // addClusterFlags adds kubectl's flags to serve's. getenv is the person's environment, and not the chart's.
 func addClusterFlags(cmd *cobra.Command, opts *serve.Options, getenv func(string) string) *clusterFlags {
 	c := &clusterFlags{flags: cmd.Flags(), serve: opts, getenv: getenv}
-	c.flags.Lookup("kubeconfig").Usage = "the file that says how to reach the cluster; by default $KUBECONFIG or ~/.kube/config"
+	c.flags.Lookup("kubeconfig").Usage = "how to reach the cluster; by default $KUBECONFIG or ~/.kube/config"
 	c.flags.StringVar(&c.named.Context, "context", "", "the kubeconfig's context; by default its current one")
 	c.flags.StringVarP(&c.named.Namespace, "namespace", "n", "",
 		"the autoscaler's namespace; by default the context's, then kube-system, then all")

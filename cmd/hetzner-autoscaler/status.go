@@ -13,8 +13,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 )
 
-const findTheProvider = "Name the provider's cluster with --kubeconfig or --context, or its port with --provider=URL. " +
-	"With its --nodes flags, status reads Hetzner's API"
+const findTheProvider = "Name the provider's cluster with --kubeconfig or --context, " +
+	"or its port with --provider=URL. With its --nodes flags, status reads Hetzner's API"
 
 var errNeedsAttention = errors.New("a server has drifted or is unhealthy, a pool is stuck, or what the provider knows is too old to tell")
 

@@ -106,7 +106,8 @@ func (f *Fleet) isOfRemovedPool(s instance.Server) bool {
 func (f *Fleet) isInOtherNetwork(s instance.Server) bool {
 	for _, groups := range f.config.Groups {
 		network := groups[0].Network
-		if network == nil || slices.ContainsFunc(s.Networks, func(a instance.Attachment) bool { return a.ID == network.ID }) {
+		isOurs := func(a instance.Attachment) bool { return a.ID == network.ID }
+		if network == nil || slices.ContainsFunc(s.Networks, isOurs) {
 			return false
 		}
 	}

@@ -69,7 +69,8 @@ var volumes = []Scenario{
 		require.Equal(w, 6, w.Snapshot().Running("service"))
 
 		// It does not shield a server that never joins.
-		w.breakServers(func(s simulator.Server) bool { return s.Created.After(time.Now().Add(-time.Hour)) }, kube.Silent)
+		newest := w.newestServer().ID
+		w.breakServers(func(s simulator.Server) bool { return s.ID > newest }, kube.Silent)
 		w.Scale("service", 9)
 		w.Until("that one is deleted", 30*time.Minute, func() bool { return len(w.Cloud.Deleted()) > 0 })
 		require.Equal(w, 1, w.count(sameAs(holder)))

@@ -67,7 +67,8 @@ func (c *Cluster) mayLead(ctx context.Context, match func(replica) bool) ([]repl
 		return running, nil
 	}
 	phases := wording.Each(all, func(r replica) string { return fmt.Sprintf("%s is %s", r, r.Status.Phase) })
-	return nil, fmt.Errorf("the provider does not run: Pod %s; see kubectl describe pod, and its log", wording.Some(phases))
+	return nil, fmt.Errorf("the provider does not run: Pod %s; see kubectl describe pod, and its log",
+		wording.Some(phases))
 }
 
 func (c *Cluster) holdsLease(ctx context.Context, r replica) bool {

@@ -57,7 +57,8 @@ func (c cluster) serve(t *testing.T) (url string) {
 	listeners := podports.Listeners{}
 	for _, port := range slices.Concat(c.working, c.standby) {
 		provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			answer(w, status.Status{Provider: &vitals.Provider{Version: port, Standby: slices.Contains(c.standby, port)}})
+			standby := slices.Contains(c.standby, port)
+			answer(w, status.Status{Provider: &vitals.Provider{Version: port, Standby: standby}})
 		}))
 		t.Cleanup(provider.Close)
 		listeners[port] = provider.Listener.Addr().String()

@@ -52,7 +52,7 @@ func valueOf(name string, env []corev1.EnvVar) (value string) {
 // isServe goes by the two flags of which serve needs one.
 func (w words) isServe() bool {
 	has := func(flag string) bool {
-		return slices.ContainsFunc(w, func(word string) bool { return word == flag || strings.HasPrefix(word, flag+"=") })
+		return slices.ContainsFunc(w, func(word string) bool { return strings.HasPrefix(word+"=", flag+"=") })
 	}
 	return slices.Contains(w, "serve") && (has("--insecure") || has("--tls-client-ca"))
 }

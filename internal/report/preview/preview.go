@@ -121,7 +121,8 @@ func Read(
 			wording.Counted(unlabelled), config.ClusterLabel, rule)
 	}
 	if len(others) > 0 {
-		changes.Problems.Addf(config.Notice, config.EnvClusterName, "left out %s whose %s label is not this cluster's; %s",
+		changes.Problems.Addf(config.Notice, config.EnvClusterName,
+			"left out %s whose %s label is not this cluster's; %s",
 			wording.Counted(others), config.ClusterLabel, rule)
 	}
 	return changes

@@ -13,7 +13,9 @@ import (
 )
 
 // Read reads the project from the API. It fails for a configuration that would not start.
-func Read(ctx context.Context, source config.Source, transport http.RoundTripper, seen project.Cluster) (*Status, error) {
+func Read(
+	ctx context.Context, source config.Source, transport http.RoundTripper, seen project.Cluster,
+) (*Status, error) {
 	// UsesOurExpander leaves out the notices about the expander. Only validate gives those.
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: true})
 	if err := loaded.Problems.Err(false); err != nil {
