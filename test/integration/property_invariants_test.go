@@ -34,7 +34,8 @@ func (w *world) checkAlways() {
 func (w *world) checkLimits() {
 	perPool, cost, dbCost := map[string]int{}, 0.0, 0.0
 	prices, replacedOnce := map[string]float64{}, map[string]bool{}
-	for _, s := range w.withoutLingering() { // Oldest first, so the sums are of servers that were there when s was bought.
+	// The oldest comes first, so the sums are of servers that were there when s was bought.
+	for _, s := range w.withoutLingering() {
 		create, pool, old, price := w.audit.createOf(s.Name), s.Labels[poolLabel], s.Labels[replacesLabel], monthlyPrice[s.Type]
 		require.False(w.t, old != "" && replacedOnce[old], "server %s has two replacements", old)
 		if replacedOnce[old] = true; create.late {
@@ -212,7 +213,7 @@ func (w *world) checkEveryGroupGrows() {
 	w.cloud.SetLateStockOut(false)
 	w.mayFallBack, w.serversJoin, w.flags.ScaleDownEnabled = true, true, false
 	w.run(time.Minute)
-	w.await(3*time.Minute, func() string { return differs("the view's staleness", 0, int(w.metric("cluster_view_stale"))) })
+	w.await(3*time.Minute, func() string { return differs("stale view", 0, int(w.metric("cluster_view_stale"))) })
 	w.autoscaler().ForgetBackoffs()
 	w.makeRoom("db", 3) // One larger size may fill its own ceiling.
 	w.makeRoom("web", 3)

@@ -161,7 +161,8 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 	r.env["HCLOUD_NETWORK"], r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = "k8s", creationTimeout.String()
 	w := &world{
 		audit: &audit{creates: map[string]create{}, lastDelete: map[int64]time.Time{}}, failure: failure, configFile: configFile, exact: true,
-		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{}, mayGo: map[string]time.Time{},
+		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{},
+		mayGo:       map[string]time.Time{},
 		closedUntil: map[string]time.Time{}, dead: map[int64]kube.Health{}, switchedOff: map[int64]bool{},
 		boughtFor: map[int64]string{}, lingering: map[int64]bool{},
 	}
