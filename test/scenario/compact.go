@@ -212,7 +212,9 @@ var compaction = []Scenario{
 		w.fill(replicas("shop", 4*7))
 		w.requireAttention("right to patch pods")
 		w.Scale("shop", 7)
-		w.untilServers(2, anyServer, 30*time.Minute)
+		w.untilServers(1, anyServer, time.Hour)
+		w.Scale("shop", 4*7)
+		w.untilRunning("shop", 4*7, 5*time.Minute)
 
 		w.AllowPodPatches(true)
 		w.Run(markTime)

@@ -40,6 +40,14 @@ var wasted = []Scenario{
 	underusedFor("nothing", "max: 1", "if its pods fit elsewhere", func(*kube.Workload) {}),
 
 	suggests("sizes: [cx43, cx53]", withSizes, func(w *World) { w.fill(service(3 * 16)) }),
+	{Name: "status suggests sizes to a small pool once it has compact", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 40"))
+		w.fill(service(3 * 4))
+		require.Empty(w, w.Status().Pools[0].WouldSave)
+		w.Edit("max: 40", withCompact+"max: 40")
+		w.Run(time.Minute)
+		require.Equal(w, []string{"sizes: [cx43, cx53]"}, w.Status().Pools[0].WouldSave)
+	}},
 	suggests("scaleDown.compact: true", withCompact, func(w *World) {
 		w.fill(replicas("shop", 4*7))
 		w.Scale("shop", 4*4)
@@ -70,6 +78,6 @@ func suggests(setting, keys string, load func(*World)) Scenario {
 		require.Contains(w, w.statusText(), wouldCostLess+" with "+setting+"\n")
 		w.Edit("max: 40", keys+"max: 40")
 		w.Run(time.Minute)
-		require.NotContains(w, w.statusText(), wouldCostLess)
+		require.NotContains(w, w.Status().Pools[0].WouldSave, setting)
 	}}
 }

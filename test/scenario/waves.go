@@ -15,11 +15,15 @@ const waveSeeds uint64 = 3
 // waves are the loads by which sizes and compact are judged.
 func waves() []Scenario {
 	return []Scenario{
-		noWorseOnAverage(12), noWorseOnAverage(16), noWorseOnAverage(20), noWorseOnAverage(30),
+		noWorseOnAverage(8), noWorseOnAverage(12), noWorseOnAverage(16),
+		noWorseOnAverage(20), noWorseOnAverage(30), noWorseOnAverage(40),
 		// Nodes that are thinned out evenly stay above the autoscaler's threshold for hours, whatever their size.
 		nearTheLeast(Wave{CoresAtNoon: 60}, 1.4),
 		nearTheLeast(Wave{CoresAtNoon: 160}, 1.3),
 		compactWaves(20, 1.35), compactWaves(30, 1.25), compactWaves(60, 1.19), compactWaves(160, 1.09),
+		noWorseWithCompact(4, 1.02), noWorseWithCompact(12, 1.02), noWorseWithCompact(40, 1.02),
+		// A peak that just outgrows two servers buys a cx43, and then needs a cx33 beside it.
+		noWorseWithCompact(8, 1.11),
 	}
 }
 
@@ -84,6 +88,20 @@ func compactWaves(coresAtNoon, limit float64) Scenario {
 			assert.LessOrEqual(w, float64(with.Evictions), evictionsPerPod*load.meanPods(), "evictions")
 			assert.LessOrEqual(w, float64(with.PodPatches), writesPerPod*load.meanPods(), "writes")
 			assert.LessOrEqual(w, with.LongestPending.Round(step), without.LongestPending.Round(step), "longest wait")
+		}
+	}}
+}
+
+func noWorseWithCompact(coresAtNoon, limit float64) Scenario {
+	name := fmt.Sprintf("spends at most %g times as much with compact on daily waves of %g cores", limit, coresAtNoon)
+	return Scenario{Name: name, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+		for seed := range waveSeeds {
+			load := Wave{CoresAtNoon: coresAtNoon, Seed: seed}
+			w = w.Another()
+			without := w.playWave(load, web(withSizes+"max: 100"))
+			w = w.Another()
+			with := w.playWave(load, web(withSizes+withCompact+"max: 100"))
+			w.requireRatio(with/without, limit, "of the bill without")
 		}
 	}}
 }

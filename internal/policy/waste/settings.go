@@ -13,8 +13,9 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
 
-// sizesPayFrom is how many servers of its own type a pool must have in use before larger ones reliably cost less.
-const sizesPayFrom = 16
+// These are how many servers of its own type a pool must have in use before larger ones
+// reliably cost less. With compact, they are counted beyond the pool's min.
+const sizesPayFrom, sizesPayWithCompactFrom = 16, 4
 
 // packingLoss is the share of a full Node that may be left over because no pod fits it.
 const packingLoss = 0.2
@@ -40,10 +41,13 @@ func Suiting(w policy.World, pool fleet.Pool, members []policy.Member) Settings 
 	return settings
 }
 
-// largerTypes returns, for a large pool, the types of its own line whose cores cost less.
+// largerTypes returns, for a pool that is large enough, the types of its own line whose cores cost less.
 func largerTypes(w policy.World, pool fleet.Pool) (names []string) {
-	own := pool.Groups[0].Spec
-	if own.Type == nil || w.CoresInUse(pool) < sizesPayFrom*own.Cores() {
+	own, servers := pool.Groups[0].Spec, sizesPayFrom
+	if pool.ScaleDown.Compact {
+		servers = min(servers, sizesPayWithCompactFrom+pool.Bounds.Min)
+	}
+	if own.Type == nil || w.CoresInUse(pool) < servers*own.Cores() {
 		return nil
 	}
 	perCore := func(t *hcloud.ServerType) (float64, error) {
