@@ -123,9 +123,15 @@ func (n *Node) Requested() Resources {
 
 // Workloads returns the controllers of the movable pods, sorted. It includes
 // those of the pods that Kubernetes has given up on a dead Node.
-func (n *Node) Workloads() []string {
-	var workloads []string
-	for _, pod := range slices.Concat(n.movablePods(), n.evicted) {
+func (n *Node) Workloads() []string { return workloadsOf(slices.Concat(n.movablePods(), n.evicted)) }
+
+// ReadyWorkloads returns those that have a Ready pod on the Node.
+func (n *Node) ReadyWorkloads() []string {
+	return workloadsOf(slices.DeleteFunc(slices.Clone(n.Pods), func(p *Pod) bool { return !p.Movable() || !p.Ready }))
+}
+
+func workloadsOf(pods []*Pod) (workloads []string) {
+	for _, pod := range pods {
 		if pod.Workload() != "" {
 			workloads = append(workloads, pod.Workload())
 		}

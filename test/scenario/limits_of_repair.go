@@ -137,6 +137,18 @@ var limitsOfRepair = []Scenario{
 		require.Equal(w, 9, w.Snapshot().Running("service"))
 	}},
 
+	{Name: "a node that flaps costs one server", Modes: withView, Play: func(w *World) {
+		w.Start(web("min: 3, max: 3, " + repairing))
+		w.fill(service(9))
+		flapping, began := w.newestServer(), time.Now()
+		w.breakServers(func(s simulator.Server) bool {
+			return s.ID == flapping.ID && time.Since(began)%(30*time.Minute) < 11*time.Minute
+		}, kube.NotReady)
+		w.Run(2 * time.Hour)
+		require.Equal(w, 3+1, w.bought())
+		require.Equal(w, 9, w.Snapshot().Running("service"))
+	}},
+
 	{Name: "a full disk is reported and not repaired", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, " + repairing))
 		w.fill(service(9))

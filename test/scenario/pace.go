@@ -31,6 +31,14 @@ var pace = []Scenario{
 		w.untilServers(3, ofImage(nextImage), 45*time.Minute)
 	}},
 
+	{Name: "a pod that was not Ready before its move holds up no roll-out", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 3, replace: {when: [image]}"))
+		w.Deploy(kube.Workload{Name: "crashing", Replicas: 3, CPU: 100, Memory: 100, ReadyAfter: 30 * day})
+		w.fill(service(9))
+		w.publish(nextImage)
+		w.untilServers(3, ofImage(nextImage), time.Hour)
+	}},
+
 	{Name: "an interval spaces the replacements, also through a restart", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 3, replace: {when: [image], interval: 30m}"))
 		w.fill(service(9))

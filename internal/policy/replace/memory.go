@@ -90,7 +90,8 @@ func (p *poolReview) rememberMoves(restarted bool) {
 		isKnown := func(known move) bool { return known.old == m.Key }
 		if m.Replacement.Phase == replacement.Retiring && m.Health == policy.Working && m.Seen != nil &&
 			!slices.ContainsFunc(moves, isKnown) {
-			moves = append(moves, move{old: m.Key, name: m.Name, workloads: m.Seen.Workloads(), began: m.Replacement.Since})
+			ready := m.Seen.ReadyWorkloads() // One that fails anyway would be waited for without end.
+			moves = append(moves, move{old: m.Key, name: m.Name, workloads: ready, began: m.Replacement.Since})
 		}
 	}
 	if restarted {

@@ -48,10 +48,10 @@ type poolReview struct {
 	dead    repair.Census
 	spare   spare
 
-	// hasOpenOrder is set while an order of the autoscaler's has no server, and underTest for each offer of which a
-	// replacement may yet work.
-	hasOpenOrder bool
-	underTest    map[config.Offer]bool
+	// openOrder names the oldest of the autoscaler's orders that has no server.
+	openOrder string
+	// underTest is set for each offer of which a replacement may yet work.
+	underTest map[config.Offer]bool
 	// pending caches, by group, a pending pod that a new server would take.
 	pending map[string]string
 	// alive counts the servers and orders that are neither dead nor doubles, and lingering the dead that will not go.
@@ -102,7 +102,7 @@ func (p *poolReview) count() {
 			p.trying[in.Order.Offer] = p.Name
 		}
 		if in.Order.Replaces == 0 && !in.Server.Exists() {
-			p.hasOpenOrder = true
+			p.openOrder = cmp.Or(p.openOrder, in.Name)
 			if in.Phase != instance.Failed {
 				p.alive++
 			}

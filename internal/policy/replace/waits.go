@@ -100,7 +100,8 @@ func (p *poolReview) whyNoSlot(m member) cause {
 	return p.first(
 		because(broken && p.spare.repairs <= 0, replacement.NoSlot, "broken servers are replaced one at a time"),
 		because(!broken && p.spare.slots <= 0, replacement.NoSlot, "other replacements take all of maxSurge"),
-		because(!broken && p.hasOpenOrder, replacement.Turn, "the autoscaler's own orders come first"),
+		because(!broken && p.openOrder != "", replacement.Turn,
+			"the autoscaler's own orders come first, until "+p.openOrder+" is created or given up"),
 	)
 }
 
