@@ -123,6 +123,12 @@ func (a *audit) demote(r *replica, mayWriteFor time.Duration) {
 	r.term, r.leads, r.mayWriteUntil = r.term+1, false, time.Now().Add(mayWriteFor)
 }
 
+func (a *audit) ceilingOf(r *replica) float64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return r.ceiling
+}
+
 func (a *audit) raiseCeiling(r *replica, ceiling float64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

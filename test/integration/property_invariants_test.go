@@ -52,7 +52,7 @@ func (w *world) checkLimits() {
 		if pool == "db" {
 			most, dbCost = limits[pool].max, dbCost+price
 		}
-		if perPool[pool] > most || cost > create.ceiling+1e-6 || dbCost > dbCeiling(w.file.poolCeiling) {
+		if perPool[pool] > most || cost > max(create.ceiling, w.keptUnder[s.ID])+1e-6 || dbCost > dbCeiling(w.file.poolCeiling) {
 			require.FailNow(w.t, fmt.Sprintf("with %s, its pool has %d of %d servers, db costs %.2f, and all %.2f of %g", s.Name, perPool[pool], most, dbCost, cost, create.ceiling))
 		}
 	}
@@ -68,6 +68,9 @@ func (w *world) withoutLingering() []simulator.Server {
 			id, _ := strconv.ParseInt(old, 10, 64)
 			if _, judged := w.lingering[id]; !judged {
 				w.lingering[id] = w.node(id) == nil || !w.node(id).IsReady()
+				for _, each := range ours {
+					w.keptUnder[each.ID] = w.audit.ceilingOf(w.replica)
+				}
 			}
 		}
 	}

@@ -60,6 +60,8 @@ type world struct {
 	// boughtFor has the label of each replacement, also after it has lost that.
 	boughtFor map[int64]string
 	lingering map[int64]bool
+	// keptUnder is the ceiling, for each server, when its pool last kept both sides of a replacement.
+	keptUnder map[int64]float64
 	// offered are the servers that the last loop found in the retiring group.
 	offered map[int64]bool
 	// asked are the servers that the autoscaler asked to delete.
@@ -164,7 +166,7 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{},
 		mayGo:       map[string]time.Time{},
 		closedUntil: map[string]time.Time{}, dead: map[int64]kube.Health{}, switchedOff: map[int64]bool{},
-		boughtFor: map[int64]string{}, lingering: map[int64]bool{},
+		boughtFor: map[int64]string{}, lingering: map[int64]bool{}, keptUnder: map[int64]float64{},
 	}
 	w.replica, w.other = &replica{rig: r}, &replica{rig: r.replica()}
 	for _, each := range w.replicas() {
