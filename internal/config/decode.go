@@ -75,7 +75,7 @@ func (d *decoder) convert(_, to reflect.Type, data any) (any, error) {
 	default:
 		d.wrongShape(w.path, n, to)
 	}
-	return nil, nil
+	return nil, nil //nolint:nilerr // The caller reports d.refusal, once and without the library's path.
 }
 
 func (d *decoder) list(path string, nodes ...*yaml.Node) []written {

@@ -62,6 +62,7 @@ func (l *loader) wrongShape(path string, n *yaml.Node, to reflect.Type) {
 		shape = "an object with the keys " + Listed(keysOf(to))
 	case reflect.Float64, reflect.Int64, reflect.Bool:
 		shape, found = "a number", quoteShort(n.Value, found)
+	default:
 	}
 	shape = cmp.Or(shapes[to], shape)
 	if example := exampleAt(path); example != "" && to != reflect.TypeFor[string]() {

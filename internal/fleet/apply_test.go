@@ -80,7 +80,7 @@ func (b *bench) phases() string {
 	for _, in := range b.Instances("web") {
 		phases = append(phases, in.Phase)
 	}
-	return fmt.Sprint(phases)
+	return fmt.Sprintf("%v", phases)
 }
 
 func failure(cause instance.Cause, symptom instance.Symptom) *instance.Failure {

@@ -28,5 +28,5 @@ func (c *Client) IsReadOnly(ctx context.Context) (bool, error) {
 	if ClassOf(err).Transient() {
 		return false, err
 	}
-	return hcloud.IsError(err, hcloud.ErrorCodeForbidden, hcloud.ErrorCodeTokenReadonly), nil
+	return hcloud.IsError(err, hcloud.ErrorCodeForbidden), nil
 }

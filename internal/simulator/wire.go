@@ -33,8 +33,8 @@ func fillEmpty(v reflect.Value) {
 			fillEmpty(v.Index(i))
 		}
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			fillEmpty(v.Field(i))
+		for _, field := range v.Fields() {
+			fillEmpty(field)
 		}
 	}
 }

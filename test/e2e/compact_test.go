@@ -100,7 +100,7 @@ func TestChartLetsItsAccountChangeNothingButItsMarks(t *testing.T) {
 		})
 
 		for _, allowed := range [][2]string{{ours, mark}, {ours, unmark}, {theirs, annotate(`%q: null`, costMark)}} {
-			assert.NoError(t, try(allowed[0], allowed[1]), allowed[1])
+			require.NoError(t, try(allowed[0], allowed[1]), allowed[1])
 		}
 		const owner = `{"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "b"}`
 		for message, denied := range map[string][][2]string{
@@ -124,7 +124,7 @@ func TestChartLetsItsAccountChangeNothingButItsMarks(t *testing.T) {
 			},
 		} {
 			for _, attempt := range denied {
-				assert.ErrorContains(t, try(attempt[0], attempt[1]), message, attempt[1])
+				require.ErrorContains(t, try(attempt[0], attempt[1]), message, attempt[1])
 			}
 		}
 		c.administer("kubectl", "label", "pod", plain, "--namespace=default", "others=are-not-limited")

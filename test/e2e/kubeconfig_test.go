@@ -94,7 +94,7 @@ func (c *cluster) showPods(template corev1.PodTemplateSpec, replicas map[string]
 }
 
 func TestATakenStatusPortDoesNotStopTheAutoscaler(t *testing.T) {
-	through(t, func(t *testing.T, c *cluster) {
+	through(t, func(_ *testing.T, c *cluster) {
 		other := httptest.NewServer(http.NotFoundHandler())
 		defer other.Close()
 		a := c.deploy(setup{

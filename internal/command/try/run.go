@@ -68,8 +68,10 @@ func (r *run) begin(ctx context.Context) (err error) {
 // follow looks at the server and its Node each second, and at once when a Node changes.
 func (r *run) follow(ctx context.Context) (Outcome, error) {
 	for {
-		if ctx.Err() != nil {
+		select {
+		case <-ctx.Done():
 			return Interrupted, nil
+		default:
 		}
 		if err := r.order.check(); err != nil {
 			return NotDelivered, err

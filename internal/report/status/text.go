@@ -117,7 +117,7 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 		}
 		return wording.Prefixed(" ", holdWords[s.Held])
 	}))
-	p.Use.write(w, st.Currency)
+	p.writeUse(w, st.Currency)
 }
 
 func (st *Status) growth(c ChoiceStatus) string {

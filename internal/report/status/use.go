@@ -63,7 +63,7 @@ func asConfig(s waste.Settings) (keys []string) {
 	return keys
 }
 
-func (u Use) write(w io.Writer, currency string) {
+func (u Use) writeUse(w io.Writer, currency string) {
 	if u.HourlyCost > 0 {
 		requested := ""
 		if u.RequestedHourlyCost != nil {

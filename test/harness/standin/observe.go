@@ -85,7 +85,7 @@ func (a *Autoscaler) observe(cluster *kube.Snapshot) *scan {
 		s.nodes = append(s.nodes, scannedNode{Node: n, answer: answer, group: s.group(answer)})
 	}
 	for _, g := range s.groups {
-		a.readOptions(ctx, g)
+		a.readOptions(g)
 	}
 	for i, n := range cluster.Nodes {
 		// gRPC has no HasInstance, so there the taint says that a Node is on its way out.
@@ -124,7 +124,7 @@ func (a *Autoscaler) listGroups(s *scan) {
 	}
 }
 
-func (a *Autoscaler) readOptions(ctx context.Context, g *scannedGroup) {
+func (a *Autoscaler) readOptions(g *scannedGroup) {
 	own := g.GetOptions(a.Defaults, a.Sidecar)
 	g.options, g.startupTime = *cmp.Or(own, &a.Defaults), maxNodeStartupTime
 	if own != nil && a.Sidecar {

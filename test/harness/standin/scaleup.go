@@ -35,7 +35,7 @@ func (a *Autoscaler) simulate(s *scan) *simulation {
 	}
 	for _, g := range s.groups {
 		if a.awaits(g) {
-			template := g.template(s)
+			template := g.template()
 			for range g.upcoming() {
 				sim.nodes = append(sim.nodes, template.Clone())
 			}
@@ -68,7 +68,7 @@ func (sim *simulation) add(i int, p *kube.Pod) {
 }
 
 // template is an empty copy of a real Node of the group, or else what the provider says of a new one.
-func (g *scannedGroup) template(s *scan) *kube.Node {
+func (g *scannedGroup) template() *kube.Node {
 	if g.model == nil {
 		return kube.NewNode(g.TemplateNodeInfo().Node)
 	}
@@ -92,7 +92,7 @@ func (a *Autoscaler) scaleUp(s *scan, sim *simulation) (grew bool) {
 		return false
 	}
 	for len(pods) > 0 {
-		best := a.choose(s, a.options(s, sim, pods))
+		best := a.choose(a.options(s, sim, pods))
 		if best == nil || a.Increase(best.group.NodeGroup, len(best.nodes)) != nil {
 			break
 		}
@@ -115,7 +115,7 @@ func (a *Autoscaler) options(s *scan, sim *simulation, pods []*kube.Pod) (option
 		if room <= 0 || !a.mayGrow(g) {
 			continue
 		}
-		if o := pack(pods, g.template(s), room, sim.nodes); len(o.nodes) > 0 {
+		if o := pack(pods, g.template(), room, sim.nodes); len(o.nodes) > 0 {
 			o.group = g
 			options = append(options, o)
 		}
@@ -146,7 +146,7 @@ func pack(pods []*kube.Pod, template *kube.Node, room int, others []*kube.Node) 
 }
 
 // choose takes the first of equals, where the real autoscaler draws lots.
-func (a *Autoscaler) choose(s *scan, options []*option) *option {
+func (a *Autoscaler) choose(options []*option) *option {
 	if a.Expander && len(options) > 0 {
 		var offered []hetzner.ExpansionOption
 		for _, o := range options {
