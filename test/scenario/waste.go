@@ -33,6 +33,9 @@ var wasted = []Scenario{
 	underusedFor("budget", "max: 1", "the disruption budget default/small", func(small *kube.Workload) {
 		small.MaxUnavailable = new(0)
 	}),
+	underusedFor("volume", "max: 1", "the claim default/small", func(small *kube.Workload) {
+		small.LocalVolume = true
+	}),
 	underusedFor("min", "min: 1, max: 1", "the pool's min keeps it", func(*kube.Workload) {}),
 	underusedFor("paid_hour", "max: 1, scaleDown: {keepPaidHour: true}", "its paid hour", func(small *kube.Workload) {
 		small.Length = 5 * time.Minute

@@ -43,7 +43,8 @@ func (w *World) playWave(load Wave, pools ...string) float64 {
 	return bill / least
 }
 
-// noWorseOnAverage sums over the seeds, since one node more or less through the night moves a small pool's bill by a tenth.
+// noWorseOnAverage sums over the seeds, since one node more or less
+// through the night moves a small pool's bill by a tenth.
 func noWorseOnAverage(coresAtNoon float64) Scenario {
 	name := fmt.Sprintf("spends no more with sizes on daily waves of %g cores", coresAtNoon)
 	return Scenario{Name: name, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
@@ -60,7 +61,8 @@ func noWorseOnAverage(coresAtNoon float64) Scenario {
 }
 
 func nearTheLeast(load Wave, limit float64) Scenario {
-	return Scenario{Name: fmt.Sprint("spends little with sizes on ", load), Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+	name := fmt.Sprint("spends little with sizes on ", load)
+	return Scenario{Name: name, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
 		if load.Seed == 0 {
 			w.playWave(load, web("max: 100")) // It is logged for comparison.
 			w = w.Another()

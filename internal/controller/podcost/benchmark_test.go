@@ -63,10 +63,10 @@ func poolOf(size int) (policy.World, []kubeview.Node) {
 	pool.Groups = []fleet.Group{{Spec: &resolve.Group{ID: "web", Pool: pool.Pool}, Size: size}}
 	var nodes []kubeview.Node
 	for i := range int64(size) {
-		server := instance.Server{ID: i + 1}
-		pool.Instances = append(pool.Instances, instance.Instance{Group: "web", Phase: instance.Running, Server: server})
+		member := instance.Instance{Group: "web", Phase: instance.Running, Server: instance.Server{ID: i + 1}}
+		pool.Instances = append(pool.Instances, member)
 		nodes = append(nodes, kubeview.Node{
-			Name: fmt.Sprint("node-", i), ServerID: server.ID, Ready: true,
+			Name: fmt.Sprint("node-", i), ServerID: member.Server.ID, Ready: true,
 			Allocatable: kubeview.Resources{corev1.ResourceCPU: 16_000},
 		})
 	}

@@ -89,8 +89,8 @@ func TestListHasTheNodesThatShouldGoNext(t *testing.T) {
 			want:  []Entry{{"b", first}},
 		},
 		"each group keeps its share of the min": {
-			nodes:    []Node{node("a", 1), node("b", 2), node("c", 3, inGroup("large")), node("d", 4, inGroup("large"))},
-			aboveMin: map[string]int{"web": 0, "large": 1},
+			nodes:    []Node{node("a", 1), node("b", 2), node("c", 3, inGroup("big")), node("d", 4, inGroup("big"))},
+			aboveMin: map[string]int{"web": 0, "big": 1},
 			want:     []Entry{{"c", first}},
 		},
 		"the min does not keep an unwanted node": {
