@@ -136,18 +136,15 @@ func (f *Fleet) optionFor(demand capacity.Demand) capacity.Option {
 		Pool: g.pool.name, Rank: g.rank(), Auto: g.spec.Auto,
 		Unusable: g.choice.Refusal(g.id) != nil || g.isClosed() || !f.fitsPoolCeiling(g.pool, price.Monthly),
 		Price:    price.Hourly, Nodes: demand.Nodes, Pods: demand.Pods,
-		Cores: g.spec.Size(), PoolCores: demand.PoolCores, BaseFrom: g.baseFrom(),
+		Cores: g.spec.Size(), PoolCores: demand.PoolCores, Base: g.wouldBeBase(),
 	}
 }
 
-// baseFrom returns the cores from which a pool buys its first server of this size or larger, or 0. It needs compact,
-// which empties the smaller servers first, and so leaves the large one with the load that never goes away.
-func (g *group) baseFrom() int {
+// wouldBeBase reports whether a server of this size would be left with the load that never goes away.
+// That takes compact, which empties the smaller servers first, and no min, which would keep them.
+func (g *group) wouldBeBase() bool {
 	p := g.pool
 	hasAsLarge := func(other *group) bool { return other.spec.Cores() >= g.spec.Cores() && len(other.rows) > 0 }
-	if !p.config.ScaleDown.Compact || !g.spec.Larger || slices.ContainsFunc(p.groups, hasAsLarge) {
-		return 0
-	}
-	// The servers that the min keeps would stand idle beside it.
-	return g.spec.Cores() + p.config.Min*p.groups[0].spec.Cores()
+	return p.config.ScaleDown.Compact && p.config.Min == 0 && g.spec.Larger &&
+		!slices.ContainsFunc(p.groups, hasAsLarge)
 }

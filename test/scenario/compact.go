@@ -168,10 +168,10 @@ var compaction = []Scenario{
 		require.Empty(w, w.annotated(), "a cost would rank nothing")
 	}},
 
-	{Name: "with compact, the min's servers justify no large one", Modes: withView, Play: func(w *World) {
-		w.Start(web(withSizes + withCompact + "min: 3, max: 40"))
+	{Name: "with compact and a min, no large server is bought early", Modes: withView, Play: func(w *World) {
+		w.Start(web(withSizes + withCompact + "min: 1, max: 40"))
 		w.trickle(service(16))
-		require.Equal(w, map[string]int{"cx33": 5, "cx43": 1}, w.types())
+		require.Equal(w, map[string]int{"cx33": 6}, w.types())
 	}},
 
 	{Name: "a pool's only node is listed if its service also runs elsewhere", Modes: withView, Play: func(w *World) {

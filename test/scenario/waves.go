@@ -24,6 +24,7 @@ func waves() []Scenario {
 		noWorseWithCompact(4, 1.02), noWorseWithCompact(12, 1.02), noWorseWithCompact(40, 1.02),
 		// A peak that just outgrows two servers buys a cx43, and then needs a cx33 beside it.
 		noWorseWithCompact(8, 1.11),
+		compactWithAMin(20), compactWithAMin(30), compactWithAMin(60),
 	}
 }
 
@@ -105,5 +106,17 @@ func noWorseWithCompact(coresAtNoon, limit float64) Scenario {
 			with := w.playWave(load, web(withSizes+withCompact+"max: 100"))
 			w.requireRatio(with/without, limit, "of the bill without")
 		}
+	}}
+}
+
+// compactWithAMin has the min of the production guide. Its limit leaves room for the autoscaler's random choices.
+func compactWithAMin(coresAtNoon float64) Scenario {
+	load := Wave{CoresAtNoon: coresAtNoon}
+	name := fmt.Sprint("spends no more with compact and a min on ", load)
+	return Scenario{Name: name, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+		without := w.playWave(load, web(withSizes+"min: 3, max: 100"))
+		w = w.Another()
+		with := w.playWave(load, web(withSizes+withCompact+"min: 3, max: 100"))
+		w.requireRatio(with/without, 1.03, "of the bill without")
 	}}
 }

@@ -28,8 +28,8 @@ type Option struct {
 	Nodes, Pods int
 	// Cores is set for a pool's own type and its sizes, and PoolCores to those that the pool has in use.
 	Cores, PoolCores int
-	// BaseFrom, if set, is how many cores in use already justify one server of this size.
-	BaseFrom int
+	// Base is set if one such server would be left with the pool's lasting load, and so pays in a small pool too.
+	Base bool
 }
 
 // costPerPod compares options that serve different numbers of pods. Those left over get the next loop.

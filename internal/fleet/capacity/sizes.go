@@ -25,7 +25,7 @@ func SmallestSizes(options []Option) map[string]int {
 
 func (o Option) isGrownInto() bool {
 	beforeLastNode := o.PoolCores + (o.Nodes-1)*o.Cores
-	return beforeLastNode >= poolToSize*o.Cores || o.BaseFrom > 0 && beforeLastNode >= o.BaseFrom
+	return beforeLastNode >= poolToSize*o.Cores || o.Base && beforeLastNode >= o.Cores
 }
 
 // isUndercutBy reports whether a smaller size has plainly cheaper cores, as a cx type has beside a cpx.

@@ -14,7 +14,7 @@ import (
 )
 
 // These are how many servers of its own type a pool must have in use before larger ones
-// reliably cost less. With compact, they are counted beyond the pool's min.
+// reliably cost less. The second is for a pool with compact and no min.
 const sizesPayFrom, sizesPayWithCompactFrom = 16, 4
 
 // packingLoss is the share of a full Node that may be left over because no pod fits it.
@@ -44,8 +44,8 @@ func Suiting(w policy.World, pool fleet.Pool, members []policy.Member) Settings 
 // largerTypes returns, for a pool that is large enough, the types of its own line whose cores cost less.
 func largerTypes(w policy.World, pool fleet.Pool) (names []string) {
 	own, servers := pool.Groups[0].Spec, sizesPayFrom
-	if pool.ScaleDown.Compact {
-		servers = min(servers, sizesPayWithCompactFrom+pool.Bounds.Min)
+	if pool.ScaleDown.Compact && pool.Bounds.Min == 0 {
+		servers = sizesPayWithCompactFrom
 	}
 	if own.Type == nil || w.CoresInUse(pool) < servers*own.Cores() {
 		return nil
