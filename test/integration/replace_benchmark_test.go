@@ -36,7 +36,7 @@ func BenchmarkLoopWhileAnImageIsProved(b *testing.B) {
 		b.ReportMetric(idle[i].Seconds()*1000, fmt.Sprint("ms/idle-loop-", nodes))
 		b.ReportMetric(loop[i].Seconds()*1000, fmt.Sprint("ms/loop-", nodes))
 		b.ReportMetric(status[i].Seconds()*1000, fmt.Sprint("ms/status-", nodes))
-		require.Less(b, loop[i], 3*idle[i])
+		require.Less(b, loop[i], 3*idle[i], "%d nodes", nodes)
 	}
 	const linear = 2 * large / small // Twice, as the large one outgrows the processor's caches.
 	require.Less(b, loop[1], linear*loop[0])

@@ -109,7 +109,7 @@ func ImageName(id int64, name string) string {
 	if id == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s (%d)", name, id)
+	return name + " (" + strconv.FormatInt(id, 10) + ")"
 }
 
 // unusableImageError is the API's answer that a reference names no image to boot.

@@ -62,6 +62,8 @@ type builds struct {
 	whole map[instance.Build]bool
 	// failed are the builds that a pool still buys, and of which a replacement never worked, with those pools.
 	failed map[instance.Build][]string
+	// waits saves wording the same wait for each of thousands of servers.
+	waits map[evidence]cause
 }
 
 func (b builds) note(build instance.Build, e evidence) {
@@ -88,12 +90,20 @@ func (b builds) unproven(build instance.Build, old member) (parts []part) {
 
 // proofOf says what an old server waits for, if a build that is to replace it has yet to prove itself.
 func (b builds) proofOf(build instance.Build, old member) cause {
-	const words = "the first server of a new image or user data goes alone, and must stay Ready"
 	parts := b.unproven(build, old)
 	if len(parts) == 0 {
 		return cause{}
 	}
-	switch e := b.parts[parts[0]]; {
+	e := b.parts[parts[0]]
+	if _, known := b.waits[e]; !known {
+		b.waits[e] = e.wait()
+	}
+	return b.waits[e]
+}
+
+func (e evidence) wait() cause {
+	const words = "the first server of a new image or user data goes alone, and must stay Ready"
+	switch {
 	case e.state == works:
 		return replacement.Causef(replacement.Proof, words+": %s, until %s", e.server, policy.FormatTime(e.ends))
 	case e.state == onItsWay && e.ends.IsZero():
@@ -158,7 +168,7 @@ func buildOf(w policy.World, spec *resolve.Group) instance.Build {
 }
 
 func buildsOf(w policy.World, members map[string][]member) builds {
-	b := builds{map[part]evidence{}, map[instance.Build]bool{}, map[instance.Build][]string{}}
+	b := builds{map[part]evidence{}, map[instance.Build]bool{}, map[instance.Build][]string{}, map[evidence]cause{}}
 	for _, pool := range w.Pools {
 		for _, m := range members[pool.Name] {
 			b.note(m.Server.Build(), evidenceOf(w, pool.Pool, m))

@@ -36,7 +36,7 @@ func (p *poolReview) mayTakeOver(to, from member) bool {
 		return p.spare.repairs > 0 && p.spare.surge <= 0
 	}
 	stranded := from.Replacement.Phase == replacement.GivenUp && p.Now.Sub(added.Server.Created) >= strandedAge
-	return stranded && len(added.Drift) == 0 && p.podsHaveRoom(to, added)
+	return stranded && len(added.Drift) == 0 && !p.blockerOf(to).Exists() && p.podsHaveRoom(to, added)
 }
 
 // noteDonor remembers a replacement whose one new Node could as well serve another old server.

@@ -217,6 +217,9 @@ func (p *poolReview) try(m member, method method) (purchase, cause) {
 		return purchase{}, cause{}
 	}
 	bought, why := p.purchaseFor(m, method)
+	if !why.Exists() {
+		why = p.blockerOf(m)
+	}
 	switch {
 	case mayGoFirst && why.Code == replacement.Exhausted:
 		p.vacate(m, method.reason, "it holds what a new server needs: "+why.Message)

@@ -30,17 +30,17 @@ func because(holds bool, code replacement.Code, message string) cause {
 // whyNotNow says what keeps a server from being replaced for a reason, whatever would be bought.
 // The most lasting comes first.
 func (p *poolReview) whyNotNow(m member, method method) cause {
-	var blocker string
-	var own cause
-	if !m.Health.IsBroken() { // A dead Node's pods need a new one, whatever becomes of the old.
-		blocker = p.drainHint(m)
+	var blocker, own cause
+	// Thousands may stand in the queue. Their pods are looked at again when their turn comes.
+	if was := m.Replacement.Cause.Code; was != replacement.Proof && was != replacement.NoSlot {
+		blocker = p.blockerOf(m)
 	}
 	if method.waits != nil {
 		own = method.waits(p, m)
 	}
 	return p.first(
 		protectionOf(m),
-		because(blocker != "", replacement.Undrainable, blocker),
+		blocker,
 		because(p.Replace.Paused, replacement.Paused, "replace.paused is set"),
 		p.drainBackoff(m),
 		because(m.IsDraining(), replacement.Progress, "the autoscaler is removing it anyway"),
@@ -67,6 +67,15 @@ func protectionOf(m member) cause {
 		message = "someone has cordoned the Node; uncordon it, or annotate it " + kubeview.ReplaceAnnotation + "=true"
 	}
 	return because(message != "", replacement.Protected, message)
+}
+
+// blockerOf spares a dead Node. Its pods need a new one, whatever becomes of the old.
+func (p *poolReview) blockerOf(m member) cause {
+	if m.Health.IsBroken() {
+		return cause{}
+	}
+	hint := p.drainHint(m)
+	return because(hint != "", replacement.Undrainable, hint)
 }
 
 func (p *poolReview) drainHint(m member) string {
