@@ -197,7 +197,9 @@ func (f *Fleet) groupFor(p *pool, offer config.Offer) *group {
 // Without a current view nothing is on offer.
 func (f *Fleet) regroup(r *row) {
 	p, g := f.pools[r.Pool], f.groups[r.Group]
-	switch offered := r.Role.IsOffered() && f.view.Current(); {
+	// The policy does not run while the replica catches up, so it may not know yet.
+	recovered := (r.Role == instance.Vacating || r.Role == instance.Lingering) && r.Works()
+	switch offered := r.Role.IsOffered() && f.view.Current() && !recovered; {
 	case !offered && (g.isRetiring() || g.spec.Offer != r.Server.Offer || !g.isChoice()):
 		g = f.groupFor(p, r.Server.Offer)
 	case offered && r.Phase.IsActive():

@@ -23,7 +23,7 @@ func (f *Fleet) tidyReplacements() (needed bool) {
 			switch {
 			case stale:
 				f.stepReplacement(p, old, replacement.Suspended{})
-			case !f.mayReplace(p.servers[old]):
+			case !f.mayReplace(p.servers[old]), f.endedElsewhere(old, p.replacements[old]):
 				f.stepReplacement(p, old, replacement.Ended{})
 			}
 		}
@@ -41,6 +41,17 @@ func (f *Fleet) tidyReplacements() (needed bool) {
 		}
 	}
 	return needed
+}
+
+// endedElsewhere reports whether another leader has made a member of a replacement's new server, or handed it over.
+func (f *Fleet) endedElsewhere(old int64, record replacement.Replacement) bool {
+	return slices.ContainsFunc(record.New, func(key instance.Key) bool {
+		r := f.rows[key]
+		if r == nil || r.Order.Replaces != 0 && r.Order.Term == f.gate.Term {
+			return false
+		}
+		return r.Phase == instance.Running && r.Replaces() != old
+	})
 }
 
 // mayReplace reports whether the pool, or the Node's annotation, allows a server to be replaced at all.

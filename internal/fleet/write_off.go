@@ -13,7 +13,7 @@ import (
 func (f *Fleet) writeOff() {
 	for _, r := range f.byServer {
 		switch lost := f.isLostCause(r); {
-		case lost && r.Role == instance.Member:
+		case lost && r.Role == instance.Member && f.nodesShown():
 			f.setRole(r, instance.WrittenOff)
 			f.tell(event.NeverJoined{Instance: r.Instance})
 		case !lost && r.Role == instance.WrittenOff && r.Phase == instance.Running:
@@ -24,7 +24,7 @@ func (f *Fleet) writeOff() {
 
 func (f *Fleet) isLostCause(r *row) bool {
 	p, s := f.pools[r.Pool], r.Server
-	if !f.view.Current() || !f.nodesShown() || !r.NeverWorked(f.timings.JoinTime(p.config), time.Now()) {
+	if !f.view.Current() || !r.NeverWorked(f.timings.JoinTime(p.config), time.Now()) {
 		return false
 	}
 	inReplacement := !p.replacements[s.ID].Phase.IsIdle() || p.servers[r.Replaces()] != nil
