@@ -23,8 +23,12 @@ func (w *world) checkAlways() {
 	w.checkFallbacks()
 	w.checkAddresses()
 	w.checkMarks()
+	for _, n := range w.kube().Snapshot().Nodes {
+		w.hadNode[n.Server] = true
+	}
 	for _, s := range w.cloud.Deleted() {
-		require.True(w.t, !s.Ran || w.asked[s.ID], "%s ran, and was deleted unasked", s.Name)
+		leftNoTrace := s.Status == simulator.Off && !w.hadNode[s.ID] // As when it ran while no replica led.
+		require.True(w.t, !s.Ran || leftNoTrace || w.asked[s.ID], "%s ran, and was deleted unasked", s.Name)
 	}
 	require.Empty(w.t, w.audit.strays(), "a replica wrote although the autoscaler was not calling it")
 }
@@ -52,7 +56,9 @@ func (w *world) checkLimits() {
 		if pool == "db" {
 			most, dbCost = limits[pool].max, dbCost+price
 		}
-		if perPool[pool] > most || cost > max(create.ceiling, w.keptUnder[s.ID])+1e-6 || dbCost > dbCeiling(w.file.poolCeiling) {
+		// Above a ceiling that was lowered, a replacement may still be bought if it costs no more.
+		raises := old == "" || prices[old] > 0 && price > prices[old]
+		if perPool[pool] > most || raises && cost > max(create.ceiling, w.keptUnder[s.ID])+1e-6 || dbCost > dbCeiling(w.file.poolCeiling) {
 			require.FailNow(w.t, fmt.Sprintf("with %s, its pool has %d of %d servers, db costs %.2f, and all %.2f of %g", s.Name, perPool[pool], most, dbCost, cost, create.ceiling))
 		}
 	}

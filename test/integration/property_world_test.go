@@ -65,7 +65,8 @@ type world struct {
 	// offered are the servers that the last loop found in the retiring group.
 	offered map[int64]bool
 	// asked are the servers that the autoscaler asked to delete.
-	asked map[int64]bool
+	asked   map[int64]bool
+	hadNode map[int64]bool
 	// owed is how many servers were ordered and neither cancelled nor reported as failed.
 	// Moves that blur the account clear exact.
 	owed  int
@@ -167,6 +168,7 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 		mayGo:       map[string]time.Time{},
 		closedUntil: map[string]time.Time{}, dead: map[int64]kube.Health{}, switchedOff: map[int64]bool{},
 		boughtFor: map[int64]string{}, lingering: map[int64]bool{}, keptUnder: map[int64]float64{},
+		hadNode: map[int64]bool{},
 	}
 	w.replica, w.other = &replica{rig: r}, &replica{rig: r.replica()}
 	for _, each := range w.replicas() {
