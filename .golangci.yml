@@ -13,6 +13,7 @@ linters:
     - exhaustive
     - gocognit
     - gocritic
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -113,11 +114,17 @@ linters:
       default-signifies-exhaustive: true
     gocognit:
       min-complexity: 25
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - linters: [lll] # A struct tag cannot be wrapped.
+        source: 'jsonschema:"'
 
 formatters:
   enable: [gofmt, goimports]

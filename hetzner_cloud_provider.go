@@ -173,7 +173,10 @@ func (p *CloudProvider) BestOptions(options []ExpansionOption) []ExpansionOption
 	demands := make([]capacity.Demand, len(options))
 	poolCores := p.manager.world(p.manager.fleet.State(), p.manager.cluster.Load()).CoresInUseByGroup()
 	for i, option := range options {
-		demands[i] = capacity.Demand{Group: option.NodeGroupID, Nodes: option.NodeCount, Pods: option.Pods, PoolCores: poolCores[option.NodeGroupID]}
+		demands[i] = capacity.Demand{
+			Group: option.NodeGroupID, Nodes: option.NodeCount,
+			Pods: option.Pods, PoolCores: poolCores[option.NodeGroupID],
+		}
 	}
 	var best []ExpansionOption
 	// The expander's port asks for no certificate, so a call on it is no proof that this replica leads.
@@ -229,7 +232,9 @@ type PricingModel struct {
 func (p *PricingModel) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {
 	f := p.manager.called()
 	current := f.Config()
-	offer := config.Offer{ServerType: node.Labels[corev1.LabelInstanceTypeStable], Location: node.Labels[corev1.LabelTopologyRegion]}
+	offer := config.Offer{
+		ServerType: node.Labels[corev1.LabelInstanceTypeStable], Location: node.Labels[corev1.LabelTopologyRegion],
+	}
 	publicIPv4 := true
 	if s := f.Find(node).Server; s.Exists() {
 		offer, publicIPv4 = s.Offer, s.PublicIPv4

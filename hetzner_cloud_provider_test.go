@@ -181,7 +181,9 @@ func TestStartUpFailsForAVariableThatCannotWork(t *testing.T) {
 }
 
 func TestFailingLookUpIsNeverTakenForAbsence(t *testing.T) {
-	for _, list := range []string{"firewalls", "networks", "ssh_keys", "server_types", "locations", "images", "servers"} {
+	for _, list := range []string{
+		"firewalls", "networks", "ssh_keys", "server_types", "locations", "images", "servers",
+	} {
 		for _, status := range []int{http.StatusInternalServerError, http.StatusTooManyRequests, http.StatusNotFound} {
 			inProject(t, func(t *testing.T, p *project) {
 				p.env["HCLOUD_FIREWALL"], p.env["HCLOUD_NETWORK"], p.env["HCLOUD_SSH_KEY"] = "cluster", "k8s", "ops"

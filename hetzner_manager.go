@@ -81,7 +81,8 @@ func newManager(ctx context.Context, opts Options) (*manager, error) {
 	// Firewalls, placement groups and all other names are resolved here and at each reload, not for each server.
 	source := config.Source{Getenv: opts.Getenv, Nodes: opts.NodeGroupSpecs, WithoutView: opts.KubeClient == nil}
 	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
-		Client: hetznerapi.Options{Transport: opts.Transport, Registerer: opts.Registerer}, UsesOurExpander: opts.Expander,
+		Client:          hetznerapi.Options{Transport: opts.Transport, Registerer: opts.Registerer},
+		UsesOurExpander: opts.Expander,
 	})
 	if err := loaded.Err(); err != nil {
 		return nil, err
@@ -124,11 +125,14 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	})
 	m.reloader = reload.New(m.resolver, loaded, reload.Provider{
 		OnStandby: func() bool { return m.fleet.Standing().Phase == leader.Standby },
-		Reading:   m.readingFiles, Stage: m.fleet.Stage, ServerIDs: m.fleet.ServerIDs, Stopped: m.stoppedPools, Rejected: m.metrics.FileRejected,
+		Reading:   m.readingFiles, Stage: m.fleet.Stage, ServerIDs: m.fleet.ServerIDs,
+		Stopped: m.stoppedPools, Rejected: m.metrics.FileRejected,
 	}, m.log)
 	m.lifecycle = controller.New(controller.Options{
 		Fleet: m.fleet, Queue: queue, Resolver: m.resolver, Log: m.log,
-		CreateServer: func(ctx context.Context, spec *resolve.Group, request controller.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
+		CreateServer: func(
+			ctx context.Context, spec *resolve.Group, request controller.CreateRequest,
+		) (*hcloud.Server, []*hcloud.Action, error) {
 			return m.newGroup(spec).createServer(ctx, request)
 		},
 		ResolveAgain: m.reloader.ResolveNames, DeleteFailed: m.metrics.DeleteFailed,

@@ -47,7 +47,8 @@ func (g *NodeGroup) state() fleet.Group { return g.manager.called().Group(g.id) 
 // Debug describes the group for logs.
 func (g *NodeGroup) Debug() string {
 	spec, state := g.spec.Load(), g.state()
-	return fmt.Sprintf("%s (%s in %s, size %d, min %d, max %d)", g.id, spec.ServerType, spec.Location, state.Size, state.Min, state.Max)
+	return fmt.Sprintf("%s (%s in %s, size %d, min %d, max %d)",
+		g.id, spec.ServerType, spec.Location, state.Size, state.Min, state.Max)
 }
 
 // MinSize is the group's share of the pool's minimum.
@@ -73,8 +74,11 @@ func (g *NodeGroup) IncreaseSize(delta int) error {
 	return g.manager.called().Order(g.id, delta)
 }
 
-// createServer sends the request for one queued server. It only applies what was resolved when the configuration was loaded.
-func (g *NodeGroup) createServer(ctx context.Context, request controller.CreateRequest) (*hcloud.Server, []*hcloud.Action, error) {
+// createServer sends the request for one queued server.
+// It only applies what was resolved when the configuration was loaded.
+func (g *NodeGroup) createServer(
+	ctx context.Context, request controller.CreateRequest,
+) (*hcloud.Server, []*hcloud.Action, error) {
 	return g.manager.api.CreateServer(ctx, CreateOpts(g.spec.Load(), request))
 }
 
@@ -111,7 +115,8 @@ func (g *NodeGroup) DecreaseTargetSize(delta int) error {
 		return fmt.Errorf("decrease %q by %d: the number must be negative", g.id, delta)
 	}
 	if cancelled := g.manager.called().Cancel(g.id, uint(-delta)); cancelled+delta < 0 {
-		return fmt.Errorf("decrease %q by %d: only %d were still queued, and those are cancelled", g.id, uint(-delta), cancelled)
+		return fmt.Errorf("decrease %q by %d: only %d were still queued, and those are cancelled",
+			g.id, uint(-delta), cancelled)
 	}
 	return nil
 }
@@ -196,10 +201,13 @@ func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fle
 			gone = found == nil
 		}
 		if !gone || in.Phase != instance.Absent {
-			return nil, fmt.Errorf("node %q (%s) is not in the node group %q, so nothing was deleted", node.Name, providerID, g.id)
+			return nil, fmt.Errorf("node %q (%s) is not in the node group %q, so nothing was deleted",
+				node.Name, providerID, g.id)
 		}
 	}
-	return slices.SortedFunc(maps.Values(removals), func(a, b fleet.Removal) int { return cmp.Compare(a.Key, b.Key) }), nil
+	return slices.SortedFunc(maps.Values(removals), func(a, b fleet.Removal) int {
+		return cmp.Compare(a.Key, b.Key)
+	}), nil
 }
 
 func removalOf(in instance.Instance, node *corev1.Node, view *kubeview.Snapshot) fleet.Removal {
@@ -263,7 +271,9 @@ func export(in instance.Instance) Instance {
 	switch {
 	case in.Phase == instance.Failed:
 		exported.State = InstanceCreating
-		exported.ErrorInfo = &InstanceErrorInfo{ErrorClass: OtherErrorClass, ErrorCode: string(in.Failure.Cause), ErrorMessage: in.Failure.Error()}
+		exported.ErrorInfo = &InstanceErrorInfo{
+			ErrorClass: OtherErrorClass, ErrorCode: string(in.Failure.Cause), ErrorMessage: in.Failure.Error(),
+		}
 		if in.Failure.Cause.IsShortage() {
 			exported.ErrorInfo.ErrorClass = OutOfResourcesErrorClass
 		}

@@ -43,7 +43,10 @@ func init() {
 // BuildHetzner builds the provider from the environment and the --nodes flags.
 // It puts the provider's expander ahead of those that opts name.
 // Its signature has no room for an error, so a bad configuration ends the process.
-func BuildHetzner(opts *coreoptions.AutoscalerOptions, discovery cloudprovider.NodeGroupDiscoveryOptions, limiter *cloudprovider.ResourceLimiter) cloudprovider.CloudProvider {
+func BuildHetzner(
+	opts *coreoptions.AutoscalerOptions, discovery cloudprovider.NodeGroupDiscoveryOptions,
+	limiter *cloudprovider.ResourceLimiter,
+) cloudprovider.CloudProvider {
 	own := hetzner.Options{
 		NodeGroupSpecs: discovery.NodeGroupSpecs,
 		Registerer:     legacyregistry.Registerer(),
@@ -113,7 +116,9 @@ func (p *cloudProvider) GetAvailableMachineTypes() ([]string, error) {
 	return p.provider.GetAvailableMachineTypes(), nil
 }
 
-func (*cloudProvider) NewNodeGroup(string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity) (cloudprovider.NodeGroup, error) {
+func (*cloudProvider) NewNodeGroup(
+	string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity,
+) (cloudprovider.NodeGroup, error) {
 	return nil, cloudprovider.ErrNotImplemented
 }
 

@@ -23,12 +23,15 @@ func takesExpander(opts *coreoptions.AutoscalerOptions) bool {
 }
 
 // configuredStrategy returns the strategy that the autoscaler would use without us.
-func configuredStrategy(opts *coreoptions.AutoscalerOptions, provider cloudprovider.CloudProvider) (expander.Strategy, error) {
+func configuredStrategy(
+	opts *coreoptions.AutoscalerOptions, provider cloudprovider.CloudProvider,
+) (expander.Strategy, error) {
 	if opts.ExpanderStrategy != nil {
 		return opts.ExpanderStrategy, nil
 	}
 	expanders := factory.NewFactory()
-	expanders.RegisterDefaultExpanders(provider, opts.AutoscalingKubeClients, opts.KubeClient, opts.ConfigNamespace, opts.GRPCExpanderCert, opts.GRPCExpanderURL)
+	expanders.RegisterDefaultExpanders(provider, opts.AutoscalingKubeClients,
+		opts.KubeClient, opts.ConfigNamespace, opts.GRPCExpanderCert, opts.GRPCExpanderURL)
 	return expanders.Build(strings.Split(opts.ExpanderNames, ","))
 }
 
@@ -46,7 +49,9 @@ func (s strategy) BestOption(options []expander.Option, templates map[string]*fr
 	for _, option := range options {
 		id := option.NodeGroup.Id()
 		byID[id] = option
-		offered = append(offered, hetzner.ExpansionOption{NodeGroupID: id, NodeCount: option.NodeCount, Pods: len(option.Pods)})
+		offered = append(offered, hetzner.ExpansionOption{
+			NodeGroupID: id, NodeCount: option.NodeCount, Pods: len(option.Pods),
+		})
 	}
 	var kept []expander.Option
 	for _, option := range s.provider.BestOptions(offered) {

@@ -49,7 +49,8 @@ func (g nodeGroup) Nodes() ([]cloudprovider.Instance, error) {
 		status := &cloudprovider.InstanceStatus{State: cloudprovider.InstanceState(instance.State)}
 		if e := instance.ErrorInfo; e != nil {
 			status.ErrorInfo = &cloudprovider.InstanceErrorInfo{
-				ErrorClass: cloudprovider.InstanceErrorClass(e.ErrorClass), ErrorCode: e.ErrorCode, ErrorMessage: e.ErrorMessage,
+				ErrorClass: cloudprovider.InstanceErrorClass(e.ErrorClass),
+				ErrorCode:  e.ErrorCode, ErrorMessage: e.ErrorMessage,
 			}
 		}
 		instances = append(instances, cloudprovider.Instance{Id: instance.ID, Status: status})
@@ -73,7 +74,9 @@ func (nodeGroup) Create() (cloudprovider.NodeGroup, error) {
 }
 
 // GetOptions' answer replaces all the defaults, so it is a changed copy of them.
-func (g nodeGroup) GetOptions(defaults config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
+func (g nodeGroup) GetOptions(
+	defaults config.NodeGroupAutoscalingOptions,
+) (*config.NodeGroupAutoscalingOptions, error) {
 	const zeroesStartupTime = false
 	own := g.group.GetOptions(hetzner.AutoscalingOptions{
 		ScaleDownUtilizationThreshold:    defaults.ScaleDownUtilizationThreshold,

@@ -12,32 +12,43 @@ import (
 func TestValidateListsAddressesAndSaysIfTheyAreTooFew(t *testing.T) {
 	const (
 		egress  = `"primaryIPs": "role=egress"`
-		listing = " Primary IPs role=egress\n fsn1 198.18.0.1, 198.18.0.2 (in use), 198.18.0.4 (skipped), 198.18.0.5 (skipped)\n hel1 198.18.0.3\n"
+		listing = " Primary IPs role=egress\n" +
+			" fsn1 198.18.0.1, 198.18.0.2 (in use), 198.18.0.4 (skipped), 198.18.0.5 (skipped)\n hel1 198.18.0.3\n"
 	)
 	for name, tc := range map[string]struct{ web, db, notice string }{
 		"enough": {web: egress},
 		"no room for a replacement": {
-			web:    egress + `, "replace": {"when": ["image"]}`,
-			notice: "in fsn1 number 2, and the max of web takes 2, plus 1 for maxSurge: a replacement needs a free address",
+			web: egress + `, "replace": {"when": ["image"]}`,
+			notice: "in fsn1 number 2, and the max of web takes 2, plus 1 for maxSurge: " +
+				"a replacement needs a free address",
 		},
-		"the fallback's count too": {web: egress + `, "replace": {"when": ["image"]}, "fallbacks": [{"location": "hel1"}]`},
-		"a fallback without any":   {web: egress + `, "fallbacks": [{"location": "nbg1"}]`, notice: `matches "role=egress" in nbg1, so the pool gets no server there`},
-		"pools share them":         {web: egress, db: egress, notice: "the max of db, web takes 3; add 1"},
+		"the fallback's count too": {
+			web: egress + `, "replace": {"when": ["image"]}, "fallbacks": [{"location": "hel1"}]`,
+		},
+		"a fallback without any": {
+			web:    egress + `, "fallbacks": [{"location": "nbg1"}]`,
+			notice: `matches "role=egress" in nbg1, so the pool gets no server there`,
+		},
+		"pools share them": {web: egress, db: egress, notice: "the max of db, web takes 3; add 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud, e := readOnlyProject(t)
-			for _, ip := range []simulator.PrimaryIP{{}, {Assignee: 1}, {Location: "hel1"}, {Blocked: true}, {AutoDelete: true}, {IPv6: true}} {
+			for _, ip := range []simulator.PrimaryIP{
+				{}, {Assignee: 1}, {Location: "hel1"}, {Blocked: true}, {AutoDelete: true}, {IPv6: true},
+			} {
 				ip.Labels = map[string]string{"role": "egress"}
 				cloud.AddPrimaryIP(ip)
 			}
 			cloud.AddPrimaryIP(simulator.PrimaryIP{})
 			e["HCLOUD_STRICT"] = "true"
-			e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t, `{"imagesForArch": {"amd64": 9001}, "nodeConfigs": {"web": {`+tc.web+`}, "db": {`+tc.db+`}}}`)
+			e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t,
+				`{"imagesForArch": {"amd64": 9001}, "nodeConfigs": {"web": {`+tc.web+`}, "db": {`+tc.db+`}}}`)
 
 			out, err := run(t, e, "validate", "--nodes=0:2:cx23:fsn1:web", "--nodes=0:1:cx23:fsn1:db")
 			require.NoError(t, err, out)
 			require.Contains(t, out, listing)
-			require.Contains(t, out, "notice: nodeConfigs.web.primaryIPs: 198.18.0.4 is skipped, because Hetzner has blocked it")
+			require.Contains(t, out,
+				"notice: nodeConfigs.web.primaryIPs: 198.18.0.4 is skipped, because Hetzner has blocked it")
 			require.Contains(t, out, "198.18.0.5 is skipped, because it has auto_delete")
 			require.Contains(t, out, tc.notice)
 			require.Equal(t, tc.notice != "", strings.Contains(out, "usable"), out)
@@ -52,10 +63,14 @@ func TestPlanReplacesNoMoreServersThanThereAreAddressesFor(t *testing.T) {
 		free, assigned int
 		says           []string
 	}{
-		"one for each":           {adopt, 2, 0, []string{"replace 2 servers (web-1, web-2) for addresses"}},
-		"one for two":            {adopt, 1, 0, []string{"replace 1 server (web-1) for addresses", "cx23 in fsn1 needs a free Primary IP"}},
+		"one for each": {adopt, 2, 0, []string{"replace 2 servers (web-1, web-2) for addresses"}},
+		"one for two": {
+			adopt, 1, 0, []string{"replace 1 server (web-1) for addresses", "cx23 in fsn1 needs a free Primary IP"},
+		},
 		"a spare one goes round": {roll, 1, 2, []string{"replace 2 servers (web-1, web-2) for serverType"}},
-		"none is spare":          {roll, 0, 2, []string{"stay as they are 2 servers", "cx33 in fsn1 needs a free Primary IP"}},
+		"none is spare": {
+			roll, 0, 2, []string{"stay as they are 2 servers", "cx33 in fsn1 needs a free Primary IP"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud, e := runningProject(t)

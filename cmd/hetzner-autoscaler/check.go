@@ -14,7 +14,8 @@ import (
 
 var (
 	errInvalid   = errors.New("the configuration is not valid")
-	errUnchecked = errors.New("the configuration could not be checked, as the API gave no usable answer; try again, or check what needs no API with validate --offline")
+	errUnchecked = errors.New("the configuration could not be checked, as the API gave no usable answer; " +
+		"try again, or check what needs no API with validate --offline")
 )
 
 // check holds the inputs that validate and plan share.
@@ -28,7 +29,8 @@ type check struct {
 func addCheckFlags(cmd *cobra.Command, getenv func(string) string) *check {
 	c := &check{Options: addServeFlags(cmd), output: addOutputFlag(cmd)}
 	c.getenv = addValuesFlags(cmd, c.Options, getenv)
-	cmd.Flags().BoolVar(&c.strict, "strict", false, "fail for a warning too, as serve does under "+config.EnvStrict+", which the chart sets")
+	cmd.Flags().BoolVar(&c.strict, "strict", false,
+		"fail for a warning too, as serve does under "+config.EnvStrict+", which the chart sets")
 	return c
 }
 
@@ -42,7 +44,8 @@ func (c *check) source() config.Source {
 	return config.Source{Getenv: getenv, Nodes: c.Provider.NodeGroupSpecs, WithoutView: !c.Cluster.Watch}
 }
 
-// conclude adds what is wrong with serve's flags to a result's verdict, writes the result, and fails unless it is valid.
+// conclude adds what is wrong with serve's flags to a result's verdict, writes the result, and
+// fails unless it is valid.
 func (c *check) conclude(w io.Writer, r result, verdict *validate.Verdict) error {
 	var securityErr error
 	if c.Security != (serve.Security{}) {

@@ -128,7 +128,8 @@ func identityIn(ctx context.Context, kubeconfig string) (config.Identity, error)
 	}
 	namespace, err := client.Namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
-		return "", fmt.Errorf("%w; if the cluster is gone, run cleanup without --kubeconfig to list the identities", err)
+		return "", fmt.Errorf("%w; if the cluster is gone, run cleanup without --kubeconfig to list the identities",
+			err)
 	}
 	return config.GeneratedIdentity(string(namespace.UID)), nil
 }

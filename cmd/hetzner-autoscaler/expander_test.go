@@ -98,8 +98,10 @@ func TestExpanderKeepsEachPoolsEarliestChoiceAndOpensThemAll(t *testing.T) {
 	require.ElementsMatch(t, []string{"edge", "workers", workersInNuremberg, expensiveWorkers}, open)
 
 	cloud.Inject(simulator.Fault{Hang: true}) // It answers from memory.
-	require.ElementsMatch(t, []string{"edge", "workers"}, bestOptions(t, client, option(expensiveWorkers, 1, 1), option("workers", 1, 1), option("edge", 1, 1)))
-	require.Equal(t, []string{workersInNuremberg}, bestOptions(t, client, option(expensiveWorkers, 1, 1), option(workersInNuremberg, 1, 1)))
+	require.ElementsMatch(t, []string{"edge", "workers"},
+		bestOptions(t, client, option(expensiveWorkers, 1, 1), option("workers", 1, 1), option("edge", 1, 1)))
+	require.Equal(t, []string{workersInNuremberg},
+		bestOptions(t, client, option(expensiveWorkers, 1, 1), option(workersInNuremberg, 1, 1)))
 }
 
 func TestExpanderCheapestWeighsNodesAndPods(t *testing.T) {
@@ -132,7 +134,9 @@ func TestExpanderTakes100MiBAndNoMoreAndLogsNoPod(t *testing.T) {
 	s := startExpander(t, os.Args[0], e, certDir, "-v=10")
 	client := s.dial(trust(t, certDir, ""))
 
-	_, err := client.BestOptions(t.Context(), &expanderpb.BestOptionsRequest{Options: []*expanderpb.Option{optionOfSize(t, 100<<20+1)}})
+	_, err := client.BestOptions(t.Context(), &expanderpb.BestOptionsRequest{
+		Options: []*expanderpb.Option{optionOfSize(t, 100<<20+1)},
+	})
 	require.Equal(t, codes.ResourceExhausted, status.Code(err))
 	s.await(`A call to the expander failed.*larger than max \(104857601 vs. 104857600\)`)
 	require.Equal(t, []string{"workers"}, bestOptions(t, client, optionOfSize(t, 100<<20)))
@@ -176,7 +180,8 @@ func directoryOf(t *testing.T, files map[string]string) string {
 }
 
 func TestServeAndValidateRefuseAnExpanderThatCouldNotWork(t *testing.T) {
-	good, other, expired := newIdentity(t), newIdentity(t), newIdentityUntil(t, time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC))
+	good, other, expired := newIdentity(t), newIdentity(t), newIdentityUntil(t,
+		time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC))
 	withFiles := func(files map[string]string) []string { return expanderFlags(directoryOf(t, files)) }
 	for want, args := range map[string][]string{
 		"--expander-cheapest does nothing": {"--insecure", "--expander-cheapest"},
@@ -184,9 +189,13 @@ func TestServeAndValidateRefuseAnExpanderThatCouldNotWork(t *testing.T) {
 		"give --expander-cert-dir":         {"--insecure", "--expander-address=127.0.0.1:0"},
 		"tls.key: no such file":            withFiles(map[string]string{"tls.crt": good.certPEM}),
 		"tls.crt: no such file":            withFiles(map[string]string{"tls.key": good.keyPEM}),
-		"does not match":                   withFiles(map[string]string{"tls.crt": good.certPEM, "tls.key": other.keyPEM}),
-		"tls.crt expired at 2020-01-02":    withFiles(map[string]string{"tls.crt": expired.certPEM, "tls.key": expired.keyPEM}),
-		"not a directory":                  expanderFlags(writeFile(t, "")),
+		"does not match": withFiles(map[string]string{
+			"tls.crt": good.certPEM, "tls.key": other.keyPEM,
+		}),
+		"tls.crt expired at 2020-01-02": withFiles(map[string]string{
+			"tls.crt": expired.certPEM, "tls.key": expired.keyPEM,
+		}),
+		"not a directory": expanderFlags(writeFile(t, "")),
 	} {
 		_, e := newProject(t)
 		_, err := run(t, e, slices.Concat([]string{"serve"}, loopback, examplePools, args)...)
@@ -211,7 +220,8 @@ func TestValidateAndStatusMakeNoCertificate(t *testing.T) {
 	_, e := newProject(t)
 	parent := t.TempDir()
 	for _, command := range []string{"validate", "status"} {
-		_, err := run(t, e, slices.Concat([]string{command, "--expander-cheapest"}, examplePools, expanderFlags(filepath.Join(parent, "certs")))...)
+		_, err := run(t, e, slices.Concat([]string{command, "--expander-cheapest"},
+			examplePools, expanderFlags(filepath.Join(parent, "certs")))...)
 		require.NoError(t, err, command)
 	}
 	made, err := os.ReadDir(parent)

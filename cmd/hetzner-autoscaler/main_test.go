@@ -57,7 +57,8 @@ func readOnlyProject(t *testing.T) (*simulator.Cloud, env) {
 
 func exampleEnv(endpoint string) env {
 	return env{
-		"HCLOUD_ENDPOINT": endpoint, "HCLOUD_TOKEN": "token-marker", "HCLOUD_STRICT": "true", "HCLOUD_FIREWALL": "cluster", "HCLOUD_NETWORK": "k8s",
+		"HCLOUD_ENDPOINT": endpoint, "HCLOUD_TOKEN": "token-marker",
+		"HCLOUD_STRICT": "true", "HCLOUD_FIREWALL": "cluster", "HCLOUD_NETWORK": "k8s",
 		"HCLOUD_CLUSTER_CONFIG_FILE": "../../examples/cluster-config.json",
 	}
 }
@@ -162,7 +163,8 @@ func TestManualHasEveryCommandAndFlag(t *testing.T) {
 	require.NoError(t, err)
 	for _, cmd := range newRootCommand(nil).Commands() {
 		require.Contains(t, string(manual), "\n## "+cmd.Name()+"\n")
-		for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(cmd.Flags().FlagUsages(), -1) {
+		for _, flag := range regexp.MustCompile(
+			`(?m)^ +(?:-\w, )?(--[\w-]+)`).FindAllStringSubmatch(cmd.Flags().FlagUsages(), -1) {
 			require.Contains(t, string(manual), "`"+flag[1]+"`")
 		}
 	}

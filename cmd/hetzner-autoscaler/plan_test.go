@@ -39,7 +39,8 @@ func addMember(cloud *simulator.Cloud, pool string, n int, created time.Time) {
 
 // configureWeb lays keys over those with which web was bought. Further lines may follow them.
 func configureWeb(t *testing.T, e env, keys string, lines ...string) {
-	text := "imagesForArch: {amd64: 9001}\nnodeConfigs:\n  web: {<<: {serverType: cx23, location: fsn1, max: 4, cloudInit: join}, " + keys + "}\n"
+	text := "imagesForArch: {amd64: 9001}\nnodeConfigs:\n  web: {<<: {serverType: " +
+		"cx23, location: fsn1, max: 4, cloudInit: join}, " + keys + "}\n"
 	text += strings.Join(lines, "\n") + "\n"
 	e["HCLOUD_CLUSTER_CONFIG_FILE"] = t.TempDir() + "/config.yaml"
 	require.NoError(t, os.WriteFile(e["HCLOUD_CLUSTER_CONFIG_FILE"], []byte(text), 0o600))
@@ -54,47 +55,76 @@ func TestPlanSaysWhatWouldHappenToRunningServers(t *testing.T) {
 		says       []string
 		unchanged  bool
 	}{
-		"nothing":           {keys: "max: 2, maxMonthlyCost: 11.98, replace: {when: image}", says: []string{"11.98 EUR, unchanged", "No change"}, unchanged: true},
-		"only a higher min": {keys: "min: 3", says: []string{"below the min by 1, which the autoscaler buys"}, unchanged: true},
+		"nothing": {
+			keys: "max: 2, maxMonthlyCost: 11.98, replace: {when: image}",
+			says: []string{"11.98 EUR, unchanged", "No change"}, unchanged: true,
+		},
+		"only a higher min": {
+			keys: "min: 3", says: []string{"below the min by 1, which the autoscaler buys"}, unchanged: true,
+		},
 		"a roll-out": {keys: roll + ", windows: [Mon 03:00-03:01]}", says: []string{
-			"replace 2 servers (web-1, web-2) for serverType, with cx33 in fsn1\n", "lose an older price 1 server (web-1)",
+			"replace 2 servers (web-1, web-2) for serverType, with cx33 in fsn1\n",
+			"lose an older price 1 server (web-1)",
 			"All servers, a month, net: 11.98 EUR before, 17.98 EUR after\n",
 		}},
-		"an age":            {keys: "replace: {maxAge: 6h}", says: []string{"for maxAge, with cx23"}},
-		"drift":             {keys: "serverType: cx33", says: []string{"stay as they are 2 servers (web-1, web-2): type is cx23, not cx33\n"}},
-		"a paused roll-out": {keys: roll + ", paused: true}", says: []string{"not replaced for serverType, because replace.paused is set"}},
-		"a protected server": {keys: roll + "}", change: func(s *simulator.Server) { s.Protected = true }, says: []string{
-			"replace 1 server (web-2)", "1 server (web-1): type is cx23, not cx33; not replaced for serverType, because the server is protected",
+		"an age": {keys: "replace: {maxAge: 6h}", says: []string{"for maxAge, with cx23"}},
+		"drift": {keys: "serverType: cx33", says: []string{
+			"stay as they are 2 servers (web-1, web-2): type is cx23, not cx33\n",
 		}},
-		"a repair": {keys: "replace: {when: unhealthy}", change: func(s *simulator.Server) { s.Status = simulator.Off }, says: []string{
-			"replace 1 server (web-1) for unhealthy",
+		"a paused roll-out": {keys: roll + ", paused: true}", says: []string{
+			"not replaced for serverType, because replace.paused is set",
 		}},
+		"a protected server": {keys: roll + "}",
+			change: func(s *simulator.Server) { s.Protected = true }, says: []string{
+				"replace 1 server (web-2)", "1 server (web-1): type is cx23, not cx33; " +
+					"not replaced for serverType, because the server is protected",
+			}},
+		"a repair": {keys: "replace: {when: unhealthy}",
+			change: func(s *simulator.Server) { s.Status = simulator.Off }, says: []string{
+				"replace 1 server (web-1) for unhealthy",
+			}},
 		"a roll-out that meets a ceiling": {keys: roll + "}", more: "maxMonthlyCost: 15", says: []string{
 			"replace 1 server (web-1)", "cx33 in fsn1 would pass a cost ceiling", "14.98 EUR after",
 		}},
 		"a roll-out above the max": {keys: roll + "}, max: 1", says: []string{
 			"stay as they are 2 servers", "no room under its max plus maxSurge", "11.98 EUR, unchanged",
 		}},
-		"user data that cannot be compared": {keys: "cloudInit: other, replace: {when: cloudInit}", unchanged: true, says: []string{
-			"cloudInit does not replace 2 servers (web-1, web-2), for lack of the label",
-		}},
+		"user data that cannot be compared": {keys: "cloudInit: other, replace: {when: cloudInit}",
+			unchanged: true, says: []string{
+				"cloudInit does not replace 2 servers (web-1, web-2), for lack of the label",
+			}},
 		"a size that may be oversized": {
-			keys: "sizes: [cx33], replace: {when: oversized}", change: func(s *simulator.Server) { s.Type = "cx33" }, unchanged: true,
+			keys:   "sizes: [cx33], replace: {when: oversized}",
+			change: func(s *simulator.Server) { s.Type = "cx33" }, unchanged: true,
 			says: []string{"oversized may replace 1 server (web-1)"},
 		},
-		"a build that has failed": {keys: roll + "}", change: func(s *simulator.Server) { s.Labels["hcloud/replacement-failed"] = presentBuild }, says: []string{
+		"a build that has failed": {keys: roll + "}", change: func(s *simulator.Server) {
+			s.Labels["hcloud/replacement-failed"] = presentBuild
+		}, says: []string{
 			"stay as they are 2 servers", "never became a Ready Node",
 		}},
-		"a firewall to add": {keys: "firewalls: [edge], firewallSync: add", says: []string{"add firewall edge to 2 servers (web-1, web-2)\n a month"}},
-		"a firewall to remove": {keys: "firewallSync: exact", change: func(s *simulator.Server) { s.Firewalls = []int64{simulator.FirewallDB} }, says: []string{
+		"a firewall to add": {keys: "firewalls: [edge], firewallSync: add", says: []string{
+			"add firewall edge to 2 servers (web-1, web-2)\n a month",
+		}},
+		"a firewall to remove": {keys: "firewallSync: exact", change: func(s *simulator.Server) {
+			s.Firewalls = []int64{simulator.FirewallDB}
+		}, says: []string{
 			"add firewall cluster to 1 server (web-1)\n remove firewall db from 1 server (web-1)\n a month",
 		}},
-		"a firewall without sync": {keys: "firewalls: [edge]", says: []string{"stay as they are 2 servers (web-1, web-2): lacks firewall edge\n"}},
-		"a lower max":             {keys: "max: 1", says: []string{"above the max by 1."}},
-		"a size against the max":  {keys: "sizes: [cx43]", change: func(s *simulator.Server) { s.Type = "cx43" }, says: []string{"above the max by 1."}},
-		"the pool's ceiling":      {keys: "maxMonthlyCost: 10", says: []string{"above the ceiling 1.98 EUR over the maxMonthlyCost of 10.00"}},
-		"the overall ceiling":     {more: "maxMonthlyCost: 10", says: []string{"The pools together are 1.98 EUR over"}},
-		"a ceiling below the min": {keys: "min: 4, maxMonthlyCost: 18", says: []string{"below the min by 2, and maxMonthlyCost refuses 1"}},
+		"a firewall without sync": {keys: "firewalls: [edge]", says: []string{
+			"stay as they are 2 servers (web-1, web-2): lacks firewall edge\n",
+		}},
+		"a lower max": {keys: "max: 1", says: []string{"above the max by 1."}},
+		"a size against the max": {keys: "sizes: [cx43]", change: func(s *simulator.Server) {
+			s.Type = "cx43"
+		}, says: []string{"above the max by 1."}},
+		"the pool's ceiling": {
+			keys: "maxMonthlyCost: 10", says: []string{"above the ceiling 1.98 EUR over the maxMonthlyCost of 10.00"},
+		},
+		"the overall ceiling": {more: "maxMonthlyCost: 10", says: []string{"The pools together are 1.98 EUR over"}},
+		"a ceiling below the min": {
+			keys: "min: 4, maxMonthlyCost: 18", says: []string{"below the min by 2, and maxMonthlyCost refuses 1"},
+		},
 		"a dropped pool": {change: func(s *simulator.Server) { s.Labels["hcloud/node-group"] = "ci" }, says: []string{
 			"Pool ci is not in the configuration\n left without a pool 1 server (web-1)",
 			"drained and deleted as they become unneeded", "All servers, a month, net: 11.98 EUR, unchanged",
@@ -157,7 +187,9 @@ func TestPlanCountsAReplacementUnderWayOnce(t *testing.T) {
 	cloud, e := runningProject(t)
 	addMember(cloud, "web", 3, time.Now())
 	servers := cloud.Servers()
-	cloud.UpdateServer(servers[2].ID, func(s *simulator.Server) { s.Type, s.Labels["hcloud/replaces"] = "cx33", fmt.Sprint(servers[0].ID) })
+	cloud.UpdateServer(servers[2].ID, func(s *simulator.Server) {
+		s.Type, s.Labels["hcloud/replaces"] = "cx33", fmt.Sprint(servers[0].ID)
+	})
 	configureWeb(t, e, "max: 2, serverType: cx33, replace: {when: serverType}")
 	out, err := run(t, e, "plan")
 	require.ErrorIs(t, err, errChanges)
@@ -190,7 +222,9 @@ func TestPlanExitsWith0ForNoChange2ForAChangeAnd1ForAnError(t *testing.T) {
 		"a mistake":               {keys: "max: 1, firewalls: [egde]", says: `"valid": false`, status: 1},
 		"a warning":               {keys: "typo: 1", says: `"valid": false`, status: 1},
 		"a pool that cannot grow": {keys: "maxMonthlyCost: 1", says: `"aboveCeiling": 10.98`, status: 1},
-		"no list of servers":      {fault: simulator.Fault{Route: "GET /servers", Status: 503}, says: `"unchecked": true`, status: 1},
+		"no list of servers": {
+			fault: simulator.Fault{Route: "GET /servers", Status: 503}, says: `"unchecked": true`, status: 1,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -225,7 +259,8 @@ func TestValidateAndStatusWarnOfLosingAnOlderPrice(t *testing.T) {
 		configureWeb(t, e, keys, "  edge: {}", "  workers: {}")
 		provider := startServe(t, os.Args[0], e, "--insecure", "--kubeconfig="+kubeconfigFor(t, newAPIServer(0, 0)))
 		for _, command := range [][]string{
-			{"validate"}, {"status", "--metrics-address=" + answering(t, hangUp)}, {"status", "--provider=" + provider.metricsAddress},
+			{"validate"}, {"status", "--metrics-address=" + answering(t, hangUp)},
+			{"status", "--provider=" + provider.metricsAddress},
 		} {
 			out, err := run(t, e, command...)
 			require.NoError(t, err, out)

@@ -62,18 +62,26 @@ among each pool's sizes and fallbacks. Put grpc first in the autoscaler's --expa
 // addServeFlags is also used by validate, plan and status, so that each takes serve's command line unchanged.
 func addServeFlags(cmd *cobra.Command) *serve.Options {
 	opts, flags := &serve.Options{}, cmd.Flags()
-	flags.StringArrayVar(&opts.Provider.NodeGroupSpecs, "nodes", nil, "a pool, as <min>:<max>:<type>:<location>:<name>; repeatable")
+	flags.StringArrayVar(&opts.Provider.NodeGroupSpecs, "nodes", nil,
+		"a pool, as <min>:<max>:<type>:<location>:<name>; repeatable")
 	flags.StringVar(&opts.Address, "address", "127.0.0.1:8086", "where serve listens for gRPC")
-	flags.StringVar(&opts.MetricsAddress, "metrics-address", ":8087", "where serve listens for /metrics, /status, /healthz and /readyz; port 0 picks a free one")
+	flags.StringVar(&opts.MetricsAddress, "metrics-address", ":8087",
+		"where serve listens for /metrics, /status, /healthz and /readyz; port 0 picks a free one")
 	flags.StringVar(&opts.Security.CertFile, "tls-cert", "", "the gRPC server's certificate, as a PEM file")
 	flags.StringVar(&opts.Security.KeyFile, "tls-key", "", "the key of --tls-cert, as a PEM file")
-	flags.StringVar(&opts.Security.ClientCAFile, "tls-client-ca", "", "the authority that signs the autoscaler's certificate, as a PEM file")
+	flags.StringVar(&opts.Security.ClientCAFile, "tls-client-ca", "",
+		"the authority that signs the autoscaler's certificate, as a PEM file")
 	flags.BoolVar(&opts.Security.Insecure, "insecure", false, "serve gRPC to anyone who can reach --address")
-	flags.StringVar(&opts.Expander.Address, "expander-address", "", "where serve listens as the autoscaler's gRPC expander; off if empty")
-	flags.StringVar(&opts.Expander.CertDir, "expander-cert-dir", "", "the directory of the expander's tls.crt and tls.key; serve makes a self-signed pair if both are absent")
-	flags.BoolVar(&opts.Expander.Cheapest, "expander-cheapest", false, "have the expander also choose among pools, by the lowest cost")
-	flags.BoolVar(&opts.Cluster.Watch, "watch-cluster", true, "watch Nodes, pods, disruption budgets and volumes, and record Events on Nodes")
-	flags.StringVar(&opts.Cluster.Kubeconfig, "kubeconfig", "", "the file that says how to reach the cluster; by default, serve uses its Pod's service account")
+	flags.StringVar(&opts.Expander.Address, "expander-address", "",
+		"where serve listens as the autoscaler's gRPC expander; off if empty")
+	flags.StringVar(&opts.Expander.CertDir, "expander-cert-dir", "",
+		"the directory of the expander's tls.crt and tls.key; serve makes a self-signed pair if both are absent")
+	flags.BoolVar(&opts.Expander.Cheapest, "expander-cheapest", false,
+		"have the expander also choose among pools, by the lowest cost")
+	flags.BoolVar(&opts.Cluster.Watch, "watch-cluster", true,
+		"watch Nodes, pods, disruption budgets and volumes, and record Events on Nodes")
+	flags.StringVar(&opts.Cluster.Kubeconfig, "kubeconfig", "",
+		"the file that says how to reach the cluster; by default, serve uses its Pod's service account")
 	serve.AddAutoscalerFlags(flags, &opts.Provider)
 	return opts
 }

@@ -22,7 +22,8 @@ func kubeconfigFor(t testing.TB, api http.Handler) string {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
 	path := t.TempDir() + "/kubeconfig"
-	const format = "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
+	const format = "{current-context: c, contexts: [{name: c, context: " +
+		"{cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
 	require.NoError(t, os.WriteFile(path, fmt.Appendf([]byte("---\n"), format, server.URL), 0o600))
 	return path
 }

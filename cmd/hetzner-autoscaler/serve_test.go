@@ -206,7 +206,8 @@ func TestMutualTLSAdmitsOnlyTheAutoscaler(t *testing.T) {
 	ours, autoscaler, stranger := newIdentity(t), newIdentity(t), newIdentity(t)
 	clientCA := writeFile(t, autoscaler.certPEM)
 	_, e := newProject(t)
-	s := startServe(t, os.Args[0], e, "--tls-cert="+writeFile(t, ours.certPEM), "--tls-key="+writeFile(t, ours.keyPEM), "--tls-client-ca="+clientCA)
+	s := startServe(t, os.Args[0], e, "--tls-cert="+writeFile(t, ours.certPEM),
+		"--tls-key="+writeFile(t, ours.keyPEM), "--tls-client-ca="+clientCA)
 
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(ours.certPEM))
@@ -218,12 +219,16 @@ func TestMutualTLSAdmitsOnlyTheAutoscaler(t *testing.T) {
 		_, err := s.client.NodeGroups(t.Context(), &pb.Empty{})
 		return err == nil
 	}
-	require.Equal(t, []bool{true, false, false, false}, []bool{admitted(as(autoscaler.pair)), admitted(as(stranger.pair)), admitted(as()), admitted(nil)})
+	require.Equal(t, []bool{true, false, false, false}, []bool{
+		admitted(as(autoscaler.pair)), admitted(as(stranger.pair)), admitted(as()), admitted(nil),
+	})
 
 	require.NoError(t, os.WriteFile(clientCA, []byte(stranger.certPEM), 0o600))
-	require.Equal(t, []bool{false, true}, []bool{admitted(as(autoscaler.pair)), admitted(as(stranger.pair))}, "a renewed file needs no restart")
+	require.Equal(t, []bool{false, true}, []bool{admitted(as(autoscaler.pair)), admitted(as(stranger.pair))},
+		"a renewed file needs no restart")
 	require.NoError(t, os.WriteFile(clientCA, nil, 0o600))
-	require.Equal(t, []bool{false, true}, []bool{admitted(as()), admitted(as(stranger.pair))}, "a broken file leaves the last good one")
+	require.Equal(t, []bool{false, true}, []bool{admitted(as()), admitted(as(stranger.pair))},
+		"a broken file leaves the last good one")
 }
 
 func buildRelease(b *testing.B) string {
@@ -248,7 +253,9 @@ func (s *server) peakMiB() float64 {
 func BenchmarkServeWith5000Servers(b *testing.B) {
 	binary := buildRelease(b)
 	cloud, e := newProject(b)
-	labels := map[string]string{"hcloud/node-group": "workers", "hcloud/cluster": "prod", "hcloud/user-data-hash": "v1-0"}
+	labels := map[string]string{
+		"hcloud/node-group": "workers", "hcloud/cluster": "prod", "hcloud/user-data-hash": "v1-0",
+	}
 	for i := range 5000 {
 		cloud.AddServer(simulator.Server{
 			Name: fmt.Sprintf("workers-%016x", i), Type: "cx33", Labels: labels,
@@ -262,7 +269,9 @@ func BenchmarkServeWith5000Servers(b *testing.B) {
 			instances := s.instances("workers")
 			require.Len(b, instances, 5000)
 			for _, instance := range instances {
-				node := &pb.Node{Name: "node", ProviderId: instance.GetId(), Labels: map[string]string{"role": "worker"}}
+				node := &pb.Node{
+					Name: "node", ProviderId: instance.GetId(), Labels: map[string]string{"role": "worker"},
+				}
 				_, err := s.client.NodeGroupForNode(b.Context(), &pb.NodeGroupForNodeRequest{Node: node})
 				require.NoError(b, err)
 			}

@@ -48,9 +48,11 @@ taken as an id.`,
 	var f simulateFlags
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "address", "127.0.0.1:8080", "where to listen; loopback only")
-	flags.BoolVar(&f.copyProject, "copy-project", false, "start as a copy of the project that HCLOUD_TOKEN and HCLOUD_ENDPOINT name, which is only read")
+	flags.BoolVar(&f.copyProject, "copy-project", false,
+		"start as a copy of the project that HCLOUD_TOKEN and HCLOUD_ENDPOINT name, which is only read")
 	flags.DurationVar(&f.bootTime, "boot-time", 15*time.Second, "how long a server takes to run")
-	flags.StringSliceVar(&f.soldOut, "sold-out", nil, "a type that is out of stock, as <type> or <type>:<location>; repeatable")
+	flags.StringSliceVar(&f.soldOut, "sold-out", nil,
+		"a type that is out of stock, as <type> or <type>:<location>; repeatable")
 	flags.IntVar(&f.quota, "quota", simulator.Unlimited, "how many servers the project may hold; -1 is no limit")
 	flags.StringArrayVar(&f.firewalls, "firewall", nil, "add a firewall, by name or id; repeatable")
 	flags.StringArrayVar(&f.sshKeys, "ssh-key", nil, "add an SSH key, by name or id; repeatable")
@@ -58,7 +60,8 @@ taken as an id.`,
 	flags.StringArrayVar(&f.networks, "network", nil, "add a network, by name or id; repeatable")
 	flags.StringSliceVar(&f.subnets, "subnet", []string{"10.0.0.0/24"}, "a subnet of each added network; repeatable")
 	flags.StringVar(&f.zone, "network-zone", "eu-central", "the network zone of each added network")
-	flags.StringArrayVar(&f.snapshots, "snapshot", nil, "add a snapshot, as x86:<id or labels> or arm:<id or labels>; repeatable")
+	flags.StringArrayVar(&f.snapshots, "snapshot", nil,
+		"add a snapshot, as x86:<id or labels> or arm:<id or labels>; repeatable")
 	flags.StringArrayVar(&f.primaryIPs, "primary-ip", nil, "add an IPv4 Primary IP, as <location>:<labels>; repeatable")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -79,9 +82,11 @@ taken as an id.`,
 }
 
 func (f *simulateFlags) banner(cloud *simulator.Cloud, endpoint string) string {
-	holds := "It holds a sample project and only part of Hetzner's catalogue, so what is\nmissing here may well exist at Hetzner; --copy-project rehearses your own project."
+	holds := "It holds a sample project and only part of Hetzner's catalogue, so what is\n" +
+		"missing here may well exist at Hetzner; --copy-project rehearses your own project."
 	if f.copyProject {
-		holds = fmt.Sprintf("It holds a copy of your project (servers: %d), without its stock\nor quota. Nothing done here reaches the real one.", len(cloud.Servers()))
+		holds = fmt.Sprintf("It holds a copy of your project (servers: %d), without its stock\n"+
+			"or quota. Nothing done here reaches the real one.", len(cloud.Servers()))
 	}
 	host := strings.TrimSuffix(endpoint, simulator.BasePath)
 	return fmt.Sprintf(`This cloud is simulated. %s
@@ -122,7 +127,8 @@ func (f *simulateFlags) cloud(ctx context.Context, getenv func(string) string) (
 	for _, offer := range f.soldOut {
 		serverType, location, _ := strings.Cut(strings.ToLower(strings.TrimSpace(offer)), ":")
 		if !cloud.SellOut(serverType, location) {
-			errs = append(errs, fmt.Errorf("--sold-out=%s: the simulator has no such type, or not there; write it like cx23 or cx23:fsn1", offer))
+			errs = append(errs, fmt.Errorf(
+				"--sold-out=%s: the simulator has no such type, or not there; write it like cx23 or cx23:fsn1", offer))
 		}
 	}
 	var subnets []netip.Prefix

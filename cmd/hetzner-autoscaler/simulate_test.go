@@ -19,22 +19,29 @@ func TestSimulateCopiesAProjectAndLeavesItAlone(t *testing.T) {
 	original.AddFirewall(0, "only-here")
 	original.AddServer(simulator.Server{Name: "db"})
 
-	p := startProcess(t, os.Args[0], env{"HCLOUD_ENDPOINT": e["HCLOUD_ENDPOINT"], "HCLOUD_TOKEN_FILE": writeFile(t, e["HCLOUD_TOKEN"]+"\n")},
+	p := startProcess(t, os.Args[0], env{
+		"HCLOUD_ENDPOINT": e["HCLOUD_ENDPOINT"], "HCLOUD_TOKEN_FILE": writeFile(t, e["HCLOUD_TOKEN"]+"\n"),
+	},
 		"simulate", "--address=127.0.0.1:0", "--copy-project", "--ssh-key=added", "--primary-ip=FSN1:role=egress")
 	p.await(`a copy of your project \(servers: 1\)`)
 	stockURL := p.await(`^curl -X PUT -d 0 (\S+)`)[0]
-	e["HCLOUD_ENDPOINT"], e["HCLOUD_FIREWALL"], e["HCLOUD_SSH_KEY"] = p.await(`HCLOUD_ENDPOINT=(\S+)`)[0], "only-here", "added"
+	e["HCLOUD_ENDPOINT"], e["HCLOUD_FIREWALL"], e["HCLOUD_SSH_KEY"] = p.await(`HCLOUD_ENDPOINT=(\S+)`)[0],
+		"only-here", "added"
 
 	out, err := run(t, e, append([]string{"validate"}, examplePools...)...)
 	require.NoError(t, err, out)
 	require.Contains(t, out, "only-here")
 
 	client := hcloud.NewClient(hcloud.WithEndpoint(e["HCLOUD_ENDPOINT"]), hcloud.WithToken("any"))
-	addresses, err := client.PrimaryIP.AllWithOpts(t.Context(), hcloud.PrimaryIPListOpts{ListOpts: hcloud.ListOpts{LabelSelector: "role=egress"}})
+	addresses, err := client.PrimaryIP.AllWithOpts(t.Context(), hcloud.PrimaryIPListOpts{
+		ListOpts: hcloud.ListOpts{LabelSelector: "role=egress"},
+	})
 	require.NoError(t, err)
 	require.Len(t, addresses, 1)
 	create := func(name string) error {
-		_, _, err := client.Server.Create(t.Context(), hcloud.ServerCreateOpts{Name: name, ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}})
+		_, _, err := client.Server.Create(t.Context(), hcloud.ServerCreateOpts{
+			Name: name, ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"},
+		})
 		return err
 	}
 	require.NoError(t, create("a"))
@@ -60,7 +67,9 @@ func TestSimulateSaysWhyItCannotCopy(t *testing.T) {
 		"HCLOUD_TOKEN: not set":  func(_ *simulator.Cloud, e env) { delete(e, "HCLOUD_TOKEN") },
 		"unable to authenticate": func(c *simulator.Cloud, _ env) { c.SetTokens(map[string]simulator.Access{}) },
 		"for token [redacted] reached": func(c *simulator.Cloud, _ env) {
-			c.Inject(simulator.Fault{Status: 429, Code: "rate_limit_exceeded", Message: "for token '" + token + "' reached"})
+			c.Inject(simulator.Fault{
+				Status: 429, Code: "rate_limit_exceeded", Message: "for token '" + token + "' reached",
+			})
 		},
 		"/v1": func(_ *simulator.Cloud, e env) {
 			e["HCLOUD_ENDPOINT"] = strings.TrimSuffix(e["HCLOUD_ENDPOINT"], "/v1")
@@ -88,11 +97,14 @@ func TestSimulateSaysThatItsCatalogueIsNotHetzners(t *testing.T) {
 
 func TestSimulateRehearsesAUsersOwnConfiguration(t *testing.T) {
 	t.Parallel()
-	p := startProcess(t, os.Args[0], nil, "simulate", "--address=127.0.0.1:0", "--boot-time=0", "--sold-out=cx33:fsn1", "--quota=1",
-		"--firewall=4711", "--network=prod", "--subnet=10.7.0.0/16", "--ssh-key=me", "--placement-group=apart", "--snapshot=x86:os=mine")
+	p := startProcess(t, os.Args[0], nil, "simulate", "--address=127.0.0.1:0",
+		"--boot-time=0", "--sold-out=cx33:fsn1", "--quota=1",
+		"--firewall=4711", "--network=prod", "--subnet=10.7.0.0/16",
+		"--ssh-key=me", "--placement-group=apart", "--snapshot=x86:os=mine")
 	e := exampleEnv(p.await(`HCLOUD_ENDPOINT=(\S+)`)[0])
 	e["HCLOUD_FIREWALL"], e["HCLOUD_NETWORK"], e["HCLOUD_SSH_KEY"] = "4711", "prod", "me"
-	e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t, `{"imagesForArch": {"amd64": "os=mine"}, "defaultSubnetIPRange": "10.7.0.0/16",
+	e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t,
+		`{"imagesForArch": {"amd64": "os=mine"}, "defaultSubnetIPRange": "10.7.0.0/16",
 		"nodeConfigs": {"edge": {"placementGroup": "apart"}, "workers": {}}}`)
 
 	server := startServe(t, os.Args[0], e, "--insecure")
@@ -106,7 +118,8 @@ func TestSimulateRehearsesAUsersOwnConfiguration(t *testing.T) {
 }
 
 func TestSimulateReportsAllBadFlags(t *testing.T) {
-	_, err := run(t, nil, "simulate", "--address=127.0.0.1:0", "--sold-out=cx23:ash", "--subnet=10.0.0.0", "--snapshot=os=talos", "--quota=-5")
+	_, err := run(t, nil, "simulate", "--address=127.0.0.1:0", "--sold-out=cx23:ash",
+		"--subnet=10.0.0.0", "--snapshot=os=talos", "--quota=-5")
 	for _, want := range []string{"--sold-out=cx23:ash", "--subnet=10.0.0.0", "--snapshot=os=talos", "--quota"} {
 		require.ErrorContains(t, err, want)
 	}

@@ -16,7 +16,8 @@ import (
 const findTheProvider = "Name the provider's cluster with --kubeconfig or --context, " +
 	"or its port with --provider=URL. With its --nodes flags, status reads Hetzner's API"
 
-var errNeedsAttention = errors.New("a server has drifted or is unhealthy, a pool is stuck, or what the provider knows is too old to tell")
+var errNeedsAttention = errors.New(
+	"a server has drifted or is unhealthy, a pool is stuck, or what the provider knows is too old to tell")
 
 func newStatusCommand(getenv func(string) string) *cobra.Command {
 	cmd := &cobra.Command{
@@ -114,7 +115,8 @@ func nearestStatus(ctx context.Context, cluster *clusterFlags, source config.Sou
 	if len(st.Pools) == 0 { // Nothing was checked, so --exit-code must not pass.
 		st.Problems = st.Problems.Without("--nodes")
 		st.Attention = append(st.Attention, status.Finding{
-			Kind: status.UnknownPools, Fails: true, Message: "No provider answered, and no pools were given. " + findTheProvider + ".",
+			Kind: status.UnknownPools, Fails: true,
+			Message: "No provider answered, and no pools were given. " + findTheProvider + ".",
 		})
 	}
 	return st, nil

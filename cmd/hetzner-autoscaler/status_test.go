@@ -44,7 +44,8 @@ func TestStatusAsksTheRunningProvider(t *testing.T) {
 	_, port, err := net.SplitHostPort(server.metricsAddress)
 	require.NoError(t, err)
 	for _, flag := range []string{
-		"--provider=" + server.metricsAddress, "--provider=http://" + server.metricsAddress + "/", "--provider=http://" + server.metricsAddress + "/status",
+		"--provider=" + server.metricsAddress, "--provider=http://" + server.metricsAddress + "/",
+		"--provider=http://" + server.metricsAddress + "/status",
 		"--metrics-address=:" + port, "--metrics-address=0.0.0.0:" + port,
 	} {
 		out, err = run(t, e, "status", flag)
@@ -71,7 +72,8 @@ func TestStatusSaysWhyItGotNoView(t *testing.T) {
 		}
 	}
 	for address, want := range map[string]string{
-		answering(t, says(404, "")):                                           "answered 404 Not Found; check that this is the --metrics-address",
+		answering(t, says(404, "")): "answered 404 Not Found; " +
+			"check that this is the --metrics-address",
 		answering(t, says(503, "")):                                           "still starting",
 		answering(t, says(200, "<html>")):                                     "no provider's status",
 		answering(t, says(200, "{}")):                                         "no provider's status",
@@ -111,11 +113,13 @@ func TestPlainStatusWithoutAProviderCallsNoServerAbandoned(t *testing.T) {
 
 func TestExitCodeFailsForEveryKindOfDrift(t *testing.T) {
 	for want, change := range map[string]func(*simulator.Server){
-		"":                            func(*simulator.Server) {},
-		"type is cx33, not cx23":      func(s *simulator.Server) { s.Type = "cx33" },
-		"location is nbg1, not fsn1":  func(s *simulator.Server) { s.Location = "nbg1" },
-		"image is snapshot (9001)":    func(s *simulator.Server) { s.Image = simulator.SnapshotX86 },
-		"user data differs":           func(s *simulator.Server) { s.Labels["hcloud/user-data-hash"] = "v1-0123456789ab" },
+		"":                           func(*simulator.Server) {},
+		"type is cx33, not cx23":     func(s *simulator.Server) { s.Type = "cx33" },
+		"location is nbg1, not fsn1": func(s *simulator.Server) { s.Location = "nbg1" },
+		"image is snapshot (9001)":   func(s *simulator.Server) { s.Image = simulator.SnapshotX86 },
+		"user data differs": func(s *simulator.Server) {
+			s.Labels["hcloud/user-data-hash"] = "v1-0123456789ab"
+		},
 		"lacks firewall cluster":      func(s *simulator.Server) { s.Firewalls = nil },
 		"is in network 201":           func(s *simulator.Server) { s.Network = simulator.NetworkK8s },
 		"lacks a public IPv6 address": func(s *simulator.Server) { s.IPv6 = false },
@@ -125,8 +129,12 @@ func TestExitCodeFailsForEveryKindOfDrift(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			cloud, e := readOnlyProject(t)
 			delete(e, "HCLOUD_NETWORK")
-			e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t, `{"imagesForArch": {"amd64": "ubuntu-24.04"}, "nodeConfigs": {"ci": {"serverLabels": {"team": "ci"}}}}`)
-			s := simulator.Server{Name: "ci-1", Image: ubuntu, Firewalls: []int64{101}, IPv4: true, IPv6: true, Labels: map[string]string{"hcloud/node-group": "ci", "team": "ci"}}
+			e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t,
+				`{"imagesForArch": {"amd64": "ubuntu-24.04"}, "nodeConfigs": {"ci": {"serverLabels": {"team": "ci"}}}}`)
+			s := simulator.Server{
+				Name: "ci-1", Image: ubuntu, Firewalls: []int64{101}, IPv4: true, IPv6: true,
+				Labels: map[string]string{"hcloud/node-group": "ci", "team": "ci"},
+			}
 			change(&s)
 			cloud.AddServer(s)
 			out, err := run(t, e, "status", "--exit-code", "--nodes=0:3:cx23:fsn1:ci")
@@ -156,7 +164,9 @@ func TestStatusShowsCostBudgetStraysAndDrift(t *testing.T) {
 		if cluster != "" {
 			labels["hcloud/cluster"] = cluster
 		}
-		return cloud.AddServer(simulator.Server{Name: name, Labels: labels, Image: image, Firewalls: firewalls, IPv4: true, IPv6: true})
+		return cloud.AddServer(simulator.Server{
+			Name: name, Labels: labels, Image: image, Firewalls: firewalls, IPv4: true, IPv6: true,
+		})
 	}
 	current := add("current", "edge", "prod", ubuntu, 101, 102)
 	cloud.ApplyFirewall(103, map[string]string{"name": "current"})
@@ -171,7 +181,8 @@ func TestStatusShowsCostBudgetStraysAndDrift(t *testing.T) {
 		"Pool edge: 2 servers, min 0, max 3. A month: 11.98 EUR\n",
 		"Pool workers: 0 servers, min 1, max 10. A month: 0.00 EUR\n",
 		fmt.Sprintf("current %d edge running cx23 fsn1 24h 5.99 EUR\n", current),
-		"in stock\n Drift of drifted: image is snapshot (9001), not ubuntu-24.04 (161547269); lacks firewall edge; has extra firewall db\n",
+		"in stock\n Drift of drifted: image is snapshot (9001), not ubuntu-24.04 (161547269); " +
+			"lacks firewall edge; has extra firewall db\n",
 		" cannot be compared, for lack of the label hcloud/user-data-hash\n",
 		"Monthly cost, net: 11.98 EUR\n",
 	} {

@@ -11,13 +11,15 @@ import (
 func validateSizes(t *testing.T, keys string, flags ...string) (string, error) {
 	_, e := readOnlyProject(t)
 	file := filepath.Join(t.TempDir(), "config.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("imagesForArch: {amd64: 9001}\nnodeConfigs: {web: {"+keys+"}}"), 0o600))
+	require.NoError(t,
+		os.WriteFile(file, []byte("imagesForArch: {amd64: 9001}\nnodeConfigs: {web: {"+keys+"}}"), 0o600))
 	e["HCLOUD_CLUSTER_CONFIG_FILE"] = file
 	return run(t, e, append([]string{"validate", "--nodes=0:8:cx33:fsn1:web"}, flags...)...)
 }
 
 func TestValidateShowsEachSizeWithItsPricePerCore(t *testing.T) {
-	out, err := validateSizes(t, "sizes: [cx53, CX43], fallbacks: [{location: nbg1}], autoFallbacks: {}, reserved: {cpu: 500m}")
+	out, err := validateSizes(t,
+		"sizes: [cx53, CX43], fallbacks: [{location: nbg1}], autoFallbacks: {}, reserved: {cpu: 500m}")
 	require.NoError(t, err, out)
 	require.Regexp(t, `(?s)first choice cx33 in fsn1.*71\.92 EUR at max, 2\.57 EUR per allocatable core`+
 		`.*size cx43 in fsn1.*65\.96 EUR at max, 2\.20 EUR per allocatable core`+
@@ -67,8 +69,10 @@ func TestOversizedWithoutALargerChoiceGetsANotice(t *testing.T) {
 
 func TestChoiceThatTheMaxNeverAdmitsGetsANotice(t *testing.T) {
 	for bounds, notice := range map[string]string{
-		"max: 3":         "sizes[1]: cx53 is never bought: in a pool with sizes it counts as 4 cx33 toward the max of 3; raise the max to 4 or more",
-		"min: 3, max: 5": "sizes[1]: cx53 is never bought: in a pool with sizes it counts as 4 cx33 toward the max of 5; raise the max to 6 or more",
+		"max: 3": "sizes[1]: cx53 is never bought: " +
+			"in a pool with sizes it counts as 4 cx33 toward the max of 3; raise the max to 4 or more",
+		"min: 3, max: 5": "sizes[1]: cx53 is never bought: " +
+			"in a pool with sizes it counts as 4 cx33 toward the max of 5; raise the max to 6 or more",
 		"min: 3, max: 3": "fallbacks[0]: cpx42 is never bought",
 		"min: 3, max: 6": "",
 		"max: 0":         "",

@@ -26,7 +26,8 @@ func (l *loader) checkBounds(pools []*Pool) {
 	}
 	if firstWithMin != nil {
 		l.noticef(firstWithMin.Choices[0].Where,
-			"cluster-autoscaler grows a pool to its min only if it runs with --enforce-node-group-min-size; pools with a min above 0: %s", Listed(withMin))
+			"cluster-autoscaler grows a pool to its min only if it runs with --enforce-node-group-min-size; "+
+				"pools with a min above 0: %s", Listed(withMin))
 	}
 	for _, network := range slices.Sorted(maps.Keys(byNetwork)) {
 		var names []string
@@ -36,7 +37,8 @@ func (l *loader) checkBounds(pools []*Pool) {
 		}
 		if total > networkSize {
 			l.noticef(byNetwork[network][0].Network.Where,
-				"network %q holds %d servers, and the max of its pools (%s) adds up to %d; orders beyond that will fail, so lower a max",
+				"network %q holds %d servers, and the max of its pools (%s) adds up to %d; "+
+					"orders beyond that will fail, so lower a max",
 				network, networkSize, Listed(names), total)
 		}
 	}

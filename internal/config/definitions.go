@@ -28,22 +28,27 @@ func (l *loader) poolSpecs(flags []string, file clusterFile) []nodeSpec {
 				specs = append(specs, spec)
 			}
 		case !l.explained(path):
-			l.fatalf(path, "is no pool, because it has %s but not %s; add what is missing", Listed(given), Listed(missing))
+			l.fatalf(path, "is no pool, because it has %s but not %s; add what is missing",
+				Listed(given), Listed(missing))
 		}
 	}
 	switch {
 	case len(specs) > maxPools:
-		l.fatalf("nodeConfigs", "%d pools, with those of --nodes, are more than the limit of %d; use fewer", len(specs), maxPools)
+		l.fatalf("nodeConfigs", "%d pools, with those of --nodes, are more than the limit of %d; use fewer",
+			len(specs), maxPools)
 		return nil
 	case len(specs) == 0 && len(flags) == 0 && !file.unreadable && !l.explained("nodeConfigs"):
-		l.noticef("--nodes", "no pools, so nothing will scale; give a nodeConfigs entry its serverType, location and max, or add --nodes=%s", nodesForm)
+		l.noticef("--nodes", "no pools, so nothing will scale; "+
+			"give a nodeConfigs entry its serverType, location and max, or add --nodes=%s", nodesForm)
 	}
 	return specs
 }
 
 // definingKeys returns those that the entry has, and the required ones that it lacks.
 func (e NodeConfig) definingKeys() (given, missing []string) {
-	for key, set := range map[string]bool{"serverType": e.ServerType != "", "location": e.Location != "", "max": e.Max != nil, "min": e.Min != nil} {
+	for key, set := range map[string]bool{
+		"serverType": e.ServerType != "", "location": e.Location != "", "max": e.Max != nil, "min": e.Min != nil,
+	} {
 		if set {
 			given = append(given, key)
 		} else if key != "min" {
@@ -55,7 +60,9 @@ func (e NodeConfig) definingKeys() (given, missing []string) {
 
 func (e NodeConfig) spec(path, name string) nodeSpec {
 	offer := Offer{ServerType: strings.ToLower(e.ServerType), Location: strings.ToLower(e.Location)}
-	return nodeSpec{name: name, min: int(*cmp.Or(e.Min, new(int64))), max: int(*e.Max), choice: Choice{Offer: offer, Where: path}}
+	return nodeSpec{
+		name: name, min: int(*cmp.Or(e.Min, new(int64))), max: int(*e.Max), choice: Choice{Offer: offer, Where: path},
+	}
 }
 
 func (l *loader) definedPool(path, name string, entry NodeConfig) (spec nodeSpec, ok bool) {
@@ -71,7 +78,8 @@ func (l *loader) definedPool(path, name string, entry NodeConfig) (spec nodeSpec
 	}
 	single := func(key, text string) {
 		if !ValidLabelValue(text) {
-			refuse(path+"."+key, "%s is not one name; write one such as %s, and list others under fallbacks", quoteShort(text, "the value"), examples[key])
+			refuse(path+"."+key, "%s is not one name; write one such as %s, and list others under fallbacks",
+				quoteShort(text, "the value"), examples[key])
 		}
 	}
 	size("min", entry.Min)

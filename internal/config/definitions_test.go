@@ -24,11 +24,14 @@ func summaries(cfg *config.Config) (pools []string) {
 
 func TestPoolsOfTheFileFollowThoseOfTheFlags(t *testing.T) {
 	e := withEntries(`"z": {}, "y": {}, "unused": {},
-		"b": {"serverType": "CX33", "location": " NBG1", "min": 0, "max": "3"}, "a": {"serverType": "cx23", "location": "fsn1", "max": 0}`)
+		"b": {"serverType": "CX33", "location": " NBG1", "min": 0, "max": "3"},
+		"a": {"serverType": "cx23", "location": "fsn1", "max": 0}`)
 	cfg, problems := load(e, "0:1:cx23:fsn1:z", "0:2:cx23:fsn1:y")
 	require.Empty(t, problems)
 	fromFile := []string{"a 0-0 {{cx23 fsn1} nodeConfigs.a}", "b 0-3 {{cx33 nbg1} nodeConfigs.b}"}
-	require.Equal(t, append([]string{"z 0-1 {{cx23 fsn1} --nodes=0:1:cx23:fsn1:z}", "y 0-2 {{cx23 fsn1} --nodes=0:2:cx23:fsn1:y}"}, fromFile...), summaries(cfg))
+	require.Equal(t, append([]string{
+		"z 0-1 {{cx23 fsn1} --nodes=0:1:cx23:fsn1:z}", "y 0-2 {{cx23 fsn1} --nodes=0:2:cx23:fsn1:y}",
+	}, fromFile...), summaries(cfg))
 
 	cfg, problems = load(e)
 	require.Empty(t, problems, "the file's pools need no flag")
@@ -41,23 +44,35 @@ func TestPoolsOfTheFileFollowThoseOfTheFlags(t *testing.T) {
 func TestAFaultyDefinitionAddsNoPoolAndSaysWhy(t *testing.T) {
 	const offer = `"serverType": "cx23", "location": "fsn1"`
 	for want, entries := range map[string]string{
-		"warning: nodeConfigs.Web: the pool is defined by --nodes=":                     `"Web": {` + offer + `, "max": 6}`,
-		"so the keys location, max are ignored":                                         `"Web": {"location": "fsn1", "max": 1}`,
-		`did you mean "max"?`:                                                           `"a": {` + offer + `, "maxSize": 1}`,
-		`unknown key "minSize"; did you mean "min"?`:                                    `"Web": {"minSize": 1}`,
-		`unknown key "instanceType"; did you mean "serverType"?`:                        `"a": {"instanceType": "cx23", "location": "fsn1", "max": 1}`,
-		`unknown key "region"; did you mean "location"?`:                                `"a": {"serverType": "cx23", "region": "fsn1", "max": 1}`,
+		"warning: nodeConfigs.Web: the pool is defined by --nodes=": `"Web": {` +
+			offer + `, "max": 6}`,
+		"so the keys location, max are ignored": `"Web": {"location": "fsn1", "max": 1}`,
+		`did you mean "max"?`: `"a": {` +
+			offer + `, "maxSize": 1}`,
+		`unknown key "minSize"; did you mean "min"?`: `"Web": {"minSize": 1}`,
+		`unknown key "instanceType"; did you mean "serverType"?`: `"a": {"instanceType": ` +
+			`"cx23", "location": "fsn1", "max": 1}`,
+		`unknown key "region"; did you mean "location"?`: `"a": {"serverType": ` +
+			`"cx23", "region": "fsn1", "max": 1}`,
 		"so the keys location are ignored":                                              `"Web": {"location": "nbg1"}`,
 		"error: nodeConfigs.a: is no pool, because it has location, serverType but not": `"a": {` + offer + `}`,
 		"it has min but not location, max, serverType":                                  `"a": {"min": 1}`,
-		"error: nodeConfigs.a.max: must be a whole number":                              `"a": {` + offer + `, "max": "many"}`,
-		"error: nodeConfigs.a.min: -1 is not a number of servers":                       `"a": {` + offer + `, "min": -1, "max": 1}`,
-		"error: nodeConfigs.a.max: 3000000000 is not a number of servers":               `"a": {` + offer + `, "max": 3e9}`,
-		"error: nodeConfigs.a: min 2 is above max 1":                                    `"a": {` + offer + `, "min": 2, "max": 1}`,
-		`error: nodeConfigs.a.location: "fsn1,nbg1" is not one name`:                    `"a": {"serverType": "cx23", "location": "fsn1,nbg1", "max": 1}`,
-		`error: nodeConfigs.a@b: the name "a@b" has an @`:                               `"a@b": {` + offer + `, "max": 1}`,
-		`error: nodeConfigs.a:b: the name "a:b" is empty or has a colon`:                `"a:b": {` + offer + `, "max": 1}`,
-		`the name "" is empty`:                                                          `" ": {` + offer + `, "max": 1}`,
+		"error: nodeConfigs.a.max: must be a whole number": `"a": {` +
+			offer + `, "max": "many"}`,
+		"error: nodeConfigs.a.min: -1 is not a number of servers": `"a": {` +
+			offer + `, "min": -1, "max": 1}`,
+		"error: nodeConfigs.a.max: 3000000000 is not a number of servers": `"a": {` +
+			offer + `, "max": 3e9}`,
+		"error: nodeConfigs.a: min 2 is above max 1": `"a": {` +
+			offer + `, "min": 2, "max": 1}`,
+		`error: nodeConfigs.a.location: "fsn1,nbg1" is not one name`: `"a": {"serverType": ` +
+			`"cx23", "location": "fsn1,nbg1", "max": 1}`,
+		`error: nodeConfigs.a@b: the name "a@b" has an @`: `"a@b": {` +
+			offer + `, "max": 1}`,
+		`error: nodeConfigs.a:b: the name "a:b" is empty or has a colon`: `"a:b": {` +
+			offer + `, "max": 1}`,
+		`the name "" is empty`: `" ": {` +
+			offer + `, "max": 1}`,
 	} {
 		t.Run(want, func(t *testing.T) {
 			if !strings.HasPrefix(entries, `"Web"`) {
@@ -95,7 +110,9 @@ func TestAutoFallbacksAreOffUntilTheKeyIsGiven(t *testing.T) {
 		`true`:              {Locations: []string{"fsn1"}, MaxPriceFactor: 2, Where: where},
 		`{"enabled": true}`: {Locations: []string{"fsn1"}, MaxPriceFactor: 2, Where: where},
 		`{}`:                {Locations: []string{"fsn1"}, MaxPriceFactor: 2, Where: where},
-		`{"locations": ["NBG1", "hel1", "nbg1"], "maxPriceFactor": 1.5}`: {Locations: []string{"nbg1", "hel1"}, MaxPriceFactor: 1.5, Where: where},
+		`{"locations": ["NBG1", "hel1", "nbg1"], "maxPriceFactor": 1.5}`: {
+			Locations: []string{"nbg1", "hel1"}, MaxPriceFactor: 1.5, Where: where,
+		},
 	} {
 		require.Equal(t, want, webPool(t, withEntry(`{"autoFallbacks": `+written+"}")).AutoFallbacks, written)
 	}

@@ -71,7 +71,8 @@ func (l *loader) boolean(name string, unset bool) bool {
 func (l *loader) clusterName() string {
 	name := l.env(EnvClusterName)
 	if !ValidLabelValue(name) {
-		l.fatalf(EnvClusterName, "%s cannot be a server label's value; %s", quoteShort(name, "the name"), labelValueRule)
+		l.fatalf(EnvClusterName, "%s cannot be a server label's value; %s",
+			quoteShort(name, "the name"), labelValueRule)
 		return ""
 	}
 	return name
@@ -88,7 +89,8 @@ func (l *loader) creationTimeout() time.Duration {
 	}
 	timeout, err := time.ParseDuration(duration)
 	if err != nil || timeout <= 0 {
-		l.warnf(EnvCreationTimeout, "%s is not a positive duration, so %s applies; write whole minutes, such as 10 or 10m",
+		l.warnf(EnvCreationTimeout,
+			"%s is not a positive duration, so %s applies; write whole minutes, such as 10 or 10m",
 			quoteShort(text, "the value"), defaultCreationTimeout)
 		return defaultCreationTimeout
 	}
@@ -119,12 +121,14 @@ func (l *loader) access(cfg *Config) {
 		cfg.Endpoint = hcloud.Endpoint
 	}
 	u, err := url.Parse(cfg.Endpoint)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(cfg.Endpoint, "?#") {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" ||
+		u.User != nil || strings.ContainsAny(cfg.Endpoint, "?#") {
 		shown := quoteShort(cfg.Endpoint, "the value")
 		if strings.ContainsAny(cfg.Endpoint, "@?") {
 			shown = "the value" // It may hold a credential.
 		}
-		l.fatalf(EnvEndpoint, "%s is not an http or https URL without user, query or fragment; write it like %s", shown, hcloud.Endpoint)
+		l.fatalf(EnvEndpoint, "%s is not an http or https URL without user, query or fragment; write it like %s",
+			shown, hcloud.Endpoint)
 		cfg.Token = ""
 	}
 }
@@ -147,7 +151,8 @@ func checkToken(token string) (Secret, error) {
 		return "", errors.New("the file is empty; put the API token in it")
 	}
 	if !httpguts.ValidHeaderFieldValue(token) {
-		return "", errors.New("the token has a line break or control character inside it; give the token alone, on one line")
+		return "", errors.New(
+			"the token has a line break or control character inside it; give the token alone, on one line")
 	}
 	return Secret(token), nil
 }

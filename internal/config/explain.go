@@ -21,9 +21,11 @@ func (l *loader) explained(path string) bool {
 
 // examples holds a value that is valid for each key, in JSON and so in YAML too.
 var examples = map[string]string{
-	"serverType": `"cx23"`, "location": `"fsn1"`, "maxMonthlyCost": "99.5", "maxPriceFactor": "1.5", "utilizationThreshold": "0.5",
+	"serverType": `"cx23"`, "location": `"fsn1"`, "maxMonthlyCost": "99.5",
+	"maxPriceFactor": "1.5", "utilizationThreshold": "0.5",
 	"cpu": `"100m"`, "memory": `"512Mi"`, "ephemeral-storage": `"1Gi"`,
-	"maxAge": `"30d"`, "unhealthyTime": `"10m"`, "unneededTime": `"10m"`, "unreadyTime": `"20m"`, "maxNodeProvisionTime": `"20m"`,
+	"maxAge": `"30d"`, "unhealthyTime": `"10m"`, "unneededTime": `"10m"`,
+	"unreadyTime": `"20m"`, "maxNodeProvisionTime": `"20m"`,
 	"interval":   `"15m"`,
 	"primaryIPs": `"role=egress"`, "labels": `{"role": "edge"}`, "serverLabels": `{"team": "web"}`,
 	"firewalls": `["edge", 102]`, "sshKeys": `["ops", 301]`, "placementGroups": `["spread-1", "spread-2"]`,
@@ -38,15 +40,16 @@ func exampleAt(path string) string {
 }
 
 var shapes = map[reflect.Type]string{
-	reflect.TypeFor[NameOrID]():              "a name or an id",
-	reflect.TypeFor[[]NameOrID]():            "a list of names or ids",
-	reflect.TypeFor[PrimaryIPsConfig]():      "a list of names, ids or addresses, or a label selector",
-	reflect.TypeFor[Duration]():              "a duration",
-	reflect.TypeFor[Secret]():                `text (in YAML, indented below "cloudInit: |")`,
-	reflect.TypeFor[bool]():                  "true or false",
-	reflect.TypeFor[int64]():                 "a whole number",
-	reflect.TypeFor[Taint]():                 `an object with the keys effect, key, value, or "role=edge:NoSchedule"`,
-	reflect.TypeFor[Fallback]():              "one server type, one location, or an object with the keys location, serverType",
+	reflect.TypeFor[NameOrID]():         "a name or an id",
+	reflect.TypeFor[[]NameOrID]():       "a list of names or ids",
+	reflect.TypeFor[PrimaryIPsConfig](): "a list of names, ids or addresses, or a label selector",
+	reflect.TypeFor[Duration]():         "a duration",
+	reflect.TypeFor[Secret]():           `text (in YAML, indented below "cloudInit: |")`,
+	reflect.TypeFor[bool]():             "true or false",
+	reflect.TypeFor[int64]():            "a whole number",
+	reflect.TypeFor[Taint]():            `an object with the keys effect, key, value, or "role=edge:NoSchedule"`,
+	reflect.TypeFor[Fallback](): "one server type, " +
+		"one location, or an object with the keys location, serverType",
 	reflect.TypeFor[AutoFallbacksConfig]():   "true, false, or an object with the keys locations, maxPriceFactor",
 	reflect.TypeFor[map[string]string]():     "an object of strings",
 	reflect.TypeFor[map[string]NodeConfig](): "an object with an entry for each pool name",

@@ -22,9 +22,12 @@ func (l *loader) autoFallbacks(path string, first Choice, written *AutoFallbacks
 	if written == nil || written.Enabled != nil && !*written.Enabled {
 		return nil
 	}
-	auto := &AutoFallbacks{MaxPriceFactor: *cmp.Or(written.MaxPriceFactor, new(defaultMaxPriceFactor)), Where: path + ".autoFallbacks"}
+	auto := &AutoFallbacks{
+		MaxPriceFactor: *cmp.Or(written.MaxPriceFactor, new(defaultMaxPriceFactor)), Where: path + ".autoFallbacks",
+	}
 	if auto.MaxPriceFactor <= 0 {
-		l.fatalf(auto.Where+".maxPriceFactor", "%v is not above zero; give a multiple of the first choice's price, such as 1.5", auto.MaxPriceFactor)
+		l.fatalf(auto.Where+".maxPriceFactor",
+			"%v is not above zero; give a multiple of the first choice's price, such as 1.5", auto.MaxPriceFactor)
 	}
 	for _, location := range written.Locations {
 		location = strings.ToLower(location)
@@ -61,7 +64,8 @@ func (l *loader) choices(path string, first Choice, fallbacks []Fallback) []Choi
 			continue
 		}
 		if hasOffer(choices, choice.Offer) {
-			l.fatalf(choice.Where, "%s in %s is already a choice of this pool; give another serverType or location", choice.ServerType, choice.Location)
+			l.fatalf(choice.Where, "%s in %s is already a choice of this pool; give another serverType or location",
+				choice.ServerType, choice.Location)
 			continue
 		}
 		choices = append(choices, choice)
@@ -79,11 +83,13 @@ func (l *loader) sizes(path string, choices []Choice, serverTypes []string) []Ch
 		switch {
 		case serverType == "":
 		case !ValidLabelValue(serverType):
-			l.fatalf(size.Where, "%s is not one server type; write a list such as %s", quoteShort(serverType, "the value"), examples["sizes"])
+			l.fatalf(size.Where, "%s is not one server type; write a list such as %s",
+				quoteShort(serverType, "the value"), examples["sizes"])
 		case size.Offer == choices[0].Offer:
 			l.fatalf(size.Where, "%s is the pool's own type; list only larger ones", size.ServerType)
 		case hasOffer(choices, size.Offer):
-			l.fatalf(size.Where, "%s in %s is also a fallback; remove the fallback, as the sizes are tried before it", size.ServerType, size.Location)
+			l.fatalf(size.Where, "%s in %s is also a fallback; remove the fallback, as the sizes are tried before it",
+				size.ServerType, size.Location)
 		case hasOffer(sizes, size.Offer):
 			l.fatalf(size.Where, "%s is listed twice; remove one", size.ServerType)
 		default:

@@ -61,7 +61,8 @@ func parseNodeSpec(flag string) (nodeSpec, error) {
 		if i < len(sizes) {
 			size, err := strconv.ParseInt(parts[i], 10, 32) // Sizes are int32 on the wire.
 			if err != nil || size < 0 {
-				return nodeSpec{}, fmt.Errorf("%s %q is not a number of servers; write a whole number from 0", field, parts[i])
+				return nodeSpec{}, fmt.Errorf("%s %q is not a number of servers; write a whole number from 0",
+					field, parts[i])
 			}
 			sizes[i] = int(size)
 		}

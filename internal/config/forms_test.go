@@ -25,10 +25,13 @@ func webPool(t *testing.T, e env) *config.Pool {
 
 func TestLabelAndTaintValuesMayBeNumbersOrBooleans(t *testing.T) {
 	pool := webPool(t, withEntry(`{"labels": {"a": 1.10, "b": true}, "serverLabels": {"c": 0},
-		"taints": [{"key": "d", "value": false, "effect": "NoSchedule"}, "e=1:NoExecute", "example.com/f:NoSchedule"]}`))
+		"taints": [{"key": "d", "value": false, "effect": "NoSchedule"},
+			"e=1:NoExecute", "example.com/f:NoSchedule"]}`))
 	require.Equal(t, map[string]string{"a": "1.10", "b": "true"}, pool.Labels)
 	require.Equal(t, "0", pool.ServerLabels["c"])
-	require.Equal(t, []corev1.Taint{{Key: "d", Value: "false", Effect: "NoSchedule"}, {Key: "e", Value: "1", Effect: "NoExecute"}, {Key: "example.com/f", Effect: "NoSchedule"}}, pool.Taints)
+	require.Equal(t, []corev1.Taint{{
+		Key: "d", Value: "false", Effect: "NoSchedule",
+	}, {Key: "e", Value: "1", Effect: "NoExecute"}, {Key: "example.com/f", Effect: "NoSchedule"}}, pool.Taints)
 }
 
 func TestAnIDPrintedAsAFloatIsThatIDEverywhere(t *testing.T) {
@@ -40,22 +43,28 @@ func TestAnIDPrintedAsAFloatIsThatIDEverywhere(t *testing.T) {
 		for _, name := range []string{"HCLOUD_IMAGE", "HCLOUD_FIREWALL", "HCLOUD_NETWORK", "HCLOUD_SSH_KEY"} {
 			variables[name] = written
 		}
-		entry := `{"cloudInit": "join", "imagesForArch": {"amd64": ID}, "firewalls": [ID], "network": ID, "sshKeys": [ID]}`
+		entry := `{"cloudInit": "join", "imagesForArch": {"amd64": ` +
+			`ID}, "firewalls": [ID], "network": ID, "sshKeys": [ID]}`
 		for _, e := range []env{
 			variables,
 			withEntry(strings.ReplaceAll(entry, "ID", `"`+written+`"`)),
 			yamlFile(t, "nodeConfigs: {Web: "+strings.ReplaceAll(entry, "ID", written)+"}"),
 		} {
 			pool := webPool(t, e)
-			require.Equal(t, []string{want, want, want, want}, []string{pool.AMD64.Value, pool.Firewalls[len(pool.Firewalls)-1].Value, pool.Network.Value, pool.SSHKeys[0].Value})
+			require.Equal(t, []string{want, want, want, want}, []string{
+				pool.AMD64.Value, pool.Firewalls[len(pool.Firewalls)-1].Value,
+				pool.Network.Value, pool.SSHKeys[0].Value,
+			})
 		}
 	}
 }
 
 func TestAnOmittedLabelTakesItsBetaTwinWithIt(t *testing.T) {
-	pool := webPool(t, withEntry(`{"omitLabels": ["topology.kubernetes.io/zone", "csi.hetzner.cloud/location", "beta.kubernetes.io/os", ""]}`))
+	pool := webPool(t, withEntry(
+		`{"omitLabels": ["topology.kubernetes.io/zone", "csi.hetzner.cloud/location", "beta.kubernetes.io/os", ""]}`))
 	require.ElementsMatch(t, []string{
-		corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, "csi.hetzner.cloud/location", "beta.kubernetes.io/os",
+		corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone,
+		"csi.hetzner.cloud/location", "beta.kubernetes.io/os",
 	}, pool.OmitLabels)
 }
 
@@ -64,7 +73,8 @@ func TestUserDataThatIsNotUTF8BlocksThePool(t *testing.T) {
 		"gzip":                  legacy("\x1f\x8b\x08" + secret),
 		"UTF-16":                legacy("\xff\xfe#\x00"),
 		"UTF-16 without a mark": legacy("#\x00c\x00"),
-		"binary in YAML":        yamlFile(t, "{imagesForArch: {amd64: 1}, nodeConfigs: {Web: {cloudInit: !!binary H4sI}}}"),
+		"binary in YAML": yamlFile(t,
+			"{imagesForArch: {amd64: 1}, nodeConfigs: {Web: {cloudInit: !!binary H4sI}}}"),
 	} {
 		cfg, problems := load(e, web)
 		require.NoError(t, problems.Err(true), name)
@@ -81,16 +91,32 @@ func TestLikelyMistakesGetANoticeAndStillStartWhenStrict(t *testing.T) {
 		env   env
 		nodes []string
 	}{
-		`nodeConfigs.Web.cloudInit: pool "Web" has no user data`:     {env: withEntry(`{"cloudInit": " \n"}`)},
-		"is not YAML (at or after line 3 of the user data)":          {env: legacy("#cloud-config\nruncmd:\n\t- " + secret)},
-		"cloudInit: starts with #cloud-config but is not YAML, so":   {env: withEntry(`{"cloudInit": "#cloud-config\ntoken: *` + secret + `"}`)},
-		`write {"key": "a", "value": "b", "effect": "NoExecute"}`:    {env: withEntry(`{"taints": [{"key": "a", "value": "b:NoExecute"}]}`)},
-		`write {"key": "a", "value": "", "effect": "NoSchedule"}`:    {env: withEntry(`{"taints": [{"key": "a:NoSchedule"}]}`)},
-		"taints[0]: has no effect":                                   {env: withEntry(`{"taints": [{"key": "a"}]}`)},
-		"reserved.memory: 1500m counts thousandths of a byte":        {env: withEntry(`{"reserved": {"memory": "1500m", "cpu": "1m"}}`)},
-		"reserved.ephemeral-storage: 0.5 is less than one byte":      {env: withEntry(`{"reserved": {"ephemeral-storage": 0.5, "memory": 0}}`)},
-		"the max of its pools (a, b) adds up to 101":                 {shared, []string{"0:100:cx23:fsn1:a", "0:1:cx23:fsn1:b"}},
-		"--enforce-node-group-min-size; pools with a min above 0: a": {shared, []string{"1:50:cx23:fsn1:a", "0:50:cx23:fsn1:b"}},
+		`nodeConfigs.Web.cloudInit: pool "Web" has no user data`: {env: withEntry(`{"cloudInit": " \n"}`)},
+		"is not YAML (at or after line 3 of the user data)": {
+			env: legacy("#cloud-config\nruncmd:\n\t- " + secret),
+		},
+		"cloudInit: starts with #cloud-config but is not YAML, so": {
+			env: withEntry(`{"cloudInit": "#cloud-config\ntoken: *` + secret + `"}`),
+		},
+		`write {"key": "a", "value": "b", "effect": "NoExecute"}`: {
+			env: withEntry(`{"taints": [{"key": "a", "value": "b:NoExecute"}]}`),
+		},
+		`write {"key": "a", "value": "", "effect": "NoSchedule"}`: {
+			env: withEntry(`{"taints": [{"key": "a:NoSchedule"}]}`),
+		},
+		"taints[0]: has no effect": {env: withEntry(`{"taints": [{"key": "a"}]}`)},
+		"reserved.memory: 1500m counts thousandths of a byte": {
+			env: withEntry(`{"reserved": {"memory": "1500m", "cpu": "1m"}}`),
+		},
+		"reserved.ephemeral-storage: 0.5 is less than one byte": {
+			env: withEntry(`{"reserved": {"ephemeral-storage": 0.5, "memory": 0}}`),
+		},
+		"the max of its pools (a, b) adds up to 101": {
+			shared, []string{"0:100:cx23:fsn1:a", "0:1:cx23:fsn1:b"},
+		},
+		"--enforce-node-group-min-size; pools with a min above 0: a": {
+			shared, []string{"1:50:cx23:fsn1:a", "0:50:cx23:fsn1:b"},
+		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			if tc.nodes == nil {

@@ -82,7 +82,8 @@ func (c ClusterConfig) checkPlacementGroups() error {
 		names.Insert(entry.PlacementGroup).Insert(entry.PlacementGroups...)
 	}
 	if len(names)-1 > maxPlacementGroupNames {
-		return fmt.Errorf("the pools name more placement groups than the limit of %d; use fewer", maxPlacementGroupNames)
+		return fmt.Errorf("the pools name more placement groups than the limit of %d; use fewer",
+			maxPlacementGroupNames)
 	}
 	return nil
 }

@@ -38,8 +38,9 @@ func largeConfigs() map[string]sample {
 	return map[string]sample{
 		"JSON": asJSON(entries(1000, `{"cloudInit": "#cloud-config\nruncmd:\n`+strings.Repeat(script+`\n`, 250)+
 			`", "labels": {"a": "b", "c": "d"}, "taints": ["a=b:NoSchedule"], "fallbacks": `+fallbacks+"}")),
-		"YAML":         asYAML("imagesForArch: {amd64: 1}\nnodeConfigs:\n" + numbered(1000, "  p§:\n"+block+rest)),
-		"YAML anchors": asYAML("imagesForArch: {amd64: 1}\nx-pool: &pool\n" + block + rest + "nodeConfigs:\n" + numbered(1000, "  p§: {<<: *pool}\n")),
+		"YAML": asYAML("imagesForArch: {amd64: 1}\nnodeConfigs:\n" + numbered(1000, "  p§:\n"+block+rest)),
+		"YAML anchors": asYAML("imagesForArch: {amd64: 1}\nx-pool: &pool\n" +
+			block + rest + "nodeConfigs:\n" + numbered(1000, "  p§: {<<: *pool}\n")),
 	}
 }
 
@@ -69,10 +70,12 @@ func oversizedConfigs() map[string]sample {
 		"exceeded max depth":                          asJSON(`{"a": ` + strings.Repeat("[", 500_000)),
 		"the config has more than the limit of 70000": asJSON("{" + numbered(400_000, `"k§": 1,`) + "}"),
 		"more than the limit of 70000 values":         shared("{firewalls: [" + numbered(100, "§,") + "]}"),
-		"in YAML write user data as a block":          asYAML("k: |\n  text\na: [" + strings.Repeat("a,", 500_000) + "]"),
-		"nodeConfigs: 1001 entries are more than":     asJSON(entries(1001, "{}")),
-		"p0.fallbacks: 101 items are more than":       asJSON(entries(1, `{"fallbacks": [`+numbered(101, "{},")+"]}")),
-		"cpu: the value has 513 bytes":                asJSON(entries(1, `{"reserved": {"cpu": `+numbered(513, "9")+"}}")),
+		"in YAML write user data as a block": asYAML(
+			"k: |\n  text\na: [" + strings.Repeat("a,", 500_000) + "]"),
+		"nodeConfigs: 1001 entries are more than": asJSON(entries(1001, "{}")),
+		"p0.fallbacks: 101 items are more than":   asJSON(entries(1, `{"fallbacks": [`+numbered(101, "{},")+"]}")),
+		"cpu: the value has 513 bytes": asJSON(
+			entries(1, `{"reserved": {"cpu": `+numbered(513, "9")+"}}")),
 		"the key is longer than the limit of 512":     asJSON(entries(1, `{"labels": {"`+numbered(513, "k")+`": 1}}`)),
 		"more placement groups than the limit of 100": asJSON(entries(101, `{"placementGroup": "g§"}`)),
 		"written out, the config is larger than":      shared("{cloudInit: " + strings.Repeat("x", 1<<20) + "}"),
@@ -96,13 +99,17 @@ func TestAConfigPastALimitGetsOneShortRefusal(t *testing.T) {
 func TestAFloodOfWarningsIsCutShortAndHidesNoError(t *testing.T) {
 	_, problems := load(withEntry("{"+numbered(900, `"`+strings.Repeat("k", 10)+`§": 1,`)+`"maxPods": 0}`), web)
 	require.Len(t, problems, 52)
-	require.Equal(t, config.Problem{Severity: config.Warning, Where: "and more", Message: "only the first 50 of this kind are shown"}, problems[50])
+	require.Equal(t, config.Problem{
+		Severity: config.Warning, Where: "and more", Message: "only the first 50 of this kind are shown",
+	}, problems[50])
 	require.ErrorContains(t, problems.Err(false), "leaves room for no pod")
 }
 
 func BenchmarkLoad(b *testing.B) {
 	flags := thousandFlags()
-	for outcome, samples := range map[string]map[string]sample{"loaded": largeConfigs(), "refused": oversizedConfigs()} {
+	for outcome, samples := range map[string]map[string]sample{
+		"loaded": largeConfigs(), "refused": oversizedConfigs(),
+	} {
 		for name, s := range samples {
 			b.Run(outcome+"/"+name, func(b *testing.B) {
 				e := namedFile(b, s.name, s.text)

@@ -24,21 +24,25 @@ func (l *loader) nodeLabels(path string, written map[string]string, pool *Pool) 
 		switch other := pool.contradiction(key, strings.ToLower(value)); {
 		case other != "" && !slices.Contains(pool.OmitLabels, key):
 			delete(labels, key)
-			l.noticef(where, "%s is not true of %s, so each choice's own value applies; remove the label", quoteShort(value, "the value"), other)
+			l.noticef(where, "%s is not true of %s, so each choice's own value applies; remove the label",
+				quoteShort(value, "the value"), other)
 		case len(content.IsLabelKey(key)) > 0:
-			l.noticef(where, "Kubernetes refuses this label's key, so no Node can carry it; write [prefix/]name, and for the name %s", labelValueRule)
+			l.noticef(where, "Kubernetes refuses this label's key, so no Node can carry it; "+
+				"write [prefix/]name, and for the name %s", labelValueRule)
 		case !ValidLabelValue(value):
-			l.noticef(where, "Kubernetes refuses %s as a label's value, so no Node can carry it; %s", quoteShort(value, "this text"), labelValueRule)
+			l.noticef(where, "Kubernetes refuses %s as a label's value, so no Node can carry it; %s",
+				quoteShort(value, "this text"), labelValueRule)
 		}
 	}
 	return labels
 }
 
-// contradiction names a server that the pool may buy and for which a built-in label's value would be wrong, or returns "".
-// A value that is no name of Hetzner's, such as the region eu-central, may be true of every choice.
+// contradiction names a server that the pool may buy and for which a built-in label's value would be wrong, or returns
+// "". A value that is no name of Hetzner's, such as the region eu-central, may be true of every choice.
 func (p *Pool) contradiction(key, value string) string {
 	switch key {
-	case corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, CSILocationLabel:
+	case corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion,
+		corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, CSILocationLabel:
 		if name := locationName.FindStringSubmatch(value); name != nil {
 			return p.otherLocation(name[1])
 		}

@@ -61,7 +61,8 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 	pool.Reserved = l.reserved(path, entry.Reserved)
 	pool.MaxPods = *cmp.Or(entry.MaxPods, &pool.MaxPods)
 	if pool.MaxPods < 1 {
-		l.fatalf(path+".maxPods", "%d leaves room for no pod; give the kubelet's limit, or remove the key for %d", pool.MaxPods, defaultMaxPods)
+		l.fatalf(path+".maxPods", "%d leaves room for no pod; give the kubelet's limit, or remove the key for %d",
+			pool.MaxPods, defaultMaxPods)
 	}
 
 	pool.Replace = l.replace(path+".replace", entry.Replace)
@@ -144,7 +145,8 @@ func (l *loader) findBlockers(pool *Pool, path string, file clusterFile) {
 	} else {
 		l.checkUserData(pool, path+".cloudInit")
 	}
-	if pool.AMD64.Value == "" && pool.ARM64.Value == "" && !l.explained(path+".imagesForArch") && !l.explained("imagesForArch") {
+	if pool.AMD64.Value == "" && pool.ARM64.Value == "" &&
+		!l.explained(path+".imagesForArch") && !l.explained("imagesForArch") {
 		pool.blockf("imagesForArch", "it has no image; set imagesForArch.amd64 or imagesForArch.arm64")
 	}
 	pool.checkServerLabels(path + ".serverLabels")
@@ -159,12 +161,14 @@ func (l *loader) checkExposure(pools []*Pool) {
 	for _, pool := range pools {
 		public := pool.PublicIPv4 || pool.PublicIPv6
 		// With firewallSync, the lack of firewalls has its own notice.
-		if public && len(pool.Firewalls) == 0 && pool.Max > 0 && pool.FirewallSync == "" && !l.explained("nodeConfigs."+pool.Name+".firewalls") {
+		if public && len(pool.Firewalls) == 0 && pool.Max > 0 && pool.FirewallSync == "" &&
+			!l.explained("nodeConfigs."+pool.Name+".firewalls") {
 			exposed = append(exposed, pool.Name)
 		}
 	}
 	if len(exposed) > 0 {
-		l.noticef(EnvFirewall, "new servers of %s get a public address and no firewall, unless one applies by a label selector; set this variable, or the pool's firewalls",
+		l.noticef(EnvFirewall, "new servers of %s get a public address and no firewall, "+
+			"unless one applies by a label selector; set this variable, or the pool's firewalls",
 			Listed(exposed))
 	}
 }
@@ -176,10 +180,12 @@ func (p *Pool) checkServerLabels(path string) {
 		case len(p.Blockers) >= enoughReasons:
 			return
 		case !ValidLabelKey(key):
-			p.blockf(path, "%q cannot be a server label's key; write [prefix/]name, outside %s, and for the name %s", key, reservedLabelPrefix, labelValueRule)
+			p.blockf(path, "%q cannot be a server label's key; write [prefix/]name, outside %s, and for the name %s",
+				key, reservedLabelPrefix, labelValueRule)
 		case ValidLabelValue(value):
 		case key == PoolLabel:
-			p.blockf(p.Choices[0].Where, "its name cannot be the value of the server label %s; %s", PoolLabel, labelValueRule)
+			p.blockf(p.Choices[0].Where, "its name cannot be the value of the server label %s; %s",
+				PoolLabel, labelValueRule)
 		default:
 			p.blockf(path+"."+key, "%q cannot be a server label's value; %s", value, labelValueRule)
 		}

@@ -62,7 +62,9 @@ func (ps *Problems) Addf(severity Severity, where, format string, args ...any) {
 	switch p := (Problem{severity, where, fmt.Sprintf(format, args...)}); {
 	case slices.Contains(*ps, p):
 	case count == maxProblems:
-		*ps = append(*ps, Problem{severity, "and more", fmt.Sprintf("only the first %d of this kind are shown", maxProblems)})
+		*ps = append(*ps, Problem{
+			severity, "and more", fmt.Sprintf("only the first %d of this kind are shown", maxProblems),
+		})
 	default:
 		*ps = append(*ps, p)
 	}

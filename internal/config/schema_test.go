@@ -18,22 +18,27 @@ const schemaPath = "../../schema/cluster-config.schema.json"
 var update = flag.Bool("update", false, "rewrite the JSON Schema")
 
 func generateSchema(t *testing.T) *jsonschema.Schema {
-	schema, err := jsonschema.For[config.ClusterConfig](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[config.NameOrID](): {Types: []string{"string", "integer"}},
-		reflect.TypeFor[config.Quantity](): {Types: []string{"string", "number"}},
-		reflect.TypeFor[config.Share]():    {Types: []string{"number", "string"}, Pattern: "^[0-9.]+ ?%$"},
-		reflect.TypeFor[config.Secret]():   {Type: "string"},
-		reflect.TypeFor[config.PrimaryIPsConfig](): {
-			Types: []string{"string", "array"}, Items: &jsonschema.Schema{Types: []string{"string", "integer"}},
-		},
-	}})
+	schema, err := jsonschema.For[config.ClusterConfig](
+		&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+			reflect.TypeFor[config.NameOrID](): {Types: []string{"string", "integer"}},
+			reflect.TypeFor[config.Quantity](): {Types: []string{"string", "number"}},
+			reflect.TypeFor[config.Share]():    {Types: []string{"number", "string"}, Pattern: "^[0-9.]+ ?%$"},
+			reflect.TypeFor[config.Secret]():   {Type: "string"},
+			reflect.TypeFor[config.PrimaryIPsConfig](): {
+				Types: []string{"string", "array"}, Items: &jsonschema.Schema{Types: []string{"string", "integer"}},
+			},
+		}})
 	require.NoError(t, err)
 	pool, scalar := schema.Properties["nodeConfigs"].AdditionalProperties, []string{"string", "number", "boolean"}
 	taint := pool.Properties["taints"].Items
-	for _, value := range []*jsonschema.Schema{pool.Properties["labels"].AdditionalProperties, pool.Properties["serverLabels"].AdditionalProperties, taint.Properties["value"]} {
+	for _, value := range []*jsonschema.Schema{
+		pool.Properties["labels"].AdditionalProperties,
+		pool.Properties["serverLabels"].AdditionalProperties, taint.Properties["value"],
+	} {
 		value.Type, value.Types = "", scalar
 	}
-	taint.Type, taint.Types, taint.Pattern = "", []string{"object", "string"}, "^[^:,]+:(NoSchedule|PreferNoSchedule|NoExecute)$"
+	taint.Type, taint.Types, taint.Pattern = "", []string{"object", "string"},
+		"^[^:,]+:(NoSchedule|PreferNoSchedule|NoExecute)$"
 	pool.Properties["firewallSync"].Enum = []any{"add", "exact", "off"}
 	reason := pool.Properties["replace"].Properties["when"].Items
 	for _, value := range config.ReplaceReasons {
@@ -46,7 +51,8 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	auto := pool.Properties["autoFallbacks"]
 	auto.Types = append(auto.Types, "boolean")
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "hetzner-autoscaler cluster config"
-	schema.Description = "The clean form. The provider also accepts keys in any letter case, quoted numbers and booleans, one item without its list, and null or empty values."
+	schema.Description = "The clean form. The provider also accepts keys in any letter case, " +
+		"quoted numbers and booleans, one item without its list, and null or empty values."
 	return schema
 }
 
@@ -70,15 +76,24 @@ func TestSchemaAcceptsTheExampleAndCatchesMistakes(t *testing.T) {
 	for text, valid := range map[string]bool{
 		string(example): true,
 		clean:           true,
-		`{"nodeConfigs": {"web": {"firewalls": [102], "reserved": {"cpu": 0.5}}}}`:                                         true,
-		`{"nodeConfigs": {"web": {"labels": {"a": 1}, "taints": ["a=b:NoSchedule", {"key": "a", "value": true}]}}}`:        true,
-		`{"nodeConfigs": {"web": {"taints": ["a=b"]}}}`:                                                                    false,
-		`{"nodeConfigs": {"web": {"max": 3, "autoFallbacks": {}, "firewallSync": "add", "replace": {"when": ["image"]}}}}`: true,
-		`{"nodeConfigs": {"web": {"autoFallbacks": true, "fallbacks": ["cpx32"], "replace": {"when": "image"}}}}`:          true,
-		`{"nodeConfigs": {"web": {"scaleDown": {"utilizationThreshold": "50%"}}}}`:                                         true,
-		`{"nodeConfigs": {"web": {"replace": {"when": ["age"]}}}}`:                                                         false,
-		`{"nodeConfigs": {"web": {"firewall": ["edge"]}}}`:                                                                 false,
-		`{"nodeConfigs": {"web": {"labels": ["a=b"]}}}`:                                                                    false,
+		`{"nodeConfigs": {"web": {"firewalls": [102], "reserved": ` +
+			`{"cpu": 0.5}}}}`: true,
+		`{"nodeConfigs": {"web": {"labels": {"a": 1}, "taints": ` +
+			`["a=b:NoSchedule", {"key": "a", "value": true}]}}}`: true,
+		`{"nodeConfigs": {"web": {"taints": ` +
+			`["a=b"]}}}`: false,
+		`{"nodeConfigs": {"web": {"max": 3, "autoFallbacks": ` +
+			`{}, "firewallSync": "add", "replace": {"when": ["image"]}}}}`: true,
+		`{"nodeConfigs": {"web": {"autoFallbacks": true, "fallbacks": ` +
+			`["cpx32"], "replace": {"when": "image"}}}}`: true,
+		`{"nodeConfigs": {"web": {"scaleDown": ` +
+			`{"utilizationThreshold": "50%"}}}}`: true,
+		`{"nodeConfigs": {"web": {"replace": {"when": ` +
+			`["age"]}}}}`: false,
+		`{"nodeConfigs": {"web": {"firewall": ` +
+			`["edge"]}}}`: false,
+		`{"nodeConfigs": {"web": {"labels": ` +
+			`["a=b"]}}}`: false,
 	} {
 		var document any // The validator takes JSON of any shape.
 		require.NoError(t, json.Unmarshal([]byte(text), &document))

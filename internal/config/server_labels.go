@@ -20,7 +20,8 @@ const (
 	UserDataVersionLabel = "hcloud/user-data-version"
 	// ReplacesLabel holds the id of the server that this one was created to replace.
 	ReplacesLabel = "hcloud/replaces"
-	// ReplacementFailedLabel marks a server whose replacement never became Ready. It holds that replacement's image and user data hash.
+	// ReplacementFailedLabel marks a server whose replacement never became Ready.
+	// It holds that replacement's image and user data hash.
 	ReplacementFailedLabel = "hcloud/replacement-failed"
 	// NotDrainedLabel marks a server whose replacement was given up. It holds how often, and when.
 	NotDrainedLabel = "hcloud/not-drained"
@@ -30,7 +31,8 @@ const (
 	OversizedLabel = "hcloud/oversized"
 	// FailedImageLabel names an image whose servers never became Ready, how often and when, and its stand-in.
 	FailedImageLabel = "hcloud/failed-image"
-	// TriedLabelPrefix is followed by a type and a location. The label holds how often such a replacement was bought, and when.
+	// TriedLabelPrefix is followed by a type and a location.
+	// The label holds how often such a replacement was bought, and when.
 	TriedLabelPrefix = "hcloud/tried_"
 )
 

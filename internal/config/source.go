@@ -31,12 +31,14 @@ func (l *loader) clusterConfig(cfg *Config) clusterFile {
 	)
 	switch encoded, path := l.env(EnvClusterConfig), l.env(EnvClusterConfigFile); {
 	case strings.HasPrefix(encoded, "{"):
-		where, err = EnvClusterConfig, fmt.Errorf("the value is plain JSON; encode it with base64, or put it in a file and set %s", EnvClusterConfigFile)
+		where, err = EnvClusterConfig, fmt.Errorf(
+			"the value is plain JSON; encode it with base64, or put it in a file and set %s", EnvClusterConfigFile)
 	case encoded != "":
 		where = EnvClusterConfig
 		raw, err = fromBase64(encoded)
 		if err != nil && !errors.Is(err, errTooLarge) {
-			err = fmt.Errorf("%w if it is JSON, or give the path of a JSON or YAML file in %s", err, EnvClusterConfigFile)
+			err = fmt.Errorf("%w if it is JSON, or give the path of a JSON or YAML file in %s",
+				err, EnvClusterConfigFile)
 		}
 	case path != "":
 		where = EnvClusterConfigFile
@@ -45,7 +47,8 @@ func (l *loader) clusterConfig(cfg *Config) clusterFile {
 	case l.env(EnvCloudInit) != "":
 		return l.legacyConfig()
 	default:
-		where, err = EnvClusterConfigFile, fmt.Errorf("not set; set it to the path of the cluster config, or set %s or %s", EnvClusterConfig, EnvCloudInit)
+		where, err = EnvClusterConfigFile, fmt.Errorf(
+			"not set; set it to the path of the cluster config, or set %s or %s", EnvClusterConfig, EnvCloudInit)
 	}
 
 	var file clusterFile

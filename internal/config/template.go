@@ -19,7 +19,9 @@ const (
 	BetaArchLabel    = "beta.kubernetes.io/arch"
 )
 
-var taintEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+var taintEffects = []corev1.TaintEffect{
+	corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute,
+}
 
 // omittableLabels maps each built-in template label that a Node may lack to
 // its beta twin, which is set or left out with it.
@@ -45,7 +47,8 @@ func (l *loader) omitLabels(path string, written []string) []string {
 		case known || slices.Contains(twins, key):
 			omitted = append(omitted, key)
 		default:
-			l.warnf(fmt.Sprintf("%s.omitLabels[%d]", path, i), "%q is not a built-in label that can be left out; those are %s",
+			l.warnf(fmt.Sprintf("%s.omitLabels[%d]", path, i),
+				"%q is not a built-in label that can be left out; those are %s",
 				key, Listed(slices.Collect(maps.Keys(omittableLabels))))
 		}
 	}
@@ -78,7 +81,8 @@ func (l *loader) taints(path string, written []Taint) []corev1.Taint {
 		}
 		switch meant, joined := parseTaint(strings.TrimSuffix(t.Key+"="+t.Value, "=")); {
 		case joined:
-			l.noticef(where, `its effect is inside its value or key, so it is not the Node's taint; write {"key": %q, "value": %q, "effect": %q}`,
+			l.noticef(where, `its effect is inside its value or key, so it is not the Node's taint; `+
+				`write {"key": %q, "value": %q, "effect": %q}`,
 				meant.Key, meant.Value, meant.Effect)
 		case t.Key != "" && len(content.IsLabelKey(t.Key)) > 0 || !ValidLabelValue(t.Value):
 			l.noticef(where, "Kubernetes refuses its key or value, so no Node can carry it; %s", labelValueRule)

@@ -30,7 +30,8 @@ func DigestFile(path string) (Digest, error) {
 func readLimited(path, contentVariable string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the file: %w; this variable takes a path, and the content itself goes in %s", withoutPath(err), contentVariable)
+		return nil, fmt.Errorf("cannot open the file: %w; "+
+			"this variable takes a path, and the content itself goes in %s", withoutPath(err), contentVariable)
 	}
 	defer f.Close()
 	raw, err := io.ReadAll(io.LimitReader(f, maxConfigBytes+1))
@@ -59,7 +60,8 @@ func toUTF8(raw []byte) ([]byte, error) {
 }
 
 func placeAfter(text []byte) string {
-	return fmt.Sprintf("line %d, column %d", bytes.Count(text, []byte("\n"))+1, len(text)-bytes.LastIndexByte(text, '\n'))
+	return fmt.Sprintf("line %d, column %d",
+		bytes.Count(text, []byte("\n"))+1, len(text)-bytes.LastIndexByte(text, '\n'))
 }
 
 func fromBase64(text string) ([]byte, error) {

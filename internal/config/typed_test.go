@@ -19,7 +19,8 @@ func yamlEntry(t *testing.T, lines string) env {
 	if !strings.Contains(lines, "cloudInit:") {
 		lines += "\ncloudInit: join"
 	}
-	return yamlFile(t, "imagesForArch: {amd64: 1}\nnodeConfigs:\n  Web:\n    "+strings.ReplaceAll(lines, "\n", "\n    ")+"\n")
+	return yamlFile(t,
+		"imagesForArch: {amd64: 1}\nnodeConfigs:\n  Web:\n    "+strings.ReplaceAll(lines, "\n", "\n    ")+"\n")
 }
 
 // onlyProblem requires that there is one, and returns it with its severity.
@@ -33,24 +34,28 @@ func onlyProblem(t *testing.T, e env, nodes ...string) string {
 
 func TestAShortFormMeansWhatTheLongOneDoes(t *testing.T) {
 	for short, long := range map[string]string{
-		"replace: {when: image}":                               "replace: {when: [image]}",
-		"replace: {maxAge: 9d, windows: 'Sat,Sun 01:00-2:00'}": "replace: {maxAge: 9d, windows: ['Sat,Sun 01:00-2:00']}",
-		"fallbacks: [CPX32, nbg1, {location: hel1}]":           "fallbacks: [{serverType: cpx32}, {location: nbg1}, {location: hel1}]",
-		"fallbacks: cpx32":                                     "fallbacks: [{serverType: cpx32}]",
-		"firewalls: 102":                                       "firewalls: [102]",
-		"taints: a=b:NoSchedule":                               "taints: [a=b:NoSchedule]",
-		"autoFallbacks: yes":                                   "autoFallbacks: {}",
-		"autoFallbacks: off":                                   "autoFallbacks: null",
-		"scaleDown: {utilizationThreshold: 35%}":               "scaleDown: {utilizationThreshold: 0.35}",
-		"scaleDown: {utilizationThreshold: 50 %}":              "scaleDown: {utilizationThreshold: 0.5}",
+		"replace: {when: image}": "replace: {when: [image]}",
+		"replace: {maxAge: 9d, windows: 'Sat,Sun 01:00-2:00'}": "replace: {maxAge: " +
+			"9d, windows: ['Sat,Sun 01:00-2:00']}",
+		"fallbacks: [CPX32, nbg1, {location: hel1}]": "fallbacks: " +
+			"[{serverType: cpx32}, {location: nbg1}, {location: hel1}]",
+		"fallbacks: cpx32":                        "fallbacks: [{serverType: cpx32}]",
+		"firewalls: 102":                          "firewalls: [102]",
+		"taints: a=b:NoSchedule":                  "taints: [a=b:NoSchedule]",
+		"autoFallbacks: yes":                      "autoFallbacks: {}",
+		"autoFallbacks: off":                      "autoFallbacks: null",
+		"scaleDown: {utilizationThreshold: 35%}":  "scaleDown: {utilizationThreshold: 0.35}",
+		"scaleDown: {utilizationThreshold: 50 %}": "scaleDown: {utilizationThreshold: 0.5}",
 	} {
 		require.Equal(t, webPool(t, yamlEntry(t, long)), webPool(t, yamlEntry(t, short)), short)
 	}
 }
 
 func TestSizesAndAddressesAreReadWithTheirPlace(t *testing.T) {
-	pool := webPool(t, yamlEntry(t, "sizes: [CX43, cx53]\nfallbacks: [{serverType: cx43, location: nbg1}]\nprimaryIPs: role in (a,b),!old"))
-	require.Equal(t, "[{{cx43 fsn1} nodeConfigs.Web.sizes[0]} {{cx53 fsn1} nodeConfigs.Web.sizes[1]}]", fmt.Sprint(pool.Sizes))
+	pool := webPool(t, yamlEntry(t,
+		"sizes: [CX43, cx53]\nfallbacks: [{serverType: cx43, location: nbg1}]\nprimaryIPs: role in (a,b),!old"))
+	require.Equal(t, "[{{cx43 fsn1} nodeConfigs.Web.sizes[0]} {{cx53 fsn1} nodeConfigs.Web.sizes[1]}]",
+		fmt.Sprint(pool.Sizes))
 	require.Equal(t, config.Ref{Value: "role in (a,b),!old", Where: "nodeConfigs.Web.primaryIPs"}, pool.PrimaryIPs.Ref)
 }
 
@@ -96,8 +101,10 @@ func TestAPoolWhoseUserDataCannotWorkCannotGrow(t *testing.T) {
 
 func TestUserDataThatMayWorkGetsNoNotice(t *testing.T) {
 	for _, data := range []string{
-		"#cloud-config\n", "#cloud-config for workers\nruncmd: [a]\n", "#!/bin/bash -eu\n/opt/join.sh", "#!/usr/bin/env bash\njoin",
-		"#include https://example.com/a.yaml", "# A Talos worker\nversion: v1alpha1", `{"ignition": {"version": "3.4.0"}}`, encode("#!/bin/sh\njoin"),
+		"#cloud-config\n", "#cloud-config for workers\nruncmd: [a]\n",
+		"#!/bin/bash -eu\n/opt/join.sh", "#!/usr/bin/env bash\njoin",
+		"#include https://example.com/a.yaml", "# A Talos worker\nversion: v1alpha1",
+		`{"ignition": {"version": "3.4.0"}}`, encode("#!/bin/sh\njoin"),
 	} {
 		require.EqualValues(t, data, webPool(t, legacy(data)).UserData)
 	}
@@ -117,15 +124,18 @@ func TestAFileThatOnlyWrapsAConfigGetsOneMessage(t *testing.T) {
 		{manifest, nil, "^error: .* whole Kubernetes manifest"},
 		{manifest, []string{web}, "^error: .* whole Kubernetes manifest"},
 		{"pools: {a: {max: 1}}\nclusterConfig: {}", nil, "^error: .* the chart's values"},
-		{"imagesForArch: {amd64: 1}\nnodeConfigs: {Web: {cloudInit: " + encrypted + "}}" + sops, []string{web}, "^error: .* encrypted by SOPS"},
-		{"nodeConfigs: {a: {serverType: " + encrypted + ", location: " + encrypted + ", max: " + encrypted + "}}" + sops, nil, "^error: .* encrypted by SOPS"},
+		{"imagesForArch: {amd64: 1}\nnodeConfigs: {Web: {cloudInit: " + encrypted +
+			"}}" + sops, []string{web}, "^error: .* encrypted by SOPS"},
+		{"nodeConfigs: {a: {serverType: " + encrypted + ", location: " + encrypted +
+			", max: " + encrypted + "}}" + sops, nil, "^error: .* encrypted by SOPS"},
 	} {
 		require.Regexp(t, c.want, onlyProblem(t, yamlFile(t, c.file), c.nodes...))
 	}
 }
 
 func TestALabelYieldsOnlyToAChoiceThatContradictsIt(t *testing.T) {
-	const region, zone, instanceType = "topology.kubernetes.io/region", "topology.kubernetes.io/zone", "node.kubernetes.io/instance-type"
+	const region, zone = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
+	const instanceType = "node.kubernetes.io/instance-type"
 	for _, c := range []struct{ key, value, keys, contradiction string }{
 		{region, "fsn1", "fallbacks: [hel1]", "a server in hel1"},
 		{region, "nbg1", "", "a server in fsn1"},
@@ -153,10 +163,12 @@ func TestALabelYieldsOnlyToAChoiceThatContradictsIt(t *testing.T) {
 }
 
 func TestPublicPoolsWithoutAFirewallShareOneNotice(t *testing.T) {
-	e := withEntries(`"a": {}, "b": {"publicIPv4": false}, "private": {"publicIPv4": false, "publicIPv6": false}, "guarded": {"firewalls": [1]}`)
+	e := withEntries(`"a": {}, "b": {"publicIPv4": false}, "private": ` +
+		`{"publicIPv4": false, "publicIPv6": false}, "guarded": {"firewalls": [1]}`)
 	e["HCLOUD_FIREWALL"] = ""
 	nodes := strings.Fields("0:1:cx23:fsn1:a 0:1:cx23:fsn1:b 0:1:cx23:fsn1:private 0:1:cx23:fsn1:guarded")
-	require.Contains(t, onlyProblem(t, e, nodes...), "notice: HCLOUD_FIREWALL: new servers of a, b get a public address and no firewall")
+	require.Contains(t, onlyProblem(t, e, nodes...),
+		"notice: HCLOUD_FIREWALL: new servers of a, b get a public address and no firewall")
 }
 
 func TestTheExampleInAnErrorIsValidForItsKeyAndFormat(t *testing.T) {
@@ -168,7 +180,9 @@ func TestTheExampleInAnErrorIsValidForItsKeyAndFormat(t *testing.T) {
 		"when":                                          `{"replace": {%s}}`,
 	}
 	// Those two belong to a definition, where the flag that this test gives would win.
-	for _, key := range slices.DeleteFunc(slices.Collect(maps.Keys(config.Examples)), func(key string) bool { return key == "serverType" || key == "location" }) {
+	for _, key := range slices.DeleteFunc(slices.Collect(maps.Keys(config.Examples)), func(key string) bool {
+		return key == "serverType" || key == "location"
+	}) {
 		entry := "{%s}"
 		for keys, parent := range parents {
 			if slices.Contains(strings.Fields(keys), key) {
@@ -188,10 +202,12 @@ func TestTheExampleInAnErrorIsValidForItsKeyAndFormat(t *testing.T) {
 		webPool(t, yamlEntry(t, "<<: "+mended))
 	}
 	require.Contains(t, onlyProblem(t, withEntry(`{"replace": {"maxAge": 30}}`), web), `such as "30d"`)
-	require.Contains(t, onlyProblem(t, yamlEntry(t, "cloudInit:\n  runcmd: ["+secret+"]"), web), `indented below "cloudInit: |"`)
+	require.Contains(t, onlyProblem(t, yamlEntry(t, "cloudInit:\n  runcmd: ["+secret+"]"), web),
+		`indented below "cloudInit: |"`)
 }
 
 func TestWhatIsPastedFromAPageNamesItsCause(t *testing.T) {
-	require.Contains(t, onlyProblem(t, yamlEntry(t, "labels:\n  role:\u00a0web"), web), "no-break space after its colon")
+	require.Contains(t, onlyProblem(t, yamlEntry(t, "labels:\n  role:\u00a0web"), web),
+		"no-break space after its colon")
 	require.Contains(t, onlyProblem(t, yamlFile(t, "```yaml\nnodeConfigs: {}\n```\n"), web), "Markdown code block")
 }

@@ -39,7 +39,8 @@ const (
 
 // ReplaceReasons are all the values of replace.when.
 var ReplaceReasons = []ReplaceReason{
-	ReplaceFallback, ReplaceImage, ReplaceCloudInit, ReplaceServerType, ReplaceAddresses, ReplaceUnhealthy, ReplaceOversized,
+	ReplaceFallback, ReplaceImage, ReplaceCloudInit, ReplaceServerType,
+	ReplaceAddresses, ReplaceUnhealthy, ReplaceOversized,
 }
 
 // Replace says which running servers are replaced.
@@ -93,14 +94,16 @@ func (l *loader) replace(path string, given *ReplaceConfig) Replace {
 	switch wait := l.duration(path+".unhealthyTime", written.UnhealthyTime); {
 	case wait == nil:
 	case *wait < shortestUnhealthyTime:
-		l.fatalf(path+".unhealthyTime", "%s would replace a node for one missed heartbeat; give %s or more", written.UnhealthyTime, model.Duration(shortestUnhealthyTime))
+		l.fatalf(path+".unhealthyTime", "%s would replace a node for one missed heartbeat; give %s or more",
+			written.UnhealthyTime, model.Duration(shortestUnhealthyTime))
 	default:
 		replace.UnhealthyTime = *wait
 	}
 	switch age := l.duration(path+".maxAge", written.MaxAge); {
 	case age == nil:
 	case *age < shortestMaxAge:
-		l.fatalf(path+".maxAge", "%s would waste paid hours, as each replacement can cost one; give %s or more, or remove the key",
+		l.fatalf(path+".maxAge",
+			"%s would waste paid hours, as each replacement can cost one; give %s or more, or remove the key",
 			written.MaxAge, model.Duration(shortestMaxAge))
 	default:
 		replace.MaxAge = *age
@@ -108,14 +111,16 @@ func (l *loader) replace(path string, given *ReplaceConfig) Replace {
 	switch surge := written.MaxSurge; {
 	case surge == nil:
 	case *surge < 1 || *surge > math.MaxInt32:
-		l.fatalf(path+".maxSurge", "%d is not a number of servers to replace at once; write a whole number from 1", *surge)
+		l.fatalf(path+".maxSurge",
+			"%d is not a number of servers to replace at once; write a whole number from 1", *surge)
 	default:
 		replace.MaxSurge = int(*surge)
 	}
 	switch {
 	case given == nil || l.explained(path):
 	case !replace.Enabled():
-		l.noticef(path, "gives no reason, so no server is replaced by itself; list reasons under when, such as %s, or set maxAge", examples["when"])
+		l.noticef(path, "gives no reason, so no server is replaced by itself; "+
+			"list reasons under when, such as %s, or set maxAge", examples["when"])
 	case written.UnhealthyTime != "" && !slices.Contains(replace.When, ReplaceUnhealthy):
 		l.noticef(path+".unhealthyTime", "repairs no node by itself; add %s to when", ReplaceUnhealthy)
 	}
@@ -125,11 +130,14 @@ func (l *loader) replace(path string, given *ReplaceConfig) Replace {
 func (l *loader) replaceReasons(path string, written []string) []ReplaceReason {
 	var reasons []ReplaceReason
 	for i, text := range written {
-		known := slices.IndexFunc(ReplaceReasons, func(r ReplaceReason) bool { return strings.EqualFold(string(r), text) })
+		known := slices.IndexFunc(ReplaceReasons, func(r ReplaceReason) bool {
+			return strings.EqualFold(string(r), text)
+		})
 		switch {
 		case text == "":
 		case known < 0:
-			l.fatalf(fmt.Sprintf("%s[%d]", path, i), "%s is not a reason; the reasons are %s", quoteShort(text, "the value"), Listed(texts(ReplaceReasons)))
+			l.fatalf(fmt.Sprintf("%s[%d]", path, i), "%s is not a reason; the reasons are %s",
+				quoteShort(text, "the value"), Listed(texts(ReplaceReasons)))
 		case !slices.Contains(reasons, ReplaceReasons[known]):
 			reasons = append(reasons, ReplaceReasons[known])
 		}
@@ -151,7 +159,8 @@ func (l *loader) firewallSync(where, written string, firewalls []Ref) FirewallSy
 	case sync == "" || sync == "off" || sync == "false":
 		return ""
 	case sync != FirewallSyncAdd && sync != FirewallSyncExact:
-		l.fatalf(where, "%s is not a way to sync; write add or exact, or remove the key", quoteShort(written, "the value"))
+		l.fatalf(where, "%s is not a way to sync; write add or exact, or remove the key",
+			quoteShort(written, "the value"))
 		return ""
 	case len(firewalls) == 0 && !l.explained(strings.TrimSuffix(where, "firewallSync")+"firewalls"):
 		l.noticef(where, "the pool has no firewalls to apply; list them under firewalls, or set %s", EnvFirewall)
@@ -173,7 +182,8 @@ func (l *loader) scaleDown(path string, written ScaleDownConfig) ScaleDown {
 	if s.KeepPaidHour {
 		s.UnneededTime = cmp.Or(s.UnneededTime, new(paidHourUnneededTime))
 		if *s.UnneededTime >= time.Hour {
-			l.noticef(path+".unneededTime", "%s leaves keepPaidHour no part of an hour to use; shorten it, or remove the key", written.UnneededTime)
+			l.noticef(path+".unneededTime",
+				"%s leaves keepPaidHour no part of an hour to use; shorten it, or remove the key", written.UnneededTime)
 		}
 	}
 	return s
@@ -211,7 +221,8 @@ func (l *loader) duration(where string, text Duration) *time.Duration {
 	}
 	parsed, err := model.ParseDuration(string(text))
 	if err != nil {
-		l.fatalf(where, "%s is not a duration; write whole numbers with units, such as %s", quoteShort(string(text), "the value"), exampleAt(where))
+		l.fatalf(where, "%s is not a duration; write whole numbers with units, such as %s",
+			quoteShort(string(text), "the value"), exampleAt(where))
 		return nil
 	}
 	return new(time.Duration(parsed))

@@ -61,9 +61,12 @@ var lineInError = regexp.MustCompile(`^(at or after )?line \d+`)
 func (l *loader) checkUserData(pool *Pool, where string) {
 	switch data := string(pool.UserData); {
 	case len(data) > maxUserDataBytes:
-		pool.blockf(where, "its user data has %d bytes, and Hetzner takes 32 KiB; shorten it or move parts into the image", len(data))
-	case !utf8.ValidString(data) || strings.Contains(data[:min(len(data), 2)], "\x00"): // UTF-16 may lack its byte-order mark.
-		pool.blockf(where, "its user data is not UTF-8 text, so the API would corrupt it; save it as UTF-8, and do not gzip it")
+		pool.blockf(where,
+			"its user data has %d bytes, and Hetzner takes 32 KiB; shorten it or move parts into the image", len(data))
+		// UTF-16 may lack its byte-order mark.
+	case !utf8.ValidString(data) || strings.Contains(data[:min(len(data), 2)], "\x00"):
+		pool.blockf(where,
+			"its user data is not UTF-8 text, so the API would corrupt it; save it as UTF-8, and do not gzip it")
 	case strings.TrimSpace(data) == "" && !l.explained(where):
 		advice := "set it, unless the image joins by itself"
 		if where != EnvCloudInit && l.env(EnvCloudInit) != "" {
@@ -80,7 +83,8 @@ func (l *loader) checkUserData(pool *Pool, where string) {
 			if line := lineInError.FindString(yamlReason(err)); line != "" {
 				place = " (" + line + " of the user data)"
 			}
-			l.noticef(where, "starts with #cloud-config but is not YAML%s, so cloud-init will ignore it; check it with cloud-init schema", place)
+			l.noticef(where, "starts with #cloud-config but is not YAML%s, so cloud-init will ignore it; "+
+				"check it with cloud-init schema", place)
 		}
 	}
 }
@@ -89,8 +93,9 @@ var (
 	// foldedHeader matches a first line that has swallowed the next one.
 	foldedHeader = regexp.MustCompile(`#cloud-config(\\[nr]|[ \t]+\w+:)|^#!\S*/(env )?(ba|da)?sh(\\[nr]| +[^-+#/\s])`)
 	encrypted    = regexp.MustCompile(`^(ENC\[|\$ANSIBLE_VAULT;|-----BEGIN (AGE ENCRYPTED FILE|PGP MESSAGE))`)
-	filePath     = regexp.MustCompile(`^(\.{0,2}[/\\]|~/|@|[A-Za-z]:\\|file:)|^\S+\.(ya?ml|sh|tpl|tftpl|txt|cfg|ign|json)$`)
-	placeholder  = regexp.MustCompile(`^(\$\{.*\}|\$\(.*\)|\$\w+|\{\{.*\}\}|(template)?file\(.*\))$`)
+	filePath     = regexp.MustCompile(
+		`^(\.{0,2}[/\\]|~/|@|[A-Za-z]:\\|file:)|^\S+\.(ya?ml|sh|tpl|tftpl|txt|cfg|ign|json)$`)
+	placeholder = regexp.MustCompile(`^(\$\{.*\}|\$\(.*\)|\$\w+|\{\{.*\}\}|(template)?file\(.*\))$`)
 )
 
 const lostBreaks = "has lost its line breaks, so that a comment hides what follows; " +

@@ -127,7 +127,8 @@ func (l *loader) windows(path string, written ReplaceConfig) Windows {
 	}
 	zone, ok := loadZone(written.TimeZone)
 	if !ok {
-		l.fatalf(path+".timeZone", "%s is not a time zone; write an IANA name with its capitals, such as Europe/Berlin, or UTC",
+		l.fatalf(path+".timeZone",
+			"%s is not a time zone; write an IANA name with its capitals, such as Europe/Berlin, or UTC",
 			quoteShort(written.TimeZone, "the value"))
 	}
 	if len(ws.windows) > 0 {
@@ -227,7 +228,8 @@ func parseDay(text string) (time.Weekday, error) {
 			return d, nil
 		}
 	}
-	return 0, fmt.Errorf("%s is not a day; write Mon, Tue, Wed, Thu, Fri, Sat or Sun, or no day for every day", quoteShort(text, "a word"))
+	return 0, fmt.Errorf("%s is not a day; write Mon, Tue, Wed, Thu, Fri, Sat or Sun, or no day for every day",
+		quoteShort(text, "a word"))
 }
 
 func parseClock(text string) (time.Duration, error) {
@@ -238,5 +240,6 @@ func parseClock(text string) (time.Duration, error) {
 			return clock, nil
 		}
 	}
-	return 0, fmt.Errorf("%s is not a time from 00:00 to 24:00; write the window like %s, and any zone in timeZone", quoteShort(text, "a part"), windowExample)
+	return 0, fmt.Errorf("%s is not a time from 00:00 to 24:00; write the window like %s, and any zone in timeZone",
+		quoteShort(text, "a part"), windowExample)
 }

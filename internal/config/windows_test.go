@@ -29,7 +29,8 @@ func TestWindowsAreReadAsPeopleTypeThem(t *testing.T) {
 	} {
 		windows := webPool(t, withWindow(typed, "Europe/Berlin")).Replace.Windows
 		require.Equal(t, []string{want}, windows.List(), typed)
-		require.Equal(t, webPool(t, withWindow(want, "Europe/Berlin")).Replace.Windows, windows, "a reload finds no change in %s", typed)
+		require.Equal(t, webPool(t, withWindow(want, "Europe/Berlin")).Replace.Windows, windows,
+			"a reload finds no change in %s", typed)
 	}
 }
 
@@ -42,13 +43,18 @@ func TestWindowsOpenByTheWallClock(t *testing.T) {
 		{"past midnight", "Sat,Sun 22:00-04:00", "", "2026-03-02T03:59:00Z", "2026-03-02T03:59:00Z"},
 		{"past the end of the week", "Sat 22:00-04:00", "", "2026-03-01T01:00:00Z", "2026-03-01T01:00:00Z"},
 		{"the morning of the first day", "Sat,Sun 22:00-04:00", "", "2026-03-07T01:00:00Z", "2026-03-07T22:00:00Z"},
-		{"another day in the zone", "Mon 00:00-24:00", "Asia/Kathmandu", "2026-03-01T12:00:00Z", "2026-03-01T18:15:00Z"},
+		{"another day in the zone", "Mon 00:00-24:00", "Asia/Kathmandu",
+			"2026-03-01T12:00:00Z", "2026-03-01T18:15:00Z"},
 		{"into summer time", "Mon 08:00-16:00", "Europe/Berlin", "2026-03-27T12:00:00Z", "2026-03-30T06:00:00Z"},
 		{"out of summer time", "Mon 08:00-16:00", "Europe/Berlin", "2026-10-23T12:00:00Z", "2026-10-26T07:00:00Z"},
-		{"an opening that is skipped", "Sun 02:30-04:00", "Europe/Berlin", "2026-03-28T12:07:00Z", "2026-03-29T01:00:00Z"},
-		{"a window that is skipped", "Sun 02:00-03:00", "Europe/Berlin", "2026-03-28T12:00:00Z", "2026-04-05T00:00:00Z"},
-		{"a window that comes twice", "Sun 02:00-02:30", "Europe/Berlin", "2026-10-25T00:40:00Z", "2026-10-25T01:00:00Z"},
-		{"the close of a short night", "Sat 22:00-04:00", "Europe/Berlin", "2026-03-29T02:00:00Z", "2026-04-04T20:00:00Z"},
+		{"an opening that is skipped", "Sun 02:30-04:00", "Europe/Berlin",
+			"2026-03-28T12:07:00Z", "2026-03-29T01:00:00Z"},
+		{"a window that is skipped", "Sun 02:00-03:00", "Europe/Berlin",
+			"2026-03-28T12:00:00Z", "2026-04-05T00:00:00Z"},
+		{"a window that comes twice", "Sun 02:00-02:30", "Europe/Berlin",
+			"2026-10-25T00:40:00Z", "2026-10-25T01:00:00Z"},
+		{"the close of a short night", "Sat 22:00-04:00", "Europe/Berlin",
+			"2026-03-29T02:00:00Z", "2026-04-04T20:00:00Z"},
 		{"the end of a long night", "Sat 22:00-04:00", "Europe/Berlin", "2026-10-25T02:59:00Z", "2026-10-25T02:59:00Z"},
 	} {
 		now, err := time.Parse(time.RFC3339, c.now)

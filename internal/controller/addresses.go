@@ -26,7 +26,9 @@ const (
 )
 
 // bookAddress returns the Primary IP for a create, or else the event that puts the order off or ends it.
-func (c *Controller) bookAddress(ctx context.Context, in instance.Instance, pool *config.Pool) (ip *hcloud.PrimaryIP, instead instance.Event) {
+func (c *Controller) bookAddress(
+	ctx context.Context, in instance.Instance, pool *config.Pool,
+) (ip *hcloud.PrimaryIP, instead instance.Event) {
 	if pool.PrimaryIPs.Value == "" {
 		return nil, nil
 	}
@@ -93,7 +95,8 @@ func (c *Controller) loseAddress(in instance.Instance, ip *hcloud.PrimaryIP, err
 	}
 }
 
-// NoteRelease remembers the address of a server that goes, as that stays assigned for longer than the fleet knows the server.
+// NoteRelease remembers the address of a server that goes, as that stays assigned for longer than the
+// fleet knows the server.
 func (c *Controller) NoteRelease(e event.Event) {
 	if changed, ok := e.(event.ServerChanged); ok && changed.Phase == instance.Deleting {
 		c.Resolver.Addresses.Remember(address.UseOf(changed.Instance))

@@ -60,11 +60,14 @@ func (c *Controller) create(ctx context.Context, in instance.Instance, spec *res
 		c.ResolveAgain()
 		c.Fleet.Report(in.Key, instance.Requeued{Retry: postponed(in.Retry)})
 	default:
-		c.Fleet.Report(in.Key, afterFailedCreate(in, fmt.Errorf("create a %s in %s: %w", spec.ServerType, spec.Location, err)))
+		c.Fleet.Report(in.Key,
+			afterFailedCreate(in, fmt.Errorf("create a %s in %s: %w", spec.ServerType, spec.Location, err)))
 	}
 }
 
-func (c *Controller) requestFor(ctx context.Context, in instance.Instance, spec *resolve.Group) (request CreateRequest, failure *instance.Failure) {
+func (c *Controller) requestFor(
+	ctx context.Context, in instance.Instance, spec *resolve.Group,
+) (request CreateRequest, failure *instance.Failure) {
 	request = CreateRequest{Name: in.Name, Labels: maps.Clone(spec.Pool.ServerLabels)}
 	if cluster := c.Fleet.Identity(); cluster != "" {
 		request.Labels[config.ClusterLabel] = string(cluster)
@@ -121,7 +124,8 @@ func (c *Controller) lookUp(ctx context.Context, in instance.Instance, spec *res
 	switch {
 	case err != nil:
 		c.retry(LookUp, in, err, "Cannot tell yet whether a server was created; still trying")
-	case found == nil, !in.Order.MayExist && found.Labels[config.PoolLabel] != in.Pool: // The name belongs to a server of no pool of ours.
+		// The name belongs to a server of no pool of ours.
+	case found == nil, !in.Order.MayExist && found.Labels[config.PoolLabel] != in.Pool:
 		c.Fleet.Report(in.Key, instance.NotCreated{})
 	default:
 		c.Fleet.Created(in.Key, found, nil, spec.Network != nil)

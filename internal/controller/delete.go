@@ -121,9 +121,12 @@ func (c *Controller) deletionsFailed(failed []*deletion, all int) error {
 			c.Fleet.Report(d.Key, instance.DeleteUnanswered{})
 		}
 	}
-	d := failed[max(slices.IndexFunc(failed, func(d *deletion) bool { return !errors.Is(d.err, context.DeadlineExceeded) }), 0)]
+	d := failed[max(slices.IndexFunc(failed, func(d *deletion) bool {
+		return !errors.Is(d.err, context.DeadlineExceeded)
+	}), 0)]
 	err := fmt.Errorf("delete server %s (%d): %w", d.Name, d.Server.ID, d.err)
-	c.Log.Error(d.err, "Could not delete a server", "group", d.Group, "server", d.Name, "id", d.Server.ID, "failed", len(failed), "of", all)
+	c.Log.Error(d.err, "Could not delete a server", "group", d.Group,
+		"server", d.Name, "id", d.Server.ID, "failed", len(failed), "of", all)
 	if len(failed) > 1 {
 		return fmt.Errorf("%d of %d deletions failed, such as: %w", len(failed), all, err)
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
-// occupancyTTL lets one reading of the placement groups serve a whole order. A stale one costs a refused create, no more.
+// occupancyTTL lets one reading of the placement groups serve a whole order.
+// A stale one costs a refused create, no more.
 const occupancyTTL = time.Minute
 
 // placer gives each order one of its pool's placement groups.
@@ -32,7 +33,9 @@ type placer struct {
 
 // place books an order into one of the placement groups that have not refused it,
 // and reports whether there are others. It returns nil for a pool without any.
-func (p *placer) place(ctx context.Context, order instance.Instance, spec *resolve.Group) (chosen *hcloud.PlacementGroup, others bool) {
+func (p *placer) place(
+	ctx context.Context, order instance.Instance, spec *resolve.Group,
+) (chosen *hcloud.PlacementGroup, others bool) {
 	if len(spec.PlacementGroups) == 0 {
 		return nil, false
 	}
@@ -51,7 +54,10 @@ func (p *placer) place(ctx context.Context, order instance.Instance, spec *resol
 	all, own := p.takenBeside(order)
 	room := make([]capacity.PlacementGroup, len(candidates))
 	for i, g := range candidates {
-		room[i] = capacity.PlacementGroup{Free: resolve.PlacementGroupSize - p.foreign[g.ID] - all[g.ID], Reserved: spec.Reservations[g.ID] - own[g.ID]}
+		room[i] = capacity.PlacementGroup{
+			Free:     resolve.PlacementGroupSize - p.foreign[g.ID] - all[g.ID],
+			Reserved: spec.Reservations[g.ID] - own[g.ID],
+		}
 	}
 	chosen = candidates[capacity.Place(room)]
 	p.Fleet.Report(order.Key, instance.Placed{PlacementGroup: chosen.ID})
@@ -81,7 +87,8 @@ func (p *placer) sawFull(placementGroup int64) {
 	p.foreign[placementGroup] = resolve.PlacementGroupSize
 }
 
-// readOccupancy finds out who else is in the placement groups. An order that comes during a reading waits for its result.
+// readOccupancy finds out who else is in the placement groups.
+// An order that comes during a reading waits for its result.
 func (p *placer) readOccupancy(ctx context.Context) {
 	p.reading <- struct{}{}
 	defer func() { <-p.reading }()

@@ -36,7 +36,8 @@ type Step struct {
 	Until time.Time
 }
 
-// nextStep decides from an instance's latest known state alone. It is asked anew after every step and every piece of news.
+// nextStep decides from an instance's latest known state alone.
+// It is asked anew after every step and every piece of news.
 func nextStep(in instance.Instance, spec *resolve.Group, now time.Time) Step {
 	if now.Before(in.Retry.At) && in.Phase != instance.Sending {
 		return Step{Wait, in.Retry.At}
@@ -47,7 +48,8 @@ func nextStep(in instance.Instance, spec *resolve.Group, now time.Time) Step {
 	case in.Phase == instance.Unconfirmed:
 		return Step{Kind: LookUp}
 	case in.Phase == instance.Discarding:
-		if started := in.StatusSince.Add(startingGrace); s.Status == hcloud.ServerStatusStarting && now.Before(started) && !now.Before(in.ForceDeleteUntil) {
+		started := in.StatusSince.Add(startingGrace)
+		if s.Status == hcloud.ServerStatusStarting && now.Before(started) && !now.Before(in.ForceDeleteUntil) {
 			return Step{Wait, started}
 		}
 		return Step{Kind: Discard}

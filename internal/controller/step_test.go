@@ -36,39 +36,72 @@ func TestNextStep(t *testing.T) {
 		networked Step
 		plain     *Step
 	}{
-		"absent":                     {in{}, idle, nil},
-		"queued":                     {in{Phase: instance.Queued}, idle, nil},
-		"queued for later":           {in{Phase: instance.Queued, Retry: backoff}, Step{Wait, soon}, nil},
-		"sending":                    {in{Phase: instance.Sending, Retry: backoff}, Step{Kind: Create}, nil},
-		"unconfirmed":                {in{Phase: instance.Unconfirmed, Retry: instance.Retry{At: now}}, Step{Kind: LookUp}, nil},
-		"unconfirmed, backing off":   {in{Phase: instance.Unconfirmed, Retry: backoff}, Step{Wait, soon}, nil},
-		"failed":                     {in{Phase: instance.Failed}, idle, nil},
-		"deleting":                   {in{Phase: instance.Deleting, Server: running, Stale: true}, idle, nil},
-		"booting":                    {in{Phase: instance.Booting, Server: initializing, Deadline: soon}, Step{Wait, soon}, nil},
-		"booting, overdue":           {in{Phase: instance.Booting, Server: initializing, Deadline: now}, Step{Kind: Read}, nil},
-		"booting, off, in an action": {in{Phase: instance.Booting, Server: off, Actions: underWay, Deadline: soon}, Step{Wait, soon}, nil},
-		"booting, off":               {in{Phase: instance.Booting, Server: off}, Step{Kind: Attach}, &Step{Kind: PowerOn}},
-		"booting, attached":          {in{Phase: instance.Booting, Server: attached}, Step{Kind: PowerOn}, nil},
-		"booting, in doubt":          {in{Phase: instance.Booting, Server: off, Stale: true}, Step{Kind: Read}, nil},
-		"booting, backing off":       {in{Phase: instance.Booting, Server: off, Retry: backoff}, Step{Wait, soon}, nil},
+		"absent":           {in{}, idle, nil},
+		"queued":           {in{Phase: instance.Queued}, idle, nil},
+		"queued for later": {in{Phase: instance.Queued, Retry: backoff}, Step{Wait, soon}, nil},
+		"sending":          {in{Phase: instance.Sending, Retry: backoff}, Step{Kind: Create}, nil},
+		"unconfirmed": {
+			in{Phase: instance.Unconfirmed, Retry: instance.Retry{At: now}}, Step{Kind: LookUp}, nil,
+		},
+		"unconfirmed, backing off": {in{Phase: instance.Unconfirmed, Retry: backoff}, Step{Wait, soon}, nil},
+		"failed":                   {in{Phase: instance.Failed}, idle, nil},
+		"deleting":                 {in{Phase: instance.Deleting, Server: running, Stale: true}, idle, nil},
+		"booting": {
+			in{Phase: instance.Booting, Server: initializing, Deadline: soon}, Step{Wait, soon}, nil,
+		},
+		"booting, overdue": {
+			in{Phase: instance.Booting, Server: initializing, Deadline: now}, Step{Kind: Read}, nil,
+		},
+		"booting, off, in an action": {
+			in{Phase: instance.Booting, Server: off, Actions: underWay, Deadline: soon}, Step{Wait, soon}, nil,
+		},
+		"booting, off": {
+			in{Phase: instance.Booting, Server: off}, Step{Kind: Attach}, &Step{Kind: PowerOn},
+		},
+		"booting, attached":    {in{Phase: instance.Booting, Server: attached}, Step{Kind: PowerOn}, nil},
+		"booting, in doubt":    {in{Phase: instance.Booting, Server: off, Stale: true}, Step{Kind: Read}, nil},
+		"booting, backing off": {in{Phase: instance.Booting, Server: off, Retry: backoff}, Step{Wait, soon}, nil},
 
-		"running":                      {in{Phase: instance.Running, Server: running, Timeout: time.Hour}, idle, nil},
-		"running, in doubt":            {in{Phase: instance.Running, Server: running, Stale: true}, Step{Kind: Read}, nil},
-		"running, unlabelled":          {in{Phase: instance.Running, PendingLabels: unlabelled}, Step{Kind: Label}, nil},
-		"running, switched off":        {in{Phase: instance.Running, Server: off, NeedsNetwork: true, Timeout: time.Hour}, idle, nil},
-		"running, unattached":          {in{Phase: instance.Running, Server: running, StatusSince: now, NeedsNetwork: true, Timeout: time.Hour}, Step{Kind: Attach}, &idle},
-		"running, long unattached":     {in{Phase: instance.Running, Server: running, NeedsNetwork: true}, idle, nil},
-		"running, being attached":      {in{Phase: instance.Running, Server: running, Actions: underWay, Deadline: soon}, Step{Wait, soon}, nil},
-		"running, attach never ending": {in{Phase: instance.Running, Server: running, Actions: underWay, Deadline: now}, Step{Kind: Read}, nil},
+		"running": {in{Phase: instance.Running, Server: running, Timeout: time.Hour}, idle, nil},
+		"running, in doubt": {
+			in{Phase: instance.Running, Server: running, Stale: true}, Step{Kind: Read}, nil,
+		},
+		"running, unlabelled": {
+			in{Phase: instance.Running, PendingLabels: unlabelled}, Step{Kind: Label}, nil,
+		},
+		"running, switched off": {
+			in{Phase: instance.Running, Server: off, NeedsNetwork: true, Timeout: time.Hour}, idle, nil,
+		},
+		"running, unattached": {in{
+			Phase: instance.Running, Server: running, StatusSince: now, NeedsNetwork: true, Timeout: time.Hour,
+		}, Step{Kind: Attach}, &idle},
+		"running, long unattached": {in{Phase: instance.Running, Server: running, NeedsNetwork: true}, idle, nil},
+		"running, being attached": {
+			in{Phase: instance.Running, Server: running, Actions: underWay, Deadline: soon}, Step{Wait, soon}, nil,
+		},
+		"running, attach never ending": {
+			in{Phase: instance.Running, Server: running, Actions: underWay, Deadline: now}, Step{Kind: Read}, nil,
+		},
 
-		"discarding":                 {in{Phase: instance.Discarding, Server: off, StatusSince: now}, Step{Kind: Discard}, nil},
-		"discarding, backing off":    {in{Phase: instance.Discarding, Server: off, Retry: backoff}, Step{Wait, soon}, nil},
-		"discarding, about to run":   {in{Phase: instance.Discarding, Server: starting, StatusSince: now}, Step{Wait, now.Add(startingGrace)}, nil},
-		"discarding, stuck starting": {in{Phase: instance.Discarding, Server: starting, StatusSince: now.Add(-startingGrace)}, Step{Kind: Discard}, nil},
-		"discarding, as was asked":   {in{Phase: instance.Discarding, Server: starting, StatusSince: now, ForceDeleteUntil: soon}, Step{Kind: Discard}, nil},
+		"discarding": {
+			in{Phase: instance.Discarding, Server: off, StatusSince: now}, Step{Kind: Discard}, nil,
+		},
+		"discarding, backing off": {
+			in{Phase: instance.Discarding, Server: off, Retry: backoff}, Step{Wait, soon}, nil,
+		},
+		"discarding, about to run": {
+			in{Phase: instance.Discarding, Server: starting, StatusSince: now}, Step{Wait, now.Add(startingGrace)}, nil,
+		},
+		"discarding, stuck starting": {in{
+			Phase: instance.Discarding, Server: starting, StatusSince: now.Add(-startingGrace),
+		}, Step{Kind: Discard}, nil},
+		"discarding, as was asked": {in{
+			Phase: instance.Discarding, Server: starting, StatusSince: now, ForceDeleteUntil: soon,
+		}, Step{Kind: Discard}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, tc.networked, nextStep(tc.in, &resolve.Group{Resources: resolve.Resources{Network: &hcloud.Network{}}}, now))
+			require.Equal(t, tc.networked,
+				nextStep(tc.in, &resolve.Group{Resources: resolve.Resources{Network: &hcloud.Network{}}}, now))
 			if tc.plain == nil {
 				tc.plain = &tc.networked
 			}
@@ -92,7 +125,9 @@ func TestActionsArePolledCloselyOnlyWhereSomethingWaits(t *testing.T) {
 		"it has stalled":         {in{Actions: start, Server: off}, hetznerapi.Eager},
 		"it is a probe":          {in{Actions: start, Order: instance.Order{Probe: true}}, hetznerapi.Eager},
 		"its order is large":     {in{Actions: start, Order: instance.Order{Size: 100}}, hetznerapi.Eager},
-		"it is gone":             {in{Actions: start, Server: instance.Server{Status: hcloud.ServerStatusDeleting}}, hetznerapi.Final},
+		"it is gone": {
+			in{Actions: start, Server: instance.Server{Status: hcloud.ServerStatusDeleting}}, hetznerapi.Final,
+		},
 	} {
 		require.Equal(t, tc.want, paceOf(tc.in), name)
 	}

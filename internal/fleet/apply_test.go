@@ -149,7 +149,9 @@ func TestOrdersExpireOnAStandby(t *testing.T) {
 		then   func(*bench)
 		phases string
 	}{
-		"a short pause keeps them":               {5 * time.Minute, func(b *bench) { requeue(b); b.resume() }, "[Sending Queued Queued]"},
+		"a short pause keeps them": {
+			5 * time.Minute, func(b *bench) { requeue(b); b.resume() }, "[Sending Queued Queued]",
+		},
 		"a standby stops counting them":          {11 * time.Minute, (*bench).Dispatch, "[Sending]"},
 		"the first call finds them gone":         {time.Hour, func(b *bench) { b.Called() }, "[Sending]"},
 		"one that is queued again is not bought": {time.Hour, func(b *bench) { b.resume(); requeue(b) }, "[]"},

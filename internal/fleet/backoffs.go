@@ -18,7 +18,9 @@ func (f *Fleet) noteOutcome(p *pool, change event.ReplacementChanged) {
 	switch change.Outcome {
 	case replacement.NeverJoined:
 		// The least advanced of them is the one that failed.
-		f.stopReplacing(p, old, slices.MinFunc(change.New, func(a, b instance.Instance) int { return a.Joined.Compare(b.Joined) }))
+		f.stopReplacing(p, old, slices.MinFunc(change.New, func(a, b instance.Instance) int {
+			return a.Joined.Compare(b.Joined)
+		}))
 		return
 	case replacement.NotBooted, replacement.Unavailable:
 		return
@@ -66,7 +68,8 @@ func (f *Fleet) stopReplacing(p *pool, old *row, failed instance.Instance) {
 	f.markFailed(p, old, failed.Server.Build().String())
 }
 
-// markFailed writes a failed build to the carrier's label, which is the only record of the stop. If carrier is nil, any member serves.
+// markFailed writes a failed build to the carrier's label, which is the only record of the stop.
+// If carrier is nil, any member serves.
 func (f *Fleet) markFailed(p *pool, carrier *row, build string) {
 	for _, r := range p.all() {
 		if carrier == nil && r.Phase == instance.Running && r.HasJoined() && r.Role == instance.Member && !r.Released {
@@ -86,7 +89,8 @@ func (f *Fleet) replacementFailed(g *group, in instance.Instance) {
 			p.backoffs.Worked(in.Server)
 		}
 	case failure.Symptom == instance.NameInUse && old != nil: // That must not hold up the other servers.
-		f.label(old, p.backoffs.GaveUp(old.Server.ID, "someone has taken its replacement "+in.Name+" out of the pool; delete or rename that server", now))
+		f.label(old, p.backoffs.GaveUp(old.Server.ID,
+			"someone has taken its replacement "+in.Name+" out of the pool; delete or rename that server", now))
 	case in.Role.IsAwaited():
 		p.backoffs.Failed(g.spec.Offer, failure.Cause, now)
 	}

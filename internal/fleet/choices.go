@@ -34,7 +34,9 @@ func (f *Fleet) halt(p *pool, why *instance.Failure) {
 
 // backOff records a failure that the autoscaler will back off from.
 func (f *Fleet) backOff(g *group, why instance.Cause) {
-	f.stepChoice(g, availability.AutoscalerBackedOff{Cause: why, First: g.rank() == 0, UsesOurExpander: g.pool.usesOurExpander})
+	f.stepChoice(g, availability.AutoscalerBackedOff{
+		Cause: why, First: g.rank() == 0, UsesOurExpander: g.pool.usesOurExpander,
+	})
 }
 
 // latchChoices settles which of a pool's choices are open for one loop.
@@ -104,7 +106,8 @@ func (g *group) hasNextChoice() bool {
 func (f *Fleet) obstacles(g *group, count, room int, ceiling *instance.Failure) []availability.Obstacle {
 	p := g.pool
 	return g.choice.Obstacles(count, availability.Situation{
-		Group: g.id, Pool: p.name, Max: p.bounds().Max, Room: room, HasSizes: len(p.config.Sizes) > 0, Ceiling: ceiling, UnjoinedSince: p.unjoined.Since,
+		Group: g.id, Pool: p.name, Max: p.bounds().Max, Room: room,
+		HasSizes: len(p.config.Sizes) > 0, Ceiling: ceiling, UnjoinedSince: p.unjoined.Since,
 		InTurn: g.chosen || g.shown.Needed || g.limits().Needed, UsesOurExpander: p.usesOurExpander, Retyped: p.retyped,
 	}, f.timings, time.Now())
 }

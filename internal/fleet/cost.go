@@ -59,7 +59,9 @@ func (f *Fleet) spent(p *pool, of scope) float64 {
 func (f *Fleet) ceilings(p *pool, of scope) (ceilings capacity.Ceilings) {
 	currency := cmp.Or(f.config.Prices, &pricing.List{}).Currency
 	if limit := p.config.MaxMonthlyCost; limit > 0 {
-		ceilings = append(ceilings, capacity.Ceiling{Pool: p.name, Limit: limit, Spent: f.spent(p, of), Currency: currency})
+		ceilings = append(ceilings, capacity.Ceiling{
+			Pool: p.name, Limit: limit, Spent: f.spent(p, of), Currency: currency,
+		})
 	}
 	if limit := f.config.MaxMonthlyCost; limit > 0 {
 		overall := capacity.Ceiling{Limit: limit, Currency: currency}

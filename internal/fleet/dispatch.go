@@ -83,13 +83,15 @@ func (f *Fleet) admit(g *group, r instance.Instance) (capacity.Verdict, *instanc
 	verdict, saved := capacity.Admit(p.bounds(), p.states(), g.state()), 0.0
 	if old := r.Order.Replaces; old != 0 {
 		if !r.Role.IsAwaited() || p.surgeRoom() <= 0 || r.Role == instance.Additional && verdict == capacity.Refuse {
-			return capacity.Refuse, instance.Failf(instance.CauseMaxSize, "the replacement is no longer wanted, or has no room")
+			return capacity.Refuse, instance.Failf(instance.CauseMaxSize,
+				"the replacement is no longer wanted, or has no room")
 		}
 		oldCost, newCost := f.sidesOf(p, old, withoutQueue)
 		verdict, saved = capacity.Send, max(oldCost-newCost, 0)
 	}
 	if verdict == capacity.Refuse {
-		return verdict, instance.Failf(instance.CauseMaxSize, "pool %q has reached its max of %d since these servers were ordered", p.name, p.config.Max)
+		return verdict, instance.Failf(instance.CauseMaxSize,
+			"pool %q has reached its max of %d since these servers were ordered", p.name, p.config.Max)
 	}
 	if _, failure := f.affordable(g, 1, withoutQueue, saved); failure != nil {
 		return capacity.Refuse, failure

@@ -106,7 +106,8 @@ func New(initial *resolve.Config, opts Options) *Fleet {
 		timings: opts.Timings, stock: replacement.NewStock(),
 		pools: map[string]*pool{}, groups: map[string]*group{}, images: osimage.History{}, addresses: address.History{},
 		rows: map[instance.Key]*row{}, byServer: map[int64]*row{}, byName: map[string]*row{},
-		strangers: map[int64]*stranger{}, identity: config.Identity(initial.ClusterName), awaitsIdentity: opts.AwaitsIdentity,
+		strangers: map[int64]*stranger{}, identity: config.Identity(initial.ClusterName),
+		awaitsIdentity: opts.AwaitsIdentity,
 	}
 	f.adopt(initial)
 	return f
@@ -168,7 +169,9 @@ func (f *Fleet) freshName(pool string) string {
 
 func (f *Fleet) newRow(g *group, name string) *row {
 	f.lastKey++
-	return &row{Instance: instance.Instance{Key: f.lastKey, Name: name, Pool: g.pool.name, Group: g.id, Timeout: f.config.CreationTimeout}}
+	return &row{Instance: instance.Instance{
+		Key: f.lastKey, Name: name, Pool: g.pool.name, Group: g.id, Timeout: f.config.CreationTimeout,
+	}}
 }
 
 // transition is one step of one instance.

@@ -187,5 +187,6 @@ func (f *Fleet) setUnjoined(p *pool, next availability.Unjoined) {
 
 // awaitsJoin reports whether a cautious pool already has its one server on the way.
 func (f *Fleet) awaitsJoin(p *pool) bool {
-	return p.unjoined.Cautious() && slices.ContainsFunc(p.all(), func(r *row) bool { return r.MayYetJoin(p.config, f.timings, time.Now()) })
+	return p.unjoined.Cautious() &&
+		slices.ContainsFunc(p.all(), func(r *row) bool { return r.MayYetJoin(p.config, f.timings, time.Now()) })
 }

@@ -53,7 +53,9 @@ func (f *Fleet) SawPage(l *List, page []*hcloud.Server) {
 // SawAllPages returns the servers that a complete list lacked, whose absence is yet to be confirmed.
 func (f *Fleet) SawAllPages(l *List) (missing []instance.Instance) {
 	defer f.change()()
-	maps.DeleteFunc(f.strangers, func(id int64, s *stranger) bool { return !l.seen[id] && slices.Contains(l.Pools, s.Pool) })
+	maps.DeleteFunc(f.strangers, func(id int64, s *stranger) bool {
+		return !l.seen[id] && slices.Contains(l.Pools, s.Pool)
+	})
 	for _, r := range slices.Collect(maps.Values(f.rows)) {
 		switch {
 		case l.seen[r.Server.ID] || r.changed > l.started:

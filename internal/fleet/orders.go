@@ -16,7 +16,8 @@ import (
 const maxUnfilled = 10_000
 
 // ErrMoved refuses one deletion. The autoscaler tries again a little later, and that try succeeds.
-var ErrMoved = errors.New("may have changed node groups while it was drained; deleting it now would stop all further drains, so it is kept until the next try")
+var ErrMoved = errors.New("may have changed node groups while it was drained; " +
+	"deleting it now would stop all further drains, so it is kept until the next try")
 
 // Order queues count servers, and fails at once those that would cost too much.
 func (f *Fleet) Order(groupID string, count int) error {
@@ -33,7 +34,9 @@ func (f *Fleet) Order(groupID string, count int) error {
 		count = room
 	}
 	if failure := f.refusal(g, count, room); failure != nil {
-		f.tell(event.NotDelivered{Pool: g.pool.name, Group: g.id, Count: min(asked, maxUnfilled), Failure: failure, Refused: true})
+		f.tell(event.NotDelivered{
+			Pool: g.pool.name, Group: g.id, Count: min(asked, maxUnfilled), Failure: failure, Refused: true,
+		})
 		f.backOff(g, failure.Cause)
 		return failure
 	}
@@ -45,7 +48,9 @@ func (f *Fleet) Order(groupID string, count int) error {
 		f.note("Scaling up", "group", g.id, "delta", count, "size", size+count)
 	}
 	affordable, tooExpensive := f.affordable(g, count, withQueue, 0)
-	order := instance.Order{Placed: time.Now(), Size: count, Failures: g.choice.Failures, Term: f.gate.Term, Offer: g.spec.Offer}
+	order := instance.Order{
+		Placed: time.Now(), Size: count, Failures: g.choice.Failures, Term: f.gate.Term, Offer: g.spec.Offer,
+	}
 	if g.tally.Failed > 0 {
 		order.Failures = -1
 	}
@@ -69,7 +74,9 @@ func (f *Fleet) refusal(g *group, count, room int) *instance.Failure {
 		}
 	}
 	if count > maxUnfilled-len(g.queue)-g.tally.Failed {
-		return instance.Failf(instance.CauseMaxSize, "%d more servers would pass the limit of %d that %q may have on order; ask for fewer at a time", count, maxUnfilled, g.id)
+		return instance.Failf(instance.CauseMaxSize,
+			"%d more servers would pass the limit of %d that %q may have on order; ask for fewer at a time",
+			count, maxUnfilled, g.id)
 	}
 	return nil
 }
@@ -99,7 +106,9 @@ func (f *Fleet) cancel(g *group, orders []*row, reason string) {
 
 // dropOrder also ends the replacement that the order was placed for, if any.
 func (f *Fleet) dropOrder(p *pool, r *row, reason string) {
-	f.stepReplacement(p, r.Order.Replaces, replacement.Failed{New: r.Key, Outcome: replacement.Cancelled, Message: reason})
+	f.stepReplacement(p, r.Order.Replaces, replacement.Failed{
+		New: r.Key, Outcome: replacement.Cancelled, Message: reason,
+	})
 	f.apply(r, instance.Dropped{})
 }
 
@@ -142,7 +151,9 @@ func (f *Fleet) released(g *group, r *row, unregistered bool) {
 	switch {
 	case r.HasJoined(), r.Released, r.Role.IsOffered():
 	case r.Role.IsAwaited():
-		f.stepReplacement(g.pool, r.Replaces(), replacement.Failed{New: r.Key, Outcome: replacement.NeverJoined, Message: "the new server never became a Node"})
+		f.stepReplacement(g.pool, r.Replaces(), replacement.Failed{
+			New: r.Key, Outcome: replacement.NeverJoined, Message: "the new server never became a Node",
+		})
 	case r.Order.Replaces != 0 && unregistered: // Its old server has gone first.
 		f.stopReplacing(g.pool, nil, r.Instance)
 	default:

@@ -26,7 +26,8 @@ func (f *Fleet) Created(key instance.Key, server *hcloud.Server, actions []insta
 		f.apply(twin, instance.Dropped{}) // A list found it under another name.
 	}
 	mislabelled := !r.Server.Exists() && !f.isLabelledAsOrdered(r, s)
-	if mislabelled && r.Phase == instance.Unconfirmed { // Found only later, so a person may have taken it out of the pool.
+	// Found only later, so a person may have taken it out of the pool.
+	if mislabelled && r.Phase == instance.Unconfirmed {
 		lost := r.Instance
 		lost.Server, lost.Failure = s, instance.TakenOutFailure()
 		f.apply(r, instance.Dropped{})
@@ -71,7 +72,8 @@ func (f *Fleet) changedPhase(g *group, before, in instance.Instance) {
 		f.beganToRun(g, before.Phase, in)
 	case in.Phase == instance.Failed && in.Order.Replaces != 0:
 		f.replacementFailed(g, in)
-	case in.Phase == instance.Failed && before.Phase != instance.Queued: // Whatever refused this create would refuse the next.
+		// Whatever refused this create would refuse the next.
+	case in.Phase == instance.Failed && before.Phase != instance.Queued:
 		hasAddress := func(r *row) bool { return in.Failure.Cause == instance.CauseAddress && r.Order.PrimaryIP != 0 }
 		f.failOrders(g, slices.DeleteFunc(g.queued(), hasAddress), 1, in.Failure)
 	case in.FailedToBoot(before.Phase):
@@ -105,9 +107,11 @@ func (f *Fleet) giveUp(g *group, in instance.Instance) {
 		return
 	}
 	offer := in.Server.Offer
-	failure := instance.Failf(in.Failure.Cause, "bring up %s, a %s in %s: %w", in.Name, offer.ServerType, offer.Location, in.Failure.Err)
+	failure := instance.Failf(in.Failure.Cause, "bring up %s, a %s in %s: %w",
+		in.Name, offer.ServerType, offer.Location, in.Failure.Err)
 	orders := []*row{f.newRow(g, f.freshName(g.pool.name))}
-	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel || in.Failure.Symptom == instance.StartCanceled {
+	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel ||
+		in.Failure.Symptom == instance.StartCanceled {
 		orders = append(orders, g.queued()...)
 	}
 	f.failOrders(g, orders, 0, failure)

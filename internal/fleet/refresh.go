@@ -187,7 +187,8 @@ func (f *Fleet) addGroup(p *pool, spec *resolve.Group) *group {
 // groupFor returns the group of a member. The autoscaler takes any Node of a group as the
 // model of its next one, so a member that matches no choice gets a group of its own.
 func (f *Fleet) groupFor(p *pool, offer config.Offer) *group {
-	if i := slices.IndexFunc(p.groups, func(g *group) bool { return g.spec.Offer == offer && !g.isRetiring() }); i >= 0 {
+	i := slices.IndexFunc(p.groups, func(g *group) bool { return g.spec.Offer == offer && !g.isRetiring() })
+	if i >= 0 {
 		return p.groups[i]
 	}
 	return f.addGroup(p, f.config.Leftover(p.groups[0].spec, offer))

@@ -173,7 +173,8 @@ func (f *Fleet) stepReplacementOf(p *pool, old instance.Instance, e replacement.
 	f.noteOutcome(p, change)
 }
 
-// assignRole gives a new server its role. If the replacement has ended, as when the old server has gone, its label stays.
+// assignRole gives a new server its role.
+// If the replacement has ended, as when the old server has gone, its label stays.
 func (f *Fleet) assignRole(r *row, role instance.Role, ended bool) {
 	f.setRole(r, role)
 	switch {

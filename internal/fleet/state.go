@@ -136,7 +136,9 @@ func (f *Fleet) State() State {
 }
 
 func (f *Fleet) state() State {
-	state := State{Config: f.config, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now()}
+	state := State{
+		Config: f.config, Stock: f.stock.Clone(), Timings: f.timings, NodesShown: f.nodesShown(), Now: time.Now(),
+	}
 	for _, p := range f.inOrder {
 		state.Pools = append(state.Pools, f.copyOfPool(p))
 	}
@@ -164,7 +166,8 @@ func (f *Fleet) copyOfPool(p *pool) Pool {
 		g := p.groups[i]
 		price, _ := f.config.PriceOf(g.spec)
 		copied.Groups = append(copied.Groups, f.copyOfGroup(g, limits))
-		copied.Groups[i].Obstacles = f.obstacles(g, 1, room.For(g.spec.Weight), cmp.Or(f.unpriced(g), copied.Ceilings.Reached(price.Monthly)))
+		copied.Groups[i].Obstacles = f.obstacles(g, 1, room.For(g.spec.Weight),
+			cmp.Or(f.unpriced(g), copied.Ceilings.Reached(price.Monthly)))
 	}
 	return copied
 }

@@ -110,7 +110,8 @@ func (b *budget) observe(ctx context.Context, reported hcloud.Ratelimit, limited
 	const retell = 15 * time.Minute
 	if b.scarce() && time.Since(b.toldScarce) >= retell {
 		b.toldScarce = time.Now()
-		klog.FromContext(ctx).Info("The project's request budget is low; slowing down to leave half the refill to other clients",
+		klog.FromContext(ctx).Info(
+			"The project's request budget is low; slowing down to leave half the refill to other clients",
 			"remaining", b.remaining, "limit", b.limit)
 	}
 	b.release()

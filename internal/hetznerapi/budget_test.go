@@ -22,7 +22,8 @@ func budgetAfter(reported hcloud.Ratelimit, limited bool) *budget {
 
 func remaining(n int) hcloud.Ratelimit { return hcloud.Ratelimit{Limit: 3600, Remaining: n} }
 
-// serve queues requests in the given order. It returns the order in which they were let through, and how long that took.
+// serve queues requests in the given order.
+// It returns the order in which they were let through, and how long that took.
 func serve(t *testing.T, b *budget, requests ...priority) (served []priority, took time.Duration) {
 	var mu sync.Mutex
 	var all sync.WaitGroup
@@ -50,10 +51,12 @@ func TestBudgetPacesOnlyWhileItIsScarce(t *testing.T) {
 		// want is the time on the virtual clock for ten requests.
 		want time.Duration
 	}{
-		"plenty":                               {remaining(720), false, background, 0},
-		"no headers":                           {hcloud.Ratelimit{}, false, background, 0},
-		"low: half the refill":                 {remaining(719), false, create, 20 * time.Second},
-		"a higher limit refills faster":        {hcloud.Ratelimit{Limit: 7200, Remaining: 100}, false, create, 10 * time.Second},
+		"plenty":               {remaining(720), false, background, 0},
+		"no headers":           {hcloud.Ratelimit{}, false, background, 0},
+		"low: half the refill": {remaining(719), false, create, 20 * time.Second},
+		"a higher limit refills faster": {
+			hcloud.Ratelimit{Limit: 7200, Remaining: 100}, false, create, 10 * time.Second,
+		},
 		"empty: the neighbours go first":       {remaining(0), false, create, 70 * time.Second},
 		"a 429 without headers":                {hcloud.Ratelimit{}, true, create, 20 * time.Second},
 		"deletes go at once while any is left": {remaining(10), false, urgent, 0},
@@ -79,7 +82,8 @@ func TestScarceBudgetGoesByPriority(t *testing.T) {
 func TestNoKindOfRequestStarves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const each = 100
-		served, _ := serve(t, budgetAfter(remaining(100), false), slices.Repeat([]priority{finish, create, poll, background}, each)...)
+		served, _ := serve(t, budgetAfter(remaining(100), false),
+			slices.Repeat([]priority{finish, create, poll, background}, each)...)
 		for p, turns := range map[priority]int{finish: 5, create: 6, poll: 6, background: 10} {
 			for start := range each {
 				require.Contains(t, served[start:start+turns], p, "from turn %d", start)

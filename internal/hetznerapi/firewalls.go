@@ -52,7 +52,9 @@ func ServersOf(action *hcloud.Action) (ids []int64) {
 func asResources(servers []int64) []hcloud.FirewallResource {
 	resources := make([]hcloud.FirewallResource, len(servers))
 	for i, id := range servers {
-		resources[i] = hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id}}
+		resources[i] = hcloud.FirewallResource{
+			Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id},
+		}
 	}
 	return resources
 }

@@ -49,9 +49,10 @@ func (c *Client) SSHKeys(ctx context.Context) ([]*hcloud.SSHKey, error) {
 
 // PlacementGroups returns the project's placement groups with their servers.
 func (c *Client) PlacementGroups(ctx context.Context) ([]*hcloud.PlacementGroup, error) {
-	return all(ctx, c, func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.PlacementGroup, *hcloud.Response, error) {
-		return c.hcloud.PlacementGroup.List(ctx, hcloud.PlacementGroupListOpts{ListOpts: opts})
-	})
+	return all(ctx, c,
+		func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.PlacementGroup, *hcloud.Response, error) {
+			return c.hcloud.PlacementGroup.List(ctx, hcloud.PlacementGroupListOpts{ListOpts: opts})
+		})
 }
 
 // ServerTypes returns Hetzner's server types.

@@ -24,9 +24,12 @@ const (
 // and to hide them would hide the cause of a failure, and no secret.
 const commonWords = `Post "` + hcloud.Endpoint + `/servers": connection refused; context deadline exceeded; ` +
 	`error during placement (resource_unavailable); server location disabled; unsupported location for server type; ` +
-	`invalid input in field 'user_data' (invalid_input); field firewalls: firewall not found; field networks: network not found; ` +
-	`field ssh_keys; field placement_group: placement group not found; field server_type; action create_server failed: ` +
-	`internal server error; service unavailable; action attach_to_network failed; action start_server failed (canceled); (server_already_attached)`
+	`invalid input in field 'user_data' (invalid_input); field firewalls: ` +
+	`firewall not found; field networks: network not found; ` +
+	`field ssh_keys; field placement_group: placement group not found; ` +
+	`field server_type; action create_server failed: ` +
+	`internal server error; service unavailable; action attach_to_network failed; ` +
+	`action start_server failed (canceled); (server_already_attached)`
 
 // namedToken is how a 429 names its token. Behind a proxy, that is not the one that was sent from here.
 var namedToken = regexp.MustCompile(`token '[^']*'?`)
@@ -52,7 +55,10 @@ func spellings(secret string) string {
 		return ""
 	}
 	inJSON, _ := json.Marshal(secret) // A string always encodes.
-	forms := []string{secret, string(inJSON), strconv.Quote(secret), strconv.QuoteToASCII(secret), url.QueryEscape(secret), url.PathEscape(secret)}
+	forms := []string{
+		secret, string(inJSON), strconv.Quote(secret), strconv.QuoteToASCII(secret),
+		url.QueryEscape(secret), url.PathEscape(secret),
+	}
 	for offset := range 3 { // Base64 encodes three bytes at a time, so it matters where a quote begins.
 		rest := []byte(secret[offset:])
 		forms = append(forms, base64.StdEncoding.EncodeToString(rest), base64.URLEncoding.EncodeToString(rest))
@@ -66,7 +72,8 @@ func hideQuotes(text, forms string) string {
 	text = namedToken.ReplaceAllLiteralString(text, "token "+config.Secret("").String())
 	start, end := -1, 0
 	for i := range len(text) - quoteLength + 1 {
-		if run := text[i : i+quoteLength]; !strings.Contains(commonWords, strings.TrimSpace(run)) && strings.Contains(forms, run) {
+		run := text[i : i+quoteLength]
+		if !strings.Contains(commonWords, strings.TrimSpace(run)) && strings.Contains(forms, run) {
 			end = i + quoteLength
 			if start < 0 {
 				start = i

@@ -21,7 +21,8 @@ import (
 
 const (
 	quotedToken    = "jEheVytlAoFl7F8MqUQ7jAo2hOXASztX4kGm1pRw9ZcBd6NfTs3LyHu5VxKe0WiC"
-	quotedUserData = "#cloud-config\nruncmd:\n- join --token \"K10<9f>&ü/x?y\"\n- p=a b\tc~~~>>>???\n- echo s3cr3t-Pa55\n"
+	quotedUserData = "#cloud-config\nruncmd:\n- join --token \"K10<9f>&ü/x?y\"\n" +
+		"- p=a b\tc~~~>>>???\n- echo s3cr3t-Pa55\n"
 )
 
 // refusedCreate returns what classify makes of the cloud's answer to a create.
@@ -42,7 +43,9 @@ func refusalSaying(t *testing.T, message string) *Error {
 }
 
 func actionSaying(message string) *Error {
-	return actionError(&hcloud.Action{ID: 7, Command: "create_server", ErrorCode: "resource_unavailable", ErrorMessage: message})
+	return actionError(&hcloud.Action{
+		ID: 7, Command: "create_server", ErrorCode: "resource_unavailable", ErrorMessage: message,
+	})
 }
 
 // requireHidden prints err and its causes in every way, and looks for any eight bytes of quote.
@@ -83,7 +86,8 @@ func TestEchoedUserDataIsHiddenInEveryForm(t *testing.T) {
 	}
 	for name, escape := range map[string]func(string) string{
 		"plain": func(s string) string { return s },
-		"JSON":  inJSON, "Go": strconv.Quote, "ASCII": strconv.QuoteToASCII, "query": url.QueryEscape, "path": url.PathEscape,
+		"JSON":  inJSON, "Go": strconv.Quote, "ASCII": strconv.QuoteToASCII,
+		"query": url.QueryEscape, "path": url.PathEscape,
 		"base64":     func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) },
 		"URL base64": func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) },
 	} {
@@ -97,7 +101,9 @@ func TestEchoedUserDataIsHiddenInEveryForm(t *testing.T) {
 			for _, quote := range quotes {
 				refusal := refusalSaying(t, "cannot use "+quote+" here")
 				refusal.redact(quotedUserData)
-				for _, err := range []error{refusal, Redact(actionSaying("cannot use "+quote+" here"), quotedUserData)} {
+				for _, err := range []error{
+					refusal, Redact(actionSaying("cannot use "+quote+" here"), quotedUserData),
+				} {
 					requireHidden(t, err, quote)
 					require.Regexp(t, `cannot use .*\[redacted\].* here \(`, err.Error())
 				}
@@ -107,8 +113,11 @@ func TestEchoedUserDataIsHiddenInEveryForm(t *testing.T) {
 }
 
 func TestWordsThatUserDataSharesWithACauseAreKept(t *testing.T) {
-	const userData = "# set up the firewall and the network for this server type and location\ncurl https://get.k3s.io # placement"
-	for _, message := range []string{"firewall not found", "network not found", "error during placement", "unsupported location for server type"} {
+	const userData = "# set up the firewall and the network for this server type and location\n" +
+		"curl https://get.k3s.io # placement"
+	for _, message := range []string{
+		"firewall not found", "network not found", "error during placement", "unsupported location for server type",
+	} {
 		require.EqualError(t, Redact(refusalSaying(t, message), userData), message+" (invalid_input)")
 	}
 }
@@ -128,7 +137,9 @@ func TestRedactKeepsWhatCallersTestFor(t *testing.T) {
 
 func TestLongAnswersGiveShortErrors(t *testing.T) {
 	long := "x" + strings.Repeat("ü", 1<<19)
-	for _, err := range []error{refusalSaying(t, long), actionSaying(long), classify(errors.New(long), 0, quotedToken)} {
+	for _, err := range []error{
+		refusalSaying(t, long), actionSaying(long), classify(errors.New(long), 0, quotedToken),
+	} {
 		for ; err != nil; err = errors.Unwrap(err) {
 			require.Less(t, len(err.Error()), 600)
 			require.True(t, utf8.ValidString(err.Error()))

@@ -22,7 +22,9 @@ var errNoServer = errors.New("the endpoint's answer holds no server")
 
 // CreateServer sends one create request. It returns the actions to wait for:
 // the creation first, and the start last if the server was to start.
-func (c *Client) CreateServer(ctx context.Context, opts hcloud.ServerCreateOpts) (*hcloud.Server, []*hcloud.Action, error) {
+func (c *Client) CreateServer(
+	ctx context.Context, opts hcloud.ServerCreateOpts,
+) (*hcloud.Server, []*hcloud.Action, error) {
 	result, err := send(ctx, c, create, func(ctx context.Context) (hcloud.ServerCreateResult, *hcloud.Response, error) {
 		result, resp, err := c.hcloud.Server.Create(ctx, opts)
 		if err == nil && result.Server.ID == 0 {
@@ -49,10 +51,14 @@ func (c *Client) CreateServer(ctx context.Context, opts hcloud.ServerCreateOpts)
 
 // AttachServer sends one request to attach a server to a network, in subnet if
 // that is valid. The action is nil if the server was attached already.
-func (c *Client) AttachServer(ctx context.Context, id int64, network *hcloud.Network, subnet netip.Prefix) (*hcloud.Action, error) {
+func (c *Client) AttachServer(
+	ctx context.Context, id int64, network *hcloud.Network, subnet netip.Prefix,
+) (*hcloud.Action, error) {
 	opts := hcloud.ServerAttachToNetworkOpts{Network: network}
 	if subnet.IsValid() {
-		opts.IPRange = &net.IPNet{IP: subnet.Addr().AsSlice(), Mask: net.CIDRMask(subnet.Bits(), subnet.Addr().BitLen())}
+		opts.IPRange = &net.IPNet{
+			IP: subnet.Addr().AsSlice(), Mask: net.CIDRMask(subnet.Bits(), subnet.Addr().BitLen()),
+		}
 	}
 	action, err := send(ctx, c, finish, func(ctx context.Context) (*hcloud.Action, *hcloud.Response, error) {
 		return c.hcloud.Server.AttachToNetwork(ctx, &hcloud.Server{ID: id}, opts)
@@ -114,7 +120,9 @@ func (c *Client) ServerByName(ctx context.Context, name string) (*hcloud.Server,
 // ListServers hands visit the servers that match a label selector, a page at a
 // time so that memory does not grow with the project. It stops when visit
 // returns false, and reports how many requests it sent.
-func (c *Client) ListServers(ctx context.Context, selector string, visit func([]*hcloud.Server) (more bool)) (requests int, err error) {
+func (c *Client) ListServers(
+	ctx context.Context, selector string, visit func([]*hcloud.Server) (more bool),
+) (requests int, err error) {
 	return pages(ctx, c, poll, maxServerPages,
 		func(ctx context.Context, opts hcloud.ListOpts) ([]*hcloud.Server, *hcloud.Response, error) {
 			opts.LabelSelector = selector

@@ -21,7 +21,9 @@ func (w World) Addresses() map[string][]AddressesAt {
 			continue
 		}
 		for _, location := range w.Config.Locations(pool) {
-			byPool[pool.Name] = append(byPool[pool.Name], AddressesAt{location, w.Project(pool).Addresses.Count(location, uses, w.Now)})
+			byPool[pool.Name] = append(byPool[pool.Name], AddressesAt{
+				location, w.Project(pool).Addresses.Count(location, uses, w.Now),
+			})
 		}
 	}
 	return byPool

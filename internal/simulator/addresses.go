@@ -108,7 +108,9 @@ func (c *Cloud) PrimaryIPs() []PrimaryIP {
 }
 
 func (c *Cloud) primaryIP(id int64) *PrimaryIP {
-	if i, ok := slices.BinarySearchFunc(c.primaryIPs, id, func(ip *PrimaryIP, id int64) int { return cmp.Compare(ip.ID, id) }); ok {
+	if i, ok := slices.BinarySearchFunc(c.primaryIPs, id, func(ip *PrimaryIP, id int64) int {
+		return cmp.Compare(ip.ID, id)
+	}); ok {
 		return c.primaryIPs[i]
 	}
 	return nil
@@ -125,9 +127,11 @@ func (c *Cloud) checkPrimaryIP(s *Server, _ createRequest) *apiError {
 	case ip == nil:
 		return notFound("primary IP")
 	case ip.IPv6:
-		return refuse(http.StatusPreconditionFailed, "primary_ip_version_mismatch", "the Primary IP has the wrong IP version")
+		return refuse(http.StatusPreconditionFailed, "primary_ip_version_mismatch",
+			"the Primary IP has the wrong IP version")
 	case ip.Location != s.Location:
-		return refuse(http.StatusUnprocessableEntity, "primary_ip_datacenter_mismatch", "the Primary IP is in another location")
+		return refuse(http.StatusUnprocessableEntity,
+			"primary_ip_datacenter_mismatch", "the Primary IP is in another location")
 	case ip.Assignee != 0:
 		return refuse(http.StatusUnprocessableEntity, "primary_ip_assigned", "the Primary IP is already assigned")
 	}
@@ -162,13 +166,16 @@ func (c *Cloud) finishReleases() {
 }
 
 func (c *Cloud) listPrimaryIPs(r *http.Request) (object, *apiError) {
-	return list(r, "primary_ips", c.primaryIPs, func(ip *PrimaryIP) listed { return listed{id: ip.ID, name: ip.Name, labels: ip.Labels} }, c.wirePrimaryIP)
+	return list(r, "primary_ips", c.primaryIPs, func(ip *PrimaryIP) listed {
+		return listed{id: ip.ID, name: ip.Name, labels: ip.Labels}
+	}, c.wirePrimaryIP)
 }
 
 func (c *Cloud) wirePrimaryIP(ip *PrimaryIP) schema.PrimaryIP {
 	wire := schema.PrimaryIP{
-		ID: ip.ID, Name: ip.Name, IP: ip.IP, Type: "ipv4", Labels: ip.Labels, Location: *findLocation(c.locations, ip.Location),
-		Blocked: ip.Blocked, AutoDelete: ip.AutoDelete, AssigneeType: "unassigned",
+		ID: ip.ID, Name: ip.Name, IP: ip.IP, Type: "ipv4", Labels: ip.Labels,
+		Location: *findLocation(c.locations, ip.Location),
+		Blocked:  ip.Blocked, AutoDelete: ip.AutoDelete, AssigneeType: "unassigned",
 	}
 	if ip.IPv6 {
 		wire.Type = "ipv6"

@@ -17,7 +17,9 @@ func orderAt(name string, address int64) hcloud.ServerCreateOpts {
 }
 
 func addresses(t *testing.T, client *hcloud.Client, selector string) []*hcloud.PrimaryIP {
-	all, err := client.PrimaryIP.AllWithOpts(t.Context(), hcloud.PrimaryIPListOpts{ListOpts: hcloud.ListOpts{LabelSelector: selector}})
+	all, err := client.PrimaryIP.AllWithOpts(t.Context(), hcloud.PrimaryIPListOpts{
+		ListOpts: hcloud.ListOpts{LabelSelector: selector},
+	})
 	require.NoError(t, err)
 	return all
 }
@@ -32,7 +34,8 @@ func TestPrimaryIPsAreListedBySelector(t *testing.T) {
 
 		rest := addresses(t, client, "!role")
 		require.Len(t, rest, 1)
-		require.Equal(t, "198.18.0.61 hel1 unassigned", rest[0].IP.String()+" "+rest[0].Location.Name+" "+rest[0].AssigneeType)
+		require.Equal(t, "198.18.0.61 hel1 unassigned",
+			rest[0].IP.String()+" "+rest[0].Location.Name+" "+rest[0].AssigneeType)
 		require.True(t, rest[0].Blocked)
 	})
 }
@@ -61,7 +64,9 @@ func TestPrimaryIPStaysAssignedForSecondsAfterItsServerHasGone(t *testing.T) {
 
 func TestPrimaryIPWithAutoDeleteGoesWithItsServer(t *testing.T) {
 	simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
-		cloud.RemoveServer(cloud.AddServer(simulator.Server{PrimaryIP: cloud.AddPrimaryIP(simulator.PrimaryIP{AutoDelete: true})}))
+		cloud.RemoveServer(cloud.AddServer(simulator.Server{
+			PrimaryIP: cloud.AddPrimaryIP(simulator.PrimaryIP{AutoDelete: true}),
+		}))
 		require.Empty(t, addresses(t, client, ""))
 	})
 }
@@ -74,8 +79,10 @@ func TestCreateRefusesAnAddressThatDoesNotFit(t *testing.T) {
 		}{
 			"primary_ip_datacenter_mismatch": {cloud.AddPrimaryIP(simulator.PrimaryIP{Location: "hel1"}), 422},
 			"primary_ip_version_mismatch":    {cloud.AddPrimaryIP(simulator.PrimaryIP{IPv6: true}), 412},
-			"primary_ip_assigned":            {cloud.AddPrimaryIP(simulator.PrimaryIP{Assignee: 1, AssigneeType: "load_balancer"}), 422},
-			"not_found":                      {1, 404},
+			"primary_ip_assigned": {
+				cloud.AddPrimaryIP(simulator.PrimaryIP{Assignee: 1, AssigneeType: "load_balancer"}), 422,
+			},
+			"not_found": {1, 404},
 		} {
 			_, _, err := client.Server.Create(t.Context(), orderAt("a", tc.address))
 			requireRefusal(t, err, tc.status, code)

@@ -41,25 +41,37 @@ func TestRateLimitQuotesHalfTheToken(t *testing.T) {
 func TestOnlyAbsentValuesAreNull(t *testing.T) {
 	simulate(t, func(t *testing.T, cloud *simulator.Cloud, _ *hcloud.Client) {
 		cloud.AddServer(simulator.Server{Name: "private"})
-		cloud.AddServer(simulator.Server{Name: "public", IPv4: true, IPv6: true, Network: simulator.NetworkK8s, PlacementGroup: simulator.PlacementGroupSpread})
+		cloud.AddServer(simulator.Server{
+			Name: "public", IPv4: true, IPv6: true, Network: simulator.NetworkK8s,
+			PlacementGroup: simulator.PlacementGroupSpread,
+		})
 		var nulls []string
-		for path := range strings.FieldsSeq("/servers /firewalls /networks /ssh_keys /placement_groups /images /server_types /pricing /actions?id=1") {
-			for _, match := range regexp.MustCompile(`"(\w+)":null`).FindAllStringSubmatch(rawGet(t, cloud, path, "token"), -1) {
+		for path := range strings.FieldsSeq(
+			"/servers /firewalls /networks /ssh_keys /placement_groups /images /server_types /pricing /actions?id=1") {
+			for _, match := range regexp.MustCompile(`"(\w+)":null`).FindAllStringSubmatch(
+				rawGet(t, cloud, path, "token"), -1) {
 				nulls = append(nulls, match[1])
 			}
 		}
 		slices.Sort(nulls)
-		require.Equal(t, strings.Fields(`backup_window bound_to created_from deleted deprecated deprecation image image_size ingoing_traffic
-			ipv4 ipv6 iso name next_page os_version outgoing_traffic placement_group previous_page`), slices.Compact(nulls))
-		require.Contains(t, rawGet(t, cloud, "/servers?name=private", "token"), `"floating_ips":[],"firewalls":[],"ipv4":null,"ipv6":null`)
+		require.Equal(t, strings.Fields(
+			`backup_window bound_to created_from deleted deprecated deprecation image image_size ingoing_traffic
+			ipv4 ipv6 iso name next_page os_version outgoing_traffic placement_group previous_page`),
+			slices.Compact(nulls))
+		require.Contains(t, rawGet(t, cloud, "/servers?name=private", "token"),
+			`"floating_ips":[],"firewalls":[],"ipv4":null,"ipv6":null`)
 	})
 }
 
 func TestCanceledStartLeavesItsCauseOnAnotherAction(t *testing.T) {
 	for want, fault := range map[string]simulator.ActionFault{
-		"resource_unavailable,action_failed,canceled": {Command: "create_server", Code: "resource_unavailable", CancelStart: true},
-		",ip_not_available,canceled":                  {Command: "attach_to_network", Code: "ip_not_available", CancelStart: true},
-		",,canceled":                                  {Command: "start_server", Code: simulator.Canceled},
+		"resource_unavailable,action_failed,canceled": {
+			Command: "create_server", Code: "resource_unavailable", CancelStart: true,
+		},
+		",ip_not_available,canceled": {
+			Command: "attach_to_network", Code: "ip_not_available", CancelStart: true,
+		},
+		",,canceled": {Command: "start_server", Code: simulator.Canceled},
 	} {
 		simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
 			_, _, err := client.Server.Create(t.Context(), order("other"))
@@ -87,16 +99,24 @@ func TestCanceledStartLeavesItsCauseOnAnotherAction(t *testing.T) {
 
 func TestRemovedResourceIsRefusedByItsOldID(t *testing.T) {
 	for field, remove := range map[string]func(*simulator.Cloud){
-		"firewalls":       func(c *simulator.Cloud) { c.RemoveFirewall(simulator.FirewallEdge); c.AddFirewall(0, "edge") },
-		"networks":        func(c *simulator.Cloud) { c.RemoveNetwork(simulator.NetworkK8s); c.AddNetwork(0, "k8s", "eu-central") },
+		"firewalls": func(c *simulator.Cloud) {
+			c.RemoveFirewall(simulator.FirewallEdge)
+			c.AddFirewall(0, "edge")
+		},
+		"networks": func(c *simulator.Cloud) {
+			c.RemoveNetwork(simulator.NetworkK8s)
+			c.AddNetwork(0, "k8s", "eu-central")
+		},
 		"ssh_keys":        func(c *simulator.Cloud) { c.RemoveSSHKey(simulator.SSHKeyOps); c.AddSSHKey(0, "ops") },
 		"placement_group": func(c *simulator.Cloud) { c.RemovePlacementGroup(simulator.PlacementGroupSpread) },
 		"image":           func(c *simulator.Cloud) { c.RemoveImage(simulator.SnapshotX86) },
 	} {
 		simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
 			o := order("before")
-			o.Firewalls, o.Networks, o.SSHKeys = firewalls(simulator.FirewallEdge), []*hcloud.Network{{ID: simulator.NetworkK8s}}, []*hcloud.SSHKey{{ID: simulator.SSHKeyOps}}
-			o.PlacementGroup, o.Image = &hcloud.PlacementGroup{ID: simulator.PlacementGroupSpread}, &hcloud.Image{ID: simulator.SnapshotX86}
+			o.Firewalls, o.Networks, o.SSHKeys = firewalls(simulator.FirewallEdge),
+				[]*hcloud.Network{{ID: simulator.NetworkK8s}}, []*hcloud.SSHKey{{ID: simulator.SSHKeyOps}}
+			o.PlacementGroup, o.Image = &hcloud.PlacementGroup{ID: simulator.PlacementGroupSpread},
+				&hcloud.Image{ID: simulator.SnapshotX86}
 			created, _, err := client.Server.Create(t.Context(), o)
 			require.NoError(t, err)
 			remove(cloud)
@@ -108,7 +128,8 @@ func TestRemovedResourceIsRefusedByItsOldID(t *testing.T) {
 			s, _, err := client.Server.GetByID(t.Context(), created.Server.ID)
 			require.NoError(t, err)
 			for name, has := range map[string]bool{
-				"firewalls": len(s.PublicNet.Firewalls) > 0, "networks": len(s.PrivateNet) > 0, "placement_group": s.PlacementGroup != nil, "image": s.Image != nil,
+				"firewalls": len(s.PublicNet.Firewalls) > 0, "networks": len(s.PrivateNet) > 0,
+				"placement_group": s.PlacementGroup != nil, "image": s.Image != nil,
 			} {
 				require.Equal(t, name != field, has, "%s after the removal of %s", name, field)
 			}
@@ -125,7 +146,8 @@ func TestVSwitchSubnetHoldsNoServer(t *testing.T) {
 
 		_, ipRange, _ := net.ParseCIDR("10.0.2.0/24")
 		server := &hcloud.Server{ID: cloud.AddServer(simulator.Server{Name: "a"})}
-		_, _, err = client.Server.AttachToNetwork(t.Context(), server, hcloud.ServerAttachToNetworkOpts{Network: network, IPRange: ipRange})
+		_, _, err = client.Server.AttachToNetwork(t.Context(), server,
+			hcloud.ServerAttachToNetworkOpts{Network: network, IPRange: ipRange})
 		requireRefusal(t, err, 422, "no_subnet_available")
 	})
 }

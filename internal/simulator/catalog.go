@@ -86,7 +86,8 @@ func serverTypes() (types []schema.ServerType) {
 	for _, row := range priceList {
 		if len(types) == 0 || types[len(types)-1].Name != row.name {
 			t := schema.ServerType{
-				ID: int64(100 + len(types)), Name: row.name, Cores: row.cores, Memory: float32(row.memory), Disk: row.disk,
+				ID: int64(100 + len(types)), Name: row.name, Cores: row.cores,
+				Memory: float32(row.memory), Disk: row.disk,
 				Architecture: x86, CPUType: "shared", StorageType: "local",
 			}
 			if strings.HasPrefix(row.name, "cax") {
@@ -99,8 +100,12 @@ func serverTypes() (types []schema.ServerType) {
 		}
 		t := &types[len(types)-1]
 		for name := range strings.FieldsSeq(row.where) {
-			t.Prices = append(t.Prices, schema.PricingServerTypePrice{Location: name, PriceHourly: price(row.hourly), PriceMonthly: price(row.monthly)})
-			t.Locations = append(t.Locations, schema.ServerTypeLocation{ID: findLocation(builtInLocations, name).ID, Name: name, Available: true})
+			t.Prices = append(t.Prices, schema.PricingServerTypePrice{
+				Location: name, PriceHourly: price(row.hourly), PriceMonthly: price(row.monthly),
+			})
+			t.Locations = append(t.Locations, schema.ServerTypeLocation{
+				ID: findLocation(builtInLocations, name).ID, Name: name, Available: true,
+			})
 		}
 	}
 	return types
@@ -119,7 +124,10 @@ func systemImages() (images []schema.Image) {
 		{"ubuntu-24.04", 161547269, 161547270},
 		{"ubuntu-26.04", 387894169, 387894171},
 	} {
-		base := schema.Image{Name: &image.name, Type: "system", Status: "available", DiskSize: 5, RapidDeploy: true, Created: &time.Time{}}
+		base := schema.Image{
+			Name: &image.name, Type: "system", Status: "available",
+			DiskSize: 5, RapidDeploy: true, Created: &time.Time{},
+		}
 		base.ID, base.Architecture = image.x86, x86
 		images = append(images, base)
 		base.ID, base.Architecture = image.arm, arm
@@ -132,9 +140,13 @@ func systemImages() (images []schema.Image) {
 func basePrices() schema.Pricing {
 	ipv4 := schema.PricingPrimaryIP{Type: "ipv4"}
 	for _, l := range builtInLocations {
-		ipv4.Prices = append(ipv4.Prices, schema.PricingPrimaryIPTypePrice{Location: l.Name, PriceHourly: price(ipv4Hourly), PriceMonthly: price(ipv4Monthly)})
+		ipv4.Prices = append(ipv4.Prices, schema.PricingPrimaryIPTypePrice{
+			Location: l.Name, PriceHourly: price(ipv4Hourly), PriceMonthly: price(ipv4Monthly),
+		})
 	}
-	return schema.Pricing{Currency: "EUR", VATRate: strconv.Itoa(vatPercent), PrimaryIPs: []schema.PricingPrimaryIP{ipv4}}
+	return schema.Pricing{
+		Currency: "EUR", VATRate: strconv.Itoa(vatPercent), PrimaryIPs: []schema.PricingPrimaryIP{ipv4},
+	}
 }
 
 // UpdateServerType changes a type as Hetzner might, to deprecate or reprice it.

@@ -98,7 +98,9 @@ func (c *Cloud) withdrawSnapshot(r *http.Request, _ string) (status int, answer 
 func (c *Cloud) powerOff(r *http.Request, _ string) (status int, answer string) {
 	defer c.enter()()
 	ref := r.PathValue("server")
-	ids := c.serverIDs(func(s *Server) bool { return strings.EqualFold(s.Name, ref) || strconv.FormatInt(s.ID, 10) == ref })
+	ids := c.serverIDs(func(s *Server) bool {
+		return strings.EqualFold(s.Name, ref) || strconv.FormatInt(s.ID, 10) == ref
+	})
 	if len(ids) == 0 {
 		return http.StatusNotFound, "the simulator has no server with that name or id"
 	}

@@ -72,7 +72,8 @@ func (c *Cloud) CopyProject(ctx context.Context, source Source) error {
 
 	defer c.enter()()
 	c.prices, c.locations, c.types, c.images = prices, locations, types, images
-	c.firewalls, c.firewallSelectors, c.networks, c.sshKeys, c.placementGroups = firewalls, selectors, networks, sshKeys, placementGroups
+	c.firewalls, c.firewallSelectors, c.networks, c.sshKeys, c.placementGroups = firewalls,
+		selectors, networks, sshKeys, placementGroups
 	c.copyPrimaryIPs(primaryIPs, servers)
 	slices.SortFunc(servers, func(a, b schema.Server) int { return cmp.Compare(a.ID, b.ID) })
 	for _, wire := range servers {
@@ -121,7 +122,8 @@ func selectorsOf(firewalls []schema.Firewall) (map[int64][]labels.Selector, erro
 			}
 			selector, err := labels.Parse(target.LabelSelector.Selector)
 			if err != nil {
-				return nil, fmt.Errorf("the simulator cannot read the label selector %.100q of the firewall %d", target.LabelSelector.Selector, f.ID)
+				return nil, fmt.Errorf("the simulator cannot read the label selector %.100q of the firewall %d",
+					target.LabelSelector.Selector, f.ID)
 			}
 			selectors[f.ID] = append(selectors[f.ID], selector)
 		}
@@ -135,7 +137,8 @@ var settled = map[string]string{Initializing: Running, Starting: Running, "stopp
 func (c *Cloud) copyServer(wire schema.Server) *Server {
 	s := &Server{
 		ID: wire.ID, Name: wire.Name, Status: cmp.Or(settled[wire.Status], wire.Status), Created: wire.Created,
-		Type: wire.ServerType.Name, Location: wire.Location.Name, Labels: wire.Labels, Protected: wire.Protection.Delete,
+		Type: wire.ServerType.Name, Location: wire.Location.Name,
+		Labels: wire.Labels, Protected: wire.Protection.Delete,
 		IPv4: wire.PublicNet.IPv4.IP != "", IPv6: wire.PublicNet.IPv6.IP != "",
 	}
 	s.Ran = s.Status == Running
@@ -164,7 +167,9 @@ func (c *Cloud) copyServer(wire schema.Server) *Server {
 	}
 	// Only the firewall says whether it was given to the server or selects it.
 	for _, f := range c.firewalls {
-		if slices.ContainsFunc(f.AppliedTo, func(target schema.FirewallResource) bool { return target.Server != nil && target.Server.ID == s.ID }) {
+		if slices.ContainsFunc(f.AppliedTo, func(target schema.FirewallResource) bool {
+			return target.Server != nil && target.Server.ID == s.ID
+		}) {
 			s.Firewalls = append(s.Firewalls, f.ID)
 		}
 	}

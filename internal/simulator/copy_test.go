@@ -60,11 +60,17 @@ func TestCopyAnswersAsItsOriginalDoes(t *testing.T) {
 	original.UpdateImage(simulator.SnapshotArm, func(i *schema.Image) { i.Status = "creating" })
 	original.UpdateServerType("cx33", func(t *schema.ServerType) { t.Prices[0].PriceMonthly.Net = "99" })
 	for i := range 120 {
-		original.AddServer(simulator.Server{Name: fmt.Sprint("s", i), IPv4: i%2 == 0, IPv6: i%5 == 0, Labels: map[string]string{"rest": fmt.Sprint(i % 3)}})
+		original.AddServer(simulator.Server{
+			Name: fmt.Sprint("s", i), IPv4: i%2 == 0, IPv6: i%5 == 0,
+			Labels: map[string]string{"rest": fmt.Sprint(i % 3)},
+		})
 	}
 	original.AddServer(simulator.Server{
-		Name: "full", Status: simulator.Off, Type: "cx33", Location: "hel1", Image: simulator.SnapshotX86, Protected: true, IPv4: true,
-		PrimaryIP: original.AddPrimaryIP(simulator.PrimaryIP{Location: "hel1", Labels: map[string]string{"role": "egress"}}),
+		Name: "full", Status: simulator.Off, Type: "cx33", Location: "hel1",
+		Image: simulator.SnapshotX86, Protected: true, IPv4: true,
+		PrimaryIP: original.AddPrimaryIP(simulator.PrimaryIP{
+			Location: "hel1", Labels: map[string]string{"role": "egress"},
+		}),
 		Firewalls: []int64{simulator.FirewallEdge}, PlacementGroup: simulator.PlacementGroupSpread,
 		Network: simulator.NetworkK8s, PrivateIP: netip.MustParseAddr("10.0.0.2"),
 	})
@@ -73,7 +79,8 @@ func TestCopyAnswersAsItsOriginalDoes(t *testing.T) {
 
 	cloud, err := copyOf(t, original, nil)
 	require.NoError(t, err)
-	for path := range strings.FieldsSeq(`/servers /servers?page=5 /primary_ips /pricing /locations /server_types /images?sort=id
+	for path := range strings.FieldsSeq(
+		`/servers /servers?page=5 /primary_ips /pricing /locations /server_types /images?sort=id
 		/firewalls /networks /ssh_keys /placement_groups`) {
 		require.JSONEq(t, rawGet(t, original, path, "token"), rawGet(t, cloud, path, "token"), path)
 	}
@@ -92,11 +99,15 @@ func TestCopyKeepsWhatOnlyARealProjectHas(t *testing.T) {
 	cloud, err := copyOf(t, original, map[string]http.HandlerFunc{
 		"/v1/pricing": answer(`{"pricing": {"currency": "USD"}}`),
 		"/v1/firewalls": answer(`{"firewalls": [{"id": 1, "applied_to": [
-			{"type": "label_selector", "label_selector": {"selector": "a in (b,c)"}}, {"type": "label_selector", "label_selector": {"selector": "!d"}}]}]}`),
-		"/v1/primary_ips": answer(`{"primary_ips": [{"id": 3, "assignee_id": 8, "assignee_type": "server", "location": {"name": "fsn1"}},
+			{"type": "label_selector", "label_selector": {"selector": "a in (b,c)"}},
+			{"type": "label_selector", "label_selector": {"selector": "!d"}}]}]}`),
+		"/v1/primary_ips": answer(
+			`{"primary_ips": [{"id": 3, "assignee_id": 8, "assignee_type": "server", "location": {"name": "fsn1"}},
 			{"id": 4, "assignee_id": 8, "assignee_type": "server", "auto_delete": true}]}`),
-		"/v1/servers": answer(`{"servers": [{"id": 8, "status": "deleting"}, {"id": 7, "name": "old", "status": "starting",
-			"server_type": {"id": 1, "name": "cx11"}, "image": {"id": 2, "name": "ubuntu-20.04"}, "location": {"name": "new1"},
+		"/v1/servers": answer(
+			`{"servers": [{"id": 8, "status": "deleting"}, {"id": 7, "name": "old", "status": "starting",
+			"server_type": {"id": 1, "name": "cx11"}, "image": {"id": 2, "name": "ubuntu-20.04"},
+			"location": {"name": "new1"},
 			"private_net": [{"network": 5, "ip": "192.168.0.2"}, {"network": 201, "ip": "10.0.0.2"}]}]}`),
 	})
 	require.NoError(t, err)
@@ -105,7 +116,8 @@ func TestCopyKeepsWhatOnlyARealProjectHas(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, servers, 1)
 	s := servers[0]
-	require.Equal(t, "running cx11 ubuntu-20.04 new1 2 1\n", fmt.Sprintln(s.Status, s.ServerType.Name, s.Image.Name, s.Location.Name, len(s.PrivateNet), len(s.PublicNet.Firewalls)))
+	require.Equal(t, "running cx11 ubuntu-20.04 new1 2 1\n", fmt.Sprintln(s.Status, s.ServerType.Name,
+		s.Image.Name, s.Location.Name, len(s.PrivateNet), len(s.PublicNet.Firewalls)))
 	require.Contains(t, rawGet(t, cloud, "/networks", "token"), `"servers":[7]`)
 	require.Contains(t, rawGet(t, cloud, "/pricing", "token"), `"currency":"USD"`)
 	require.Equal(t, []simulator.PrimaryIP{{ID: 3, Location: "fsn1"}}, cloud.PrimaryIPs(), "the deletion has finished")

@@ -37,7 +37,8 @@ func (c *Cloud) createServer(r *http.Request) (object, *apiError) {
 	}
 	s := &Server{
 		Name: req.Name, Status: Initializing, Created: time.Now(), UserData: req.UserData, SSHKeys: req.SSHKeys,
-		PlacementGroup: req.PlacementGroup, IPv4: orTrue(req.PublicNet.EnableIPv4), IPv6: orTrue(req.PublicNet.EnableIPv6),
+		PlacementGroup: req.PlacementGroup, IPv4: orTrue(req.PublicNet.EnableIPv4),
+		IPv6:      orTrue(req.PublicNet.EnableIPv6),
 		PrimaryIP: req.PublicNet.IPv4,
 	}
 	if req.Labels != nil {
@@ -46,7 +47,9 @@ func (c *Cloud) createServer(r *http.Request) (object, *apiError) {
 	for _, firewall := range req.Firewalls {
 		s.Firewalls = append(s.Firewalls, firewall.Firewall)
 	}
-	for _, check := range []func(*Server, createRequest) *apiError{c.checkFields, c.checkOffer, c.checkReferences, c.checkPrimaryIP, c.checkLimits} {
+	for _, check := range []func(*Server, createRequest) *apiError{
+		c.checkFields, c.checkOffer, c.checkReferences, c.checkPrimaryIP, c.checkLimits,
+	} {
 		if err := check(s, req); err != nil {
 			return nil, err
 		}
@@ -71,10 +74,15 @@ func (c *Cloud) createServer(r *http.Request) (object, *apiError) {
 	if len(s.SSHKeys) == 0 {
 		password = new(RootPasswordPrefix + rand.Text())
 	}
-	return object{"server": filled(c.wireServer(s)), "action": filled(create), "next_actions": filled(next), "root_password": password}, nil
+	return object{
+		"server": filled(c.wireServer(s)), "action": filled(create),
+		"next_actions": filled(next), "root_password": password,
+	}, nil
 }
 
-func (c *Cloud) beginCreate(s *Server, req createRequest, fault *ActionFault) (first schema.Action, next []schema.Action) {
+func (c *Cloud) beginCreate(
+	s *Server, req createRequest, fault *ActionFault,
+) (first schema.Action, next []schema.Action) {
 	var followers []*action
 	takes := c.createTime()
 	if fault != nil {
@@ -131,7 +139,8 @@ func (c *Cloud) checkFields(s *Server, _ createRequest) *apiError {
 
 func checkLabels(labels map[string]string) *apiError {
 	for key, value := range labels {
-		if len(content.IsLabelKey(key))+len(content.IsLabelValue(value)) > 0 || strings.HasPrefix(key, "hetzner.cloud/") {
+		if len(content.IsLabelKey(key))+len(content.IsLabelValue(value)) > 0 ||
+			strings.HasPrefix(key, "hetzner.cloud/") {
 			return invalid("labels", "invalid label "+key)
 		}
 	}
@@ -150,7 +159,8 @@ func (c *Cloud) checkOffer(s *Server, req createRequest) *apiError {
 		return refuse(http.StatusUnprocessableEntity, "invalid_input", "unsupported location for server type")
 	}
 	image := find(c.images, func(i schema.Image) bool {
-		return i.ID == req.Image.ID || i.Name != nil && *i.Name == req.Image.Name && i.Architecture == serverType.Architecture
+		return i.ID == req.Image.ID ||
+			i.Name != nil && *i.Name == req.Image.Name && i.Architecture == serverType.Architecture
 	})
 	switch {
 	case image == nil || image.Status != "available" || retired(image.DeprecatableResource):
@@ -178,7 +188,9 @@ func (c *Cloud) checkReferences(s *Server, req createRequest) *apiError {
 			return invalid("ssh_keys", "SSH key not found")
 		}
 	}
-	if s.PlacementGroup != 0 && !slices.ContainsFunc(c.placementGroups, func(g schema.PlacementGroup) bool { return g.ID == s.PlacementGroup }) {
+	if s.PlacementGroup != 0 && !slices.ContainsFunc(c.placementGroups, func(g schema.PlacementGroup) bool {
+		return g.ID == s.PlacementGroup
+	}) {
 		return invalid("placement_group", "placement group not found")
 	}
 	for _, id := range req.Networks {
@@ -205,8 +217,11 @@ func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
 	case c.addressQuota != Unlimited && s.ownAddresses() > 0 && c.addressesHeld()+s.ownAddresses() > c.addressQuota:
 		details := object{"limits": []object{{"name": "primary_ip_limit"}}}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "Primary IP limit exceeded", details}
-	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool { return other.PlacementGroup == s.PlacementGroup })) >= placementGroupSize:
-		return refuse(http.StatusUnprocessableEntity, "placement_group_member_limit_reached", fmt.Sprintf("placement group %d is full", s.PlacementGroup))
+	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool {
+		return other.PlacementGroup == s.PlacementGroup
+	})) >= placementGroupSize:
+		return refuse(http.StatusUnprocessableEntity,
+			"placement_group_member_limit_reached", fmt.Sprintf("placement group %d is full", s.PlacementGroup))
 	}
 	return nil
 }

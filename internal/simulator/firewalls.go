@@ -27,7 +27,9 @@ func (c *Cloud) SetFirewallTime(d time.Duration) {
 
 // FirewallsInEffect returns those of the server's own firewalls that are not still being applied.
 func (s Server) FirewallsInEffect() []int64 {
-	return slices.DeleteFunc(slices.Clone(s.Firewalls), func(id int64) bool { return slices.Contains(s.pendingFirewalls, id) })
+	return slices.DeleteFunc(slices.Clone(s.Firewalls), func(id int64) bool {
+		return slices.Contains(s.pendingFirewalls, id)
+	})
 }
 
 func (c *Cloud) hasFirewall(id int64) bool {
@@ -35,7 +37,9 @@ func (c *Cloud) hasFirewall(id int64) bool {
 }
 
 func (c *Cloud) selects(firewall int64, s *Server) bool {
-	return slices.ContainsFunc(c.firewallSelectors[firewall], func(selector labels.Selector) bool { return selector.Matches(labels.Set(s.Labels)) })
+	return slices.ContainsFunc(c.firewallSelectors[firewall], func(selector labels.Selector) bool {
+		return selector.Matches(labels.Set(s.Labels))
+	})
 }
 
 // firewallsOf returns the firewalls that a server was given, and those that select it.
@@ -69,7 +73,9 @@ func (c *Cloud) wireFirewall(f schema.Firewall) firewallJSON {
 	wire := firewallJSON{f, c.serverTargets(func(s *Server) bool { return slices.Contains(s.Firewalls, f.ID) })}
 	for _, selector := range c.firewallSelectors[f.ID] {
 		wire.AppliedTo = append(wire.AppliedTo, targetJSON{
-			schema.FirewallResource{Type: targetSelector, LabelSelector: &schema.FirewallResourceLabelSelector{Selector: selector.String()}},
+			schema.FirewallResource{
+				Type: targetSelector, LabelSelector: &schema.FirewallResourceLabelSelector{Selector: selector.String()},
+			},
 			new(c.serverTargets(func(s *Server) bool { return selector.Matches(labels.Set(s.Labels)) })),
 		})
 	}
@@ -78,7 +84,9 @@ func (c *Cloud) wireFirewall(f schema.Firewall) firewallJSON {
 
 func (c *Cloud) serverTargets(match func(*Server) bool) (targets []targetJSON) {
 	for _, id := range c.serverIDs(match) {
-		targets = append(targets, targetJSON{FirewallResource: schema.FirewallResource{Type: targetServer, Server: &schema.FirewallResourceServer{ID: id}}})
+		targets = append(targets, targetJSON{FirewallResource: schema.FirewallResource{
+			Type: targetServer, Server: &schema.FirewallResourceServer{ID: id},
+		}})
 	}
 	return targets
 }
@@ -141,7 +149,8 @@ func (c *Cloud) checkApply(s *Server, id int64) *apiError {
 	case !s.IPv4 && !s.IPv6:
 		return refuse(http.StatusUnprocessableEntity, "private_net_only_server", "server has no public interface")
 	case slices.Contains(has, id):
-		return refuse(http.StatusUnprocessableEntity, "firewall_already_applied", "firewall is already applied to the server")
+		return refuse(http.StatusUnprocessableEntity, "firewall_already_applied",
+			"firewall is already applied to the server")
 	case len(has) >= firewallsPerServer:
 		return invalid("apply_to", "at most 5 firewalls per server")
 	}
@@ -153,7 +162,8 @@ func (c *Cloud) checkRemove(s *Server, id int64) *apiError {
 	case slices.Contains(s.Firewalls, id):
 		return nil
 	case c.selects(id, s):
-		return refuse(http.StatusUnprocessableEntity, "firewall_managed_by_label_selector", "firewall is applied by a label selector")
+		return refuse(http.StatusUnprocessableEntity,
+			"firewall_managed_by_label_selector", "firewall is applied by a label selector")
 	}
 	return refuse(http.StatusUnprocessableEntity, "firewall_already_removed", "firewall is not applied to the server")
 }

@@ -15,7 +15,9 @@ var edge = &hcloud.Firewall{ID: simulator.FirewallEdge}
 
 func targets(ids ...int64) (list []hcloud.FirewallResource) {
 	for _, id := range ids {
-		list = append(list, hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id}})
+		list = append(list, hcloud.FirewallResource{
+			Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id},
+		})
 	}
 	return list
 }
@@ -35,7 +37,8 @@ func firewallStates(t *testing.T, client *hcloud.Client) string {
 
 func TestOneRequestChangesTheFirewallOfManyServers(t *testing.T) {
 	simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
-		a, b := cloud.AddServer(simulator.Server{Name: "a", IPv4: true}), cloud.AddServer(simulator.Server{Name: "b", IPv6: true})
+		a, b := cloud.AddServer(simulator.Server{Name: "a", IPv4: true}),
+			cloud.AddServer(simulator.Server{Name: "b", IPv6: true})
 		actions, _, err := client.Firewall.ApplyResources(t.Context(), edge, targets(a, b))
 		require.NoError(t, err)
 		require.Len(t, actions, 2)
@@ -66,13 +69,21 @@ func TestOneBadServerRefusesTheWholeFirewallRequest(t *testing.T) {
 		status int
 		code   hcloud.ErrorCode
 	}{
-		"has it":               {false, simulator.Server{IPv4: true, Firewalls: []int64{edge.ID}}, 422, "firewall_already_applied"},
-		"has it by a selector": {false, simulator.Server{IPv4: true, Labels: selected}, 422, "firewall_already_applied"},
-		"private":              {false, simulator.Server{}, 422, "private_net_only_server"},
-		"has five":             {false, simulator.Server{IPv4: true, Firewalls: []int64{1, 2, 3, 4}, Labels: map[string]string{"role": "db"}}, 422, "invalid_input"},
-		"gone":                 {false, simulator.Server{Name: "gone"}, 404, "firewall_resource_not_found"},
-		"selected":             {true, simulator.Server{IPv4: true, Labels: selected}, 422, "firewall_managed_by_label_selector"},
-		"lacks it":             {true, simulator.Server{IPv4: true}, 422, "firewall_already_removed"},
+		"has it": {
+			false, simulator.Server{IPv4: true, Firewalls: []int64{edge.ID}}, 422, "firewall_already_applied",
+		},
+		"has it by a selector": {
+			false, simulator.Server{IPv4: true, Labels: selected}, 422, "firewall_already_applied",
+		},
+		"private": {false, simulator.Server{}, 422, "private_net_only_server"},
+		"has five": {false, simulator.Server{
+			IPv4: true, Firewalls: []int64{1, 2, 3, 4}, Labels: map[string]string{"role": "db"},
+		}, 422, "invalid_input"},
+		"gone": {false, simulator.Server{Name: "gone"}, 404, "firewall_resource_not_found"},
+		"selected": {
+			true, simulator.Server{IPv4: true, Labels: selected}, 422, "firewall_managed_by_label_selector",
+		},
+		"lacks it": {true, simulator.Server{IPv4: true}, 422, "firewall_already_removed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
@@ -106,7 +117,8 @@ func TestFirewallShowsItsServersAndThoseOfItsSelector(t *testing.T) {
 		firewall, _, err := client.Firewall.GetByName(t.Context(), "edge")
 		require.NoError(t, err)
 		require.Equal(t, append(targets(given), hcloud.FirewallResource{
-			Type: hcloud.FirewallResourceTypeLabelSelector, LabelSelector: &hcloud.FirewallResourceLabelSelector{Selector: "role=edge"},
+			Type:               hcloud.FirewallResourceTypeLabelSelector,
+			LabelSelector:      &hcloud.FirewallResourceLabelSelector{Selector: "role=edge"},
 			AppliedToResources: targets(selected),
 		}), firewall.AppliedTo)
 	})

@@ -119,7 +119,8 @@ func (c *Cloud) Deleted() []Server {
 }
 
 func (c *Cloud) server(id int64) *Server {
-	if i, ok := slices.BinarySearchFunc(c.servers, id, func(s *Server, id int64) int { return cmp.Compare(s.ID, id) }); ok {
+	i, ok := slices.BinarySearchFunc(c.servers, id, func(s *Server, id int64) int { return cmp.Compare(s.ID, id) })
+	if ok {
 		return c.servers[i]
 	}
 	return nil

@@ -34,7 +34,9 @@ func list[T, W any](r *http.Request, key string, items []T, facts func(T) listed
 	}
 	var matches []T
 	for _, item := range items {
-		if f := facts(item); allows(query, "name", f.name) && allows(query, "status", f.status) && selector.Matches(labels.Set(f.labels)) {
+		f := facts(item)
+		if allows(query, "name", f.name) && allows(query, "status", f.status) &&
+			selector.Matches(labels.Set(f.labels)) {
 			matches = append(matches, item)
 		}
 	}
@@ -82,7 +84,10 @@ func paginate(query url.Values, total int) (from, to int, meta object) {
 	last := max(1, (total+size-1)/size)
 	page, _ := strconv.Atoi(query.Get("page"))
 	page = min(max(page, 1), last+1)
-	pagination := map[string]*int{"page": &page, "per_page": &size, "previous_page": nil, "next_page": nil, "last_page": &last, "total_entries": &total}
+	pagination := map[string]*int{
+		"page": &page, "per_page": &size, "previous_page": nil,
+		"next_page": nil, "last_page": &last, "total_entries": &total,
+	}
 	if page > 1 {
 		pagination["previous_page"] = new(page - 1)
 	}
@@ -95,7 +100,9 @@ func paginate(query url.Values, total int) (from, to int, meta object) {
 func same[T any](item T) T { return item }
 
 func (c *Cloud) listServers(r *http.Request) (object, *apiError) {
-	return list(r, "servers", c.servers, func(s *Server) listed { return listed{s.ID, s.Name, s.Status, s.Created, s.Labels} }, c.wireServer)
+	return list(r, "servers", c.servers, func(s *Server) listed {
+		return listed{s.ID, s.Name, s.Status, s.Created, s.Labels}
+	}, c.wireServer)
 }
 
 func (c *Cloud) listSSHKeys(r *http.Request) (object, *apiError) {
@@ -103,11 +110,15 @@ func (c *Cloud) listSSHKeys(r *http.Request) (object, *apiError) {
 }
 
 func (c *Cloud) listLocations(r *http.Request) (object, *apiError) {
-	return list(r, "locations", c.locations, func(l schema.Location) listed { return listed{id: l.ID, name: l.Name} }, same)
+	return list(r, "locations", c.locations, func(l schema.Location) listed {
+		return listed{id: l.ID, name: l.Name}
+	}, same)
 }
 
 func (c *Cloud) listServerTypes(r *http.Request) (object, *apiError) {
-	return list(r, "server_types", c.types, func(t schema.ServerType) listed { return listed{id: t.ID, name: t.Name} }, same)
+	return list(r, "server_types", c.types, func(t schema.ServerType) listed {
+		return listed{id: t.ID, name: t.Name}
+	}, same)
 }
 
 func (c *Cloud) listNetworks(r *http.Request) (object, *apiError) {
@@ -123,7 +134,9 @@ func (c *Cloud) listNetworks(r *http.Request) (object, *apiError) {
 }
 
 func (c *Cloud) listPlacementGroups(r *http.Request) (object, *apiError) {
-	return list(r, "placement_groups", c.placementGroups, func(g schema.PlacementGroup) listed { return listed{id: g.ID, name: g.Name} }, c.wirePlacementGroup)
+	return list(r, "placement_groups", c.placementGroups, func(g schema.PlacementGroup) listed {
+		return listed{id: g.ID, name: g.Name}
+	}, c.wirePlacementGroup)
 }
 
 func (c *Cloud) listImages(r *http.Request) (object, *apiError) {

@@ -29,7 +29,8 @@ func (c *Cloud) AddSampleProject() {
 	c.AddFirewall(FirewallCluster, "cluster")
 	c.AddFirewall(FirewallEdge, "edge")
 	c.AddFirewall(FirewallDB, "db")
-	c.AddNetwork(NetworkK8s, "k8s", euCentral, netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("10.0.1.0/24"))
+	c.AddNetwork(NetworkK8s, "k8s", euCentral,
+		netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("10.0.1.0/24"))
 	c.AddSSHKey(SSHKeyOps, "ops")
 	c.AddPlacementGroup(PlacementGroupSpread, "spread")
 	c.AddSnapshot(SnapshotX86, x86, map[string]string{"os": "talos"})
@@ -54,7 +55,9 @@ func (c *Cloud) AddSSHKey(id int64, name string) {
 // AddPlacementGroup adds a spread group.
 func (c *Cloud) AddPlacementGroup(id int64, name string) {
 	defer c.enter()()
-	c.placementGroups = append(c.placementGroups, schema.PlacementGroup{ID: cmp.Or(id, c.nextID()), Name: name, Type: "spread"})
+	c.placementGroups = append(c.placementGroups, schema.PlacementGroup{
+		ID: cmp.Or(id, c.nextID()), Name: name, Type: "spread",
+	})
 }
 
 // AddNetwork adds a network whose subnets are all in one network zone.
@@ -62,7 +65,9 @@ func (c *Cloud) AddNetwork(id int64, name, zone string, subnets ...netip.Prefix)
 	defer c.enter()()
 	network := schema.Network{ID: cmp.Or(id, c.nextID()), Name: name, IPRange: "10.0.0.0/8"}
 	for _, subnet := range subnets {
-		network.Subnets = append(network.Subnets, schema.NetworkSubnet{Type: "cloud", IPRange: subnet.String(), NetworkZone: zone})
+		network.Subnets = append(network.Subnets, schema.NetworkSubnet{
+			Type: "cloud", IPRange: subnet.String(), NetworkZone: zone,
+		})
 	}
 	c.networks = append(c.networks, network)
 }
@@ -73,7 +78,9 @@ const vSwitch = "vswitch"
 func (c *Cloud) AddVSwitchSubnet(networkID int64, subnet netip.Prefix) {
 	defer c.enter()()
 	network := c.network(networkID)
-	network.Subnets = append(network.Subnets, schema.NetworkSubnet{Type: vSwitch, IPRange: subnet.String(), NetworkZone: euCentral, VSwitchID: c.nextID()})
+	network.Subnets = append(network.Subnets, schema.NetworkSubnet{
+		Type: vSwitch, IPRange: subnet.String(), NetworkZone: euCentral, VSwitchID: c.nextID(),
+	})
 }
 
 const snapshot = "snapshot"
@@ -118,7 +125,8 @@ func (c *Cloud) RemoveNetwork(id int64) {
 		if s.Network == id {
 			s.Network, s.PrivateIP = 0, netip.Addr{}
 		}
-		s.moreNetworks = slices.DeleteFunc(s.moreNetworks, func(n schema.ServerPrivateNet) bool { return n.Network == id })
+		s.moreNetworks = slices.DeleteFunc(s.moreNetworks,
+			func(n schema.ServerPrivateNet) bool { return n.Network == id })
 	}
 }
 

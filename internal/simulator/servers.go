@@ -11,7 +11,9 @@ import (
 
 var errLocked = refuse(http.StatusLocked, "locked", "server is locked by a running action")
 
-func (c *Cloud) withServer(handle func(*http.Request, *Server) (object, *apiError)) func(*http.Request) (object, *apiError) {
+func (c *Cloud) withServer(
+	handle func(*http.Request, *Server) (object, *apiError),
+) func(*http.Request) (object, *apiError) {
 	return func(r *http.Request) (object, *apiError) {
 		s := c.server(pathID(r))
 		if s == nil {
@@ -107,7 +109,8 @@ func (c *Cloud) attachToNetwork(r *http.Request, s *Server) (object, *apiError) 
 	case s.locks > 0:
 		return nil, errLocked
 	case s.Network == network.ID:
-		return nil, refuse(http.StatusUnprocessableEntity, "server_already_attached", "server is already attached to the network")
+		return nil, refuse(http.StatusUnprocessableEntity, "server_already_attached",
+			"server is already attached to the network")
 	case s.Network != 0: // As if all networks had the same range.
 		return nil, refuse(http.StatusUnprocessableEntity, "networks_overlap", "the server's networks would overlap")
 	}
@@ -143,7 +146,8 @@ func (c *Cloud) beginAttach(s *Server, networkID int64, ipRange string, takes ti
 
 // cancelStart ends the start that waits behind a failed action, without saying why.
 func (c *Cloud) cancelStart(s *Server) {
-	if start := find(c.running, func(a *action) bool { return a.server == s && a.Command == commandStart }); start != nil {
+	start := find(c.running, func(a *action) bool { return a.server == s && a.Command == commandStart })
+	if start != nil {
 		s.Status = Off
 		c.finish(*start, &schema.ActionError{Code: Canceled, Message: "action was canceled"})
 	}
@@ -163,10 +167,12 @@ func (c *Cloud) freeAddress(s *Server, network *schema.Network, ipRange string) 
 		}
 	}
 	if members >= networkSize {
-		return netip.Addr{}, refuse(http.StatusUnprocessableEntity, "ip_not_available", "the network holds 100 servers already")
+		return netip.Addr{}, refuse(http.StatusUnprocessableEntity, "ip_not_available",
+			"the network holds 100 servers already")
 	}
 	for _, subnet := range network.Subnets {
-		if subnet.Type == vSwitch || subnet.NetworkZone != findLocation(c.locations, s.Location).NetworkZone || ipRange != "" && ipRange != subnet.IPRange {
+		if subnet.Type == vSwitch || subnet.NetworkZone != findLocation(c.locations, s.Location).NetworkZone ||
+			ipRange != "" && ipRange != subnet.IPRange {
 			continue
 		}
 		prefix, _ := netip.ParsePrefix(subnet.IPRange) // A malformed range contains nothing.
@@ -176,5 +182,6 @@ func (c *Cloud) freeAddress(s *Server, network *schema.Network, ipRange string) 
 			}
 		}
 	}
-	return netip.Addr{}, refuse(http.StatusUnprocessableEntity, "no_subnet_available", "no subnet or IP available for this network")
+	return netip.Addr{}, refuse(http.StatusUnprocessableEntity, "no_subnet_available",
+		"no subnet or IP available for this network")
 }

@@ -34,7 +34,8 @@ func simulate(t *testing.T, test func(*testing.T, *simulator.Cloud, *hcloud.Clie
 
 func order(name string) hcloud.ServerCreateOpts {
 	return hcloud.ServerCreateOpts{
-		Name: name, ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, Location: &hcloud.Location{Name: "fsn1"},
+		Name: name, ServerType: &hcloud.ServerType{Name: "cx23"},
+		Image: &hcloud.Image{Name: "debian-12"}, Location: &hcloud.Location{Name: "fsn1"},
 	}
 }
 
@@ -90,17 +91,21 @@ func TestCreateRefusesWhatHetznerRefuses(t *testing.T) {
 		status int
 		code   hcloud.ErrorCode
 	}{
-		"underscore":        {func(o *opts) { o.Name = "a_b" }, 422, "invalid_input"},
-		"long name":         {func(o *opts) { o.Name = strings.Repeat("a", 64) }, 422, "invalid_input"},
-		"taken name":        {func(o *opts) { o.Name = "Full-0" }, 409, "uniqueness_error"},
-		"user data":         {func(o *opts) { o.UserData = strings.Repeat("a", 32<<10+1) }, 422, "invalid_input"},
-		"label value":       {func(o *opts) { o.Labels = map[string]string{"a": "b@c"} }, 422, "invalid_input"},
-		"reserved label":    {func(o *opts) { o.Labels = map[string]string{"hetzner.cloud/a": "b"} }, 422, "invalid_input"},
-		"unknown type":      {func(o *opts) { o.ServerType.Name = "cx22" }, 422, "invalid_input"},
-		"type elsewhere":    {func(o *opts) { o.Location.Name = "ash" }, 422, "invalid_input"},
-		"datacenter":        {func(o *opts) { o.Location.Name = "fsn1-dc14" }, 422, "invalid_input"},
-		"retired image":     {func(o *opts) { o.Image.Name = "ubuntu-20.04" }, 422, "invalid_input"},
-		"architecture":      {func(o *opts) { o.Image = &hcloud.Image{ID: simulator.SnapshotArm} }, 422, "invalid_input"},
+		"underscore":  {func(o *opts) { o.Name = "a_b" }, 422, "invalid_input"},
+		"long name":   {func(o *opts) { o.Name = strings.Repeat("a", 64) }, 422, "invalid_input"},
+		"taken name":  {func(o *opts) { o.Name = "Full-0" }, 409, "uniqueness_error"},
+		"user data":   {func(o *opts) { o.UserData = strings.Repeat("a", 32<<10+1) }, 422, "invalid_input"},
+		"label value": {func(o *opts) { o.Labels = map[string]string{"a": "b@c"} }, 422, "invalid_input"},
+		"reserved label": {func(o *opts) {
+			o.Labels = map[string]string{"hetzner.cloud/a": "b"}
+		}, 422, "invalid_input"},
+		"unknown type":   {func(o *opts) { o.ServerType.Name = "cx22" }, 422, "invalid_input"},
+		"type elsewhere": {func(o *opts) { o.Location.Name = "ash" }, 422, "invalid_input"},
+		"datacenter":     {func(o *opts) { o.Location.Name = "fsn1-dc14" }, 422, "invalid_input"},
+		"retired image":  {func(o *opts) { o.Image.Name = "ubuntu-20.04" }, 422, "invalid_input"},
+		"architecture": {func(o *opts) {
+			o.Image = &hcloud.Image{ID: simulator.SnapshotArm}
+		}, 422, "invalid_input"},
 		"unknown firewall":  {func(o *opts) { o.Firewalls = firewalls(1) }, 422, "invalid_input"},
 		"repeated firewall": {func(o *opts) { o.Firewalls = firewalls(101, 101) }, 500, "server_error"},
 		"six firewalls, one by selector": {func(o *opts) {
@@ -109,15 +114,20 @@ func TestCreateRefusesWhatHetznerRefuses(t *testing.T) {
 		"unknown key":  {func(o *opts) { o.SSHKeys = []*hcloud.SSHKey{{ID: 1}} }, 422, "invalid_input"},
 		"no interface": {func(o *opts) { o.PublicNet = &hcloud.ServerCreatePublicNet{} }, 422, "invalid_input"},
 		"other zone": {func(o *opts) {
-			o.ServerType.Name, o.Location.Name, o.Networks = "cpx11", "ash", []*hcloud.Network{{ID: simulator.NetworkK8s}}
+			o.ServerType.Name, o.Location.Name, o.Networks = "cpx11",
+				"ash", []*hcloud.Network{{ID: simulator.NetworkK8s}}
 		}, 422, "no_subnet_available"},
-		"full group": {func(o *opts) { o.PlacementGroup = &hcloud.PlacementGroup{ID: simulator.PlacementGroupSpread} }, 422, "placement_group_member_limit_reached"},
-		"sold out":   {func(o *opts) { o.ServerType.Name = "cx33" }, 412, "resource_unavailable"},
+		"full group": {func(o *opts) {
+			o.PlacementGroup = &hcloud.PlacementGroup{ID: simulator.PlacementGroupSpread}
+		}, 422, "placement_group_member_limit_reached"},
+		"sold out": {func(o *opts) { o.ServerType.Name = "cx33" }, 412, "resource_unavailable"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
 				for i := range 10 {
-					cloud.AddServer(simulator.Server{Name: fmt.Sprint("full-", i), PlacementGroup: simulator.PlacementGroupSpread})
+					cloud.AddServer(simulator.Server{
+						Name: fmt.Sprint("full-", i), PlacementGroup: simulator.PlacementGroupSpread,
+					})
 				}
 				for id := int64(104); id <= 106; id++ {
 					cloud.AddFirewall(id, fmt.Sprint(id))
@@ -164,19 +174,31 @@ func TestPrivateServerStartsOnlyOnceAttached(t *testing.T) {
 func TestListsPageSelectAndSort(t *testing.T) {
 	simulate(t, func(t *testing.T, cloud *simulator.Cloud, client *hcloud.Client) {
 		for i := range 120 {
-			cloud.AddServer(simulator.Server{Name: fmt.Sprint("s", i), Labels: map[string]string{"rest": fmt.Sprint(i % 3)}})
+			cloud.AddServer(simulator.Server{
+				Name: fmt.Sprint("s", i), Labels: map[string]string{"rest": fmt.Sprint(i % 3)},
+			})
 		}
-		for selector, want := range map[string]int{"rest": 120, "!rest": 0, "rest==1": 40, "rest!=1": 80, "rest in (0,1),rest notin (1)": 40} {
-			servers, err := client.Server.AllWithOpts(t.Context(), hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: selector}})
+		for selector, want := range map[string]int{
+			"rest": 120, "!rest": 0, "rest==1": 40, "rest!=1": 80, "rest in (0,1),rest notin (1)": 40,
+		} {
+			servers, err := client.Server.AllWithOpts(t.Context(), hcloud.ServerListOpts{
+				ListOpts: hcloud.ListOpts{LabelSelector: selector},
+			})
 			require.NoError(t, err)
 			require.Len(t, servers, want, selector)
 		}
-		_, _, err := client.Server.List(t.Context(), hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: "rest in 1"}})
+		_, _, err := client.Server.List(t.Context(), hcloud.ServerListOpts{
+			ListOpts: hcloud.ListOpts{LabelSelector: "rest in 1"},
+		})
 		requireRefusal(t, err, 422, "invalid_input")
 
-		page, resp, err := client.Server.List(t.Context(), hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{Page: 2, PerPage: 51}, Sort: []string{"id:desc"}})
+		page, resp, err := client.Server.List(t.Context(), hcloud.ServerListOpts{
+			ListOpts: hcloud.ListOpts{Page: 2, PerPage: 51}, Sort: []string{"id:desc"},
+		})
 		require.NoError(t, err)
-		require.Equal(t, hcloud.Pagination{Page: 2, PerPage: 25, PreviousPage: 1, NextPage: 3, LastPage: 5, TotalEntries: 120}, *resp.Meta.Pagination)
+		require.Equal(t, hcloud.Pagination{
+			Page: 2, PerPage: 25, PreviousPage: 1, NextPage: 3, LastPage: 5, TotalEntries: 120,
+		}, *resp.Meta.Pagination)
 		require.Equal(t, "s94", page[0].Name)
 	})
 }
@@ -207,7 +229,9 @@ func TestRateLimitRefillsOneRequestASecond(t *testing.T) {
 		time.Sleep(10500 * time.Millisecond)
 		_, resp, err = client.Location.List(t.Context(), hcloud.LocationListOpts{})
 		require.NoError(t, err)
-		require.Equal(t, []int{9, 3600, 2}, []int{resp.Meta.Ratelimit.Remaining, resp.Meta.Ratelimit.Limit, cloud.Requests("GET /locations")})
+		require.Equal(t, []int{9, 3600, 2}, []int{
+			resp.Meta.Ratelimit.Remaining, resp.Meta.Ratelimit.Limit, cloud.Requests("GET /locations"),
+		})
 	})
 }
 

@@ -61,7 +61,8 @@ func (c *Cloud) putStock(r *http.Request, body string) (status int, answer strin
 	serverType := strings.ToLower(r.PathValue("type"))
 	changed := c.SetStock(serverType, strings.ToLower(r.PathValue("location")), n)
 	if len(changed) == 0 {
-		return http.StatusNotFound, "the simulator has no such type, or not there; write it like " + StockPath + "/cx23/fsn1"
+		return http.StatusNotFound, "the simulator has no such type, or not there; write it like " +
+			StockPath + "/cx23/fsn1"
 	}
 	return http.StatusOK, fmt.Sprintf("stock of %s in %s: %s", serverType, strings.Join(changed, ", "), amount)
 }

@@ -15,7 +15,8 @@ import (
 
 func control(t *testing.T, cloud *simulator.Cloud, method, path, body string) string {
 	w := httptest.NewRecorder()
-	cloud.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), method, simulator.ControlPath+path, strings.NewReader(body)))
+	cloud.ServeHTTP(w,
+		httptest.NewRequestWithContext(t.Context(), method, simulator.ControlPath+path, strings.NewReader(body)))
 	return fmt.Sprint(w.Code, " ", strings.TrimSpace(w.Body.String()))
 }
 
@@ -32,7 +33,8 @@ func TestStockChangesWhileTheCloudRuns(t *testing.T) {
 		requireRefusal(t, create("b", "fsn1"), 412, "resource_unavailable")
 		require.NoError(t, create("b", "nbg1"))
 
-		require.Equal(t, "200 stock of cx23 in fsn1, nbg1, hel1: unlimited", control(t, cloud, http.MethodPut, "stock/cx23", "unlimited"))
+		require.Equal(t, "200 stock of cx23 in fsn1, nbg1, hel1: unlimited",
+			control(t, cloud, http.MethodPut, "stock/cx23", "unlimited"))
 		require.NoError(t, create("c", "fsn1"))
 		require.Equal(t, 4, cloud.Requests(), "a change of stock is no API request")
 	})

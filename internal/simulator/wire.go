@@ -52,14 +52,17 @@ type serverJSON struct {
 func (c *Cloud) wireServer(s *Server) serverJSON {
 	wire := serverJSON{Server: schema.Server{
 		ID: s.ID, Name: s.Name, Status: s.Status, Created: s.Created, Labels: s.Labels, Locked: s.locks > 0,
-		ServerType: *c.typeOf(s), Location: *findLocation(c.locations, s.Location), Image: cmp.Or(c.image(s.Image), s.unlistedImage),
+		ServerType: *c.typeOf(s), Location: *findLocation(c.locations, s.Location),
+		Image:      cmp.Or(c.image(s.Image), s.unlistedImage),
 		Protection: schema.ServerProtection{Delete: s.Protected},
 	}}
 	// The addresses are from the ranges kept for documentation.
 	if ip := c.primaryIP(s.PrimaryIP); ip != nil {
 		wire.PublicNet.IPv4 = &schema.ServerPublicNetIPv4{ID: ip.ID, IP: ip.IP, Blocked: ip.Blocked}
 	} else if s.IPv4 {
-		wire.PublicNet.IPv4 = &schema.ServerPublicNetIPv4{ID: s.ID, IP: netip.AddrFrom4([4]byte{203, 0, 113, byte(s.ID & 0xff)}).String()}
+		wire.PublicNet.IPv4 = &schema.ServerPublicNetIPv4{
+			ID: s.ID, IP: netip.AddrFrom4([4]byte{203, 0, 113, byte(s.ID & 0xff)}).String(),
+		}
 	}
 	if s.IPv6 {
 		wire.PublicNet.IPv6 = &schema.ServerPublicNetIPv6{ID: s.ID, IP: "2001:db8::/64"}
@@ -75,7 +78,8 @@ func (c *Cloud) wireServer(s *Server) serverJSON {
 		wire.PrivateNet = []schema.ServerPrivateNet{{Network: s.Network, IP: s.PrivateIP.String()}}
 	}
 	wire.PrivateNet = append(wire.PrivateNet, s.moreNetworks...)
-	if group := find(c.placementGroups, func(g schema.PlacementGroup) bool { return g.ID == s.PlacementGroup }); group != nil {
+	group := find(c.placementGroups, func(g schema.PlacementGroup) bool { return g.ID == s.PlacementGroup })
+	if group != nil {
 		wire.PlacementGroup = new(c.wirePlacementGroup(*group))
 	}
 	return wire

@@ -30,20 +30,23 @@ func TestDefaultAutoscalerSuitsTheClustersVersion(t *testing.T) {
 		"v1.36.0":         "v1.36.1",
 		"v1.37.2":         "v1.36.1",
 	} {
-		assert.Equal(t, "registry.k8s.io/autoscaling/cluster-autoscaler:"+tag, autoscalerImageOn(t, kubernetes), kubernetes)
+		assert.Equal(t, "registry.k8s.io/autoscaling/cluster-autoscaler:"+tag,
+			autoscalerImageOn(t, kubernetes), kubernetes)
 		assert.Contains(t, section(t, "Autoscaler version"), "`"+tag+"`")
 	}
 }
 
 func TestAGivenAutoscalerImageWins(t *testing.T) {
-	assert.Equal(t, "mirror.example/ca:v1.36.1", autoscalerImageOn(t, "v1.32.0", "--set=autoscaler.image=mirror.example/ca:v1.36.1"))
+	assert.Equal(t, "mirror.example/ca:v1.36.1",
+		autoscalerImageOn(t, "v1.32.0", "--set=autoscaler.image=mirror.example/ca:v1.36.1"))
 }
 
 func exampleDeployments(t *testing.T) map[string]appsv1.Deployment {
 	t.Helper()
 	deployments := map[string]appsv1.Deployment{}
 	for _, file := range []string{"deployment-sidecar.yaml", "deployment-intree.yaml"} {
-		deployments[file] = decode[appsv1.Deployment](t, split(t, read(t, repository+"examples/"+file)).find(t, "Deployment", ""))
+		deployments[file] = decode[appsv1.Deployment](t,
+			split(t, read(t, repository+"examples/"+file)).find(t, "Deployment", ""))
 	}
 	return deployments
 }
@@ -59,7 +62,8 @@ func TestPodMayRunOnTheControlPlanesOfInstallers(t *testing.T) {
 			return toleration.ToleratesTaint(klog.Background(), &taint, false)
 		}
 		for name, deployment := range deployments {
-			assert.True(t, slices.ContainsFunc(deployment.Spec.Template.Spec.Tolerations, tolerates), "%s on %s", name, taint.ToString())
+			assert.True(t, slices.ContainsFunc(deployment.Spec.Template.Spec.Tolerations, tolerates), "%s on %s",
+				name, taint.ToString())
 		}
 	}
 }
@@ -67,6 +71,8 @@ func TestPodMayRunOnTheControlPlanesOfInstallers(t *testing.T) {
 // The API server refuses a changed selector, so a new example could not be applied over an older one.
 func TestExamplesKeepTheirReleasedSelector(t *testing.T) {
 	for name, deployment := range exampleDeployments(t) {
-		assert.Equal(t, map[string]string{"app.kubernetes.io/name": "cluster-autoscaler"}, deployment.Spec.Selector.MatchLabels, name)
+		assert.Equal(t, map[string]string{
+			"app.kubernetes.io/name": "cluster-autoscaler",
+		}, deployment.Spec.Selector.MatchLabels, name)
 	}
 }

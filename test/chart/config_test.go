@@ -25,7 +25,8 @@ func TestPoolsAreDefinedInTheConfigFile(t *testing.T) {
 		Pools         map[string]config.NodeConfig
 	}](t, read(t, fullValues))
 	values.ClusterConfig.NodeConfigs = values.Pools
-	assert.Equal(t, values.ClusterConfig, parse[config.ClusterConfig](t, read(t, provider.env[config.EnvClusterConfigFile])))
+	assert.Equal(t, values.ClusterConfig,
+		parse[config.ClusterConfig](t, read(t, provider.env[config.EnvClusterConfigFile])))
 }
 
 func TestPoolsBesideAnotherConfigBecomeFlags(t *testing.T) {
@@ -33,9 +34,11 @@ func TestPoolsBesideAnotherConfigBecomeFlags(t *testing.T) {
 	for _, values := range []string{
 		`provider: {extraEnv: [{name: HCLOUD_CLUSTER_CONFIG_FILE, value: /mine/config.json}]}`,
 		`provider: {extraEnv: [{name: HCLOUD_CLUSTER_CONFIG, valueFrom: {secretKeyRef: {name: mine, key: config}}}]}`,
-		`provider: {extraVolumeMounts: [{name: mine, mountPath: /etc/hetzner-autoscaler/config/cluster-config.json, subPath: config}]}`,
+		`provider: {extraVolumeMounts: [{name: mine, mountPath: ` +
+			`/etc/hetzner-autoscaler/config/cluster-config.json, subPath: config}]}`,
 	} {
-		assert.Contains(t, render(t, minimalValues, tempYAML(t, values)).pod(t).provider.Args, "--nodes=0:10:cx23:fsn1:workers", values)
+		assert.Contains(t, render(t, minimalValues, tempYAML(t, values)).pod(t).provider.Args,
+			"--nodes=0:10:cx23:fsn1:workers", values)
 	}
 }
 
@@ -95,13 +98,17 @@ func TestEachValueSetsItsVariable(t *testing.T) {
 		}
 		return env[name]
 	}})
-	assert.ElementsMatch(t, []string{config.EnvToken, config.EnvClusterConfig}, withoutValue, "only the variables that files replace")
+	assert.ElementsMatch(t, []string{config.EnvToken, config.EnvClusterConfig}, withoutValue,
+		"only the variables that files replace")
 }
 
 func TestEmptyValuesLeaveTheirVariablesUnset(t *testing.T) {
 	release := render(t, minimalValues)
 	assert.ElementsMatch(t,
-		[]string{config.EnvTokenFile, config.EnvClusterConfigFile, config.EnvPublicIPv4, config.EnvPublicIPv6, config.EnvStrict},
+		[]string{
+			config.EnvTokenFile, config.EnvClusterConfigFile,
+			config.EnvPublicIPv4, config.EnvPublicIPv6, config.EnvStrict,
+		},
 		slices.Collect(maps.Keys(release.start(t, release.pod(t).provider).env)))
 }
 
@@ -155,5 +162,6 @@ func TestTheConfigFileIsNamedAfterItsKey(t *testing.T) {
 }
 
 func TestAKeyWithoutASecretChangesNothing(t *testing.T) {
-	assert.Equal(t, render(t, minimalValues), render(t, minimalValues, tempYAML(t, "clusterConfigSecret: {key: pools.yaml}")))
+	assert.Equal(t, render(t, minimalValues),
+		render(t, minimalValues, tempYAML(t, "clusterConfigSecret: {key: pools.yaml}")))
 }

@@ -50,7 +50,9 @@ func TestValuesReadDirectlyGiveWhatHelmRenders(t *testing.T) {
 			container := release.pod(t).provider
 			rendered := release.start(t, container)
 
-			local := map[string]string{config.EnvTokenFile: rendered.env[config.EnvTokenFile], config.EnvSSHKey: "stray"}
+			local := map[string]string{
+				config.EnvTokenFile: rendered.env[config.EnvTokenFile], config.EnvSSHKey: "stray",
+			}
 			if name == "secret" {
 				local[config.EnvClusterConfigFile] = rendered.env[config.EnvClusterConfigFile]
 			}

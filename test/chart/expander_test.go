@@ -45,7 +45,8 @@ func assertUsesOurExpander(t *testing.T, pod corev1.PodSpec, chain string) {
 
 	cert := lastFlag(autoscaler, "grpc-expander-cert")
 	assert.Equal(t, "tls.crt", path.Base(cert))
-	written, read := mountAt(t, provider, lastFlag(provider, "expander-cert-dir")), mountAt(t, autoscaler, path.Dir(cert))
+	written, read := mountAt(t, provider,
+		lastFlag(provider, "expander-cert-dir")), mountAt(t, autoscaler, path.Dir(cert))
 	assert.False(t, written.ReadOnly)
 	assert.Equal(t, written.Name, read.Name)
 	// The autoscaler does not remove a node whose Pods have an emptyDir on disk.
@@ -80,7 +81,8 @@ func TestChartPutsItsExpanderAheadOfTheUsers(t *testing.T) {
 }
 
 func TestOtherFlagsKeepTheirOrderAndValues(t *testing.T) {
-	args := podWithArgs(t, `[--v, "4", --expander, price, --balance-similar-node-groups, --expander=random, --cores-total=0:64]`).autoscaler.Args
+	args := podWithArgs(t, `[--v, "4", --expander, price, --balance-similar-node-groups, `+
+		`--expander=random, --cores-total=0:64]`).autoscaler.Args
 	assert.Equal(t, []string{"--v", "4", "--balance-similar-node-groups", "--cores-total=0:64"}, args[len(args)-4:])
 	assert.NotContains(t, args, "price")
 }

@@ -20,9 +20,11 @@ const addSidecar = `add_sidecar("provider")`
 func upstream(t *testing.T, command, args string) (deployment appsv1.Deployment) {
 	t.Helper()
 	deployment.Spec.Template.Spec.Containers = []corev1.Container{{
-		Name:    "cluster-autoscaler",
-		Command: append([]string{"./cluster-autoscaler", "--nodes=0:3:cx23:fsn1:workers"}, parse[[]string](t, command)...),
-		Args:    parse[[]string](t, args),
+		Name: "cluster-autoscaler",
+		Command: append([]string{
+			"./cluster-autoscaler", "--nodes=0:3:cx23:fsn1:workers",
+		}, parse[[]string](t, command)...),
+		Args: parse[[]string](t, args),
 	}}
 	return deployment
 }
@@ -46,8 +48,10 @@ func asJSON[T any](t *testing.T, value T) string {
 
 func assertRepeatableAndReversible(t *testing.T, deployment appsv1.Deployment) {
 	t.Helper()
-	assert.JSONEq(t, asJSON(t, filtered(t, deployment, addSidecar)), asJSON(t, filtered(t, deployment, addSidecar+" | "+addSidecar)))
-	assert.JSONEq(t, asJSON(t, deployment.Spec.Template.Spec), asJSON(t, filtered(t, deployment, addSidecar+" | remove_sidecar")))
+	assert.JSONEq(t, asJSON(t, filtered(t, deployment, addSidecar)),
+		asJSON(t, filtered(t, deployment, addSidecar+" | "+addSidecar)))
+	assert.JSONEq(t, asJSON(t, deployment.Spec.Template.Spec),
+		asJSON(t, filtered(t, deployment, addSidecar+" | remove_sidecar")))
 }
 
 func TestFilterPutsItsExpanderAheadOfTheUsers(t *testing.T) {
@@ -85,7 +89,9 @@ func TestFilterHasTheSidecarWatchTheAutoscalersClusterOrNone(t *testing.T) {
 
 func TestFilterEnforcesTheMinUnlessTheUserHasSaid(t *testing.T) {
 	const flag = "--enforce-node-group-min-size"
-	for given, want := range map[string]string{"": "=true", flag: "", flag + "=true": "=true", flag + "=false": "=false"} {
+	for given, want := range map[string]string{
+		"": "=true", flag: "", flag + "=true": "=true", flag + "=false": "=false",
+	} {
 		deployment := upstream(t, "[]", "["+given+"]")
 		assert.Equal(t, []string{flag + want}, argsWith(filtered(t, deployment, addSidecar).Containers[0], flag), given)
 		assertRepeatableAndReversible(t, deployment)

@@ -50,7 +50,8 @@ func TestKeepPaidHourWithoutAViewDrainsManyNodesAtOnce(t *testing.T) {
 		keep + blind: {"--max-drain-parallelism=10"},
 		keep + blind + "autoscaler: {extraArgs: [--max_drain_parallelism=3]}": {"--max_drain_parallelism=3"},
 	} {
-		assert.Equal(t, flags, argsWith(render(t, minimalValues, tempYAML(t, values)).pod(t).autoscaler, "parallelism"), values)
+		assert.Equal(t, flags,
+			argsWith(render(t, minimalValues, tempYAML(t, values)).pod(t).autoscaler, "parallelism"), values)
 	}
 }
 
@@ -109,14 +110,16 @@ func TestTheViewKnowsTheAutoscalersClusterAndDrainRules(t *testing.T) {
 		"--skip_nodes_with_local_storage=0, " + controllers + "=F": {storage + "=false", controllers + "=false"},
 		"--skip-nodes-with-system-pods=false":                      {"--skip-nodes-with-system-pods=false"},
 		"--startup-taint=a, --startup_taint, b, --v=4, --ignore-taint=c, --status-taint=d, --startup-taint-prefix=e/": {
-			"--startup-taint=a", "--startup-taint=b", "--ignore-taint=c", "--status-taint=d", "--startup-taint-prefix=e/",
+			"--startup-taint=a", "--startup-taint=b", "--ignore-taint=c",
+			"--status-taint=d", "--startup-taint-prefix=e/",
 		},
 		"--kubeconfig, /etc/workload/config": {off},
 	} {
 		provider := podWithArgs(t, "["+args+"]").provider
 		assert.Equal(t, flags, argsWith(provider, "--skip", "--watch", "-taint"), args)
 	}
-	assert.Contains(t, render(t, minimalValues, tempYAML(t, "provider: {watchCluster: false}")).pod(t).provider.Args, off)
+	assert.Contains(t,
+		render(t, minimalValues, tempYAML(t, "provider: {watchCluster: false}")).pod(t).provider.Args, off)
 
 	elsewhere := tempYAML(t, "provider: {image: mine}\nautoscaler: {extraArgs: [--kubeconfig=/a]}")
 	assert.Contains(t, notes(t, elsewhere), "no view of the cluster")

@@ -46,7 +46,8 @@ func TestEveryGuideGivesItsPoolAFirewallAndTheFlagsThatItNeeds(t *testing.T) {
 			assert.NotEmpty(t, pools[0].Firewalls)
 			flags := strings.Join(release.pod(t).autoscaler.Args, " ")
 			assert.Contains(t, flags, "--enforce-node-group-min-size=true")
-			assert.Equal(t, pools[0].ScaleDown.KeepPaidHour, strings.Contains(flags, "--scale-down-delay-after-add=0s"), flags)
+			assert.Equal(t, pools[0].ScaleDown.KeepPaidHour,
+				strings.Contains(flags, "--scale-down-delay-after-add=0s"), flags)
 		})
 	}
 }
@@ -55,7 +56,9 @@ func TestTheRecipeForCIShowsAChangeAndFailsForAMistake(t *testing.T) {
 	binary := build(t, "")
 	cloud := simulator.New(simulator.Options{})
 	cloud.AddSampleProject()
-	cloud.AddServer(simulator.Server{Name: "outdated", Type: "cx33", Labels: map[string]string{config.PoolLabel: "workers"}})
+	cloud.AddServer(simulator.Server{
+		Name: "outdated", Type: "cx33", Labels: map[string]string{config.PoolLabel: "workers"},
+	})
 	endpoint, stop, err := cloud.Listen(t.Context(), "127.0.0.1:0")
 	require.NoError(t, err)
 	defer stop()
@@ -63,9 +66,12 @@ func TestTheRecipeForCIShowsAChangeAndFailsForAMistake(t *testing.T) {
 	_, recipe, _ := strings.Cut(read(t, repository+"docs/operating.md"), "\n## Check a change in CI\n")
 	recipe, _, _ = strings.Cut(recipe, "\n## ")
 	check := func(values string) (string, error) {
-		shell := exec.CommandContext(t.Context(), "bash", "-ec", strings.Join(captures("(?s)```sh\n(.*?)```", recipe), ""))
+		shell := exec.CommandContext(t.Context(), "bash", "-ec",
+			strings.Join(captures("(?s)```sh\n(.*?)```", recipe), ""))
 		shell.Dir = t.TempDir()
-		shell.Env = []string{"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HCLOUD_TOKEN=any", "HCLOUD_ENDPOINT=" + endpoint}
+		shell.Env = []string{
+			"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HCLOUD_TOKEN=any", "HCLOUD_ENDPOINT=" + endpoint,
+		}
 		require.NoError(t, os.CopyFS(filepath.Join(shell.Dir, "charts/hetzner-autoscaler"), os.DirFS(chart)))
 		require.NoError(t, os.WriteFile(filepath.Join(shell.Dir, "values.yaml"), []byte(values), 0o600))
 		output, err := shell.CombinedOutput()

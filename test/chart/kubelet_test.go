@@ -111,7 +111,9 @@ func (p process) flags(name string) (values []string) {
 func (ms manifests) providerConfig(t *testing.T) *config.Config {
 	t.Helper()
 	p := ms.start(t, ms.pod(t).provider)
-	cfg, problems := config.Load(config.Source{Getenv: func(name string) string { return p.env[name] }, Nodes: p.flags("nodes")})
+	cfg, problems := config.Load(config.Source{
+		Getenv: func(name string) string { return p.env[name] }, Nodes: p.flags("nodes"),
+	})
 	require.Empty(t, withoutNotices(problems))
 	return cfg
 }

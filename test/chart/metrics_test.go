@@ -40,7 +40,8 @@ func TestDashboardNamesOnlyWhatIsExported(t *testing.T) {
 	for _, panel := range d.Panels {
 		require.NotEmpty(t, panel.Targets, panel.Title)
 		for _, target := range panel.Targets {
-			assert.Empty(t, exported.unknownIn(target.Expr, captures(`\{\{(\w+)\}\}`, target.LegendFormat)...), panel.Title)
+			assert.Empty(t,
+				exported.unknownIn(target.Expr, captures(`\{\{(\w+)\}\}`, target.LegendFormat)...), panel.Title)
 		}
 	}
 	for _, variable := range d.Templating.List {
@@ -169,7 +170,9 @@ func (e exposition) unknownIn(query string, shown ...string) (unknown []string) 
 	for _, found := range grouping.FindAllStringSubmatch(query, -1) {
 		shown = append(shown, strings.Split(found[1], ", ")...)
 	}
-	return append(unknown, slices.DeleteFunc(shown, func(label string) bool { return slices.Contains(available, label) })...)
+	return append(unknown, slices.DeleteFunc(shown, func(label string) bool {
+		return slices.Contains(available, label)
+	})...)
 }
 
 func (e exposition) unknownInSelector(metric, matchers string) (unknown []string) {

@@ -72,7 +72,10 @@ func TestDashboardQueriesArePromQL(t *testing.T) {
 
 func TestDefaultReleaseNeedsNoCustomResources(t *testing.T) {
 	assert.ElementsMatch(t,
-		[]string{"Deployment", "Secret", "ConfigMap", "ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
+		[]string{
+			"Deployment", "Secret", "ConfigMap", "ServiceAccount",
+			"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding",
+		},
 		render(t, minimalValues).kinds())
 }
 
@@ -121,5 +124,7 @@ func TestServiceMonitorLeadsToBothContainers(t *testing.T) {
 			}
 		}
 	}
-	assert.ElementsMatch(t, []int32{pod.provider.Ports[0].ContainerPort, pod.autoscaler.Ports[0].ContainerPort}, scraped)
+	assert.ElementsMatch(t, []int32{
+		pod.provider.Ports[0].ContainerPort, pod.autoscaler.Ports[0].ContainerPort,
+	}, scraped)
 }

@@ -57,7 +57,8 @@ func TestProbesAskThePortThatIsServed(t *testing.T) {
 	release := render(t, minimalValues)
 	pod := release.pod(t)
 	port := pod.provider.Ports[0]
-	assert.Equal(t, []string{":" + strconv.Itoa(int(port.ContainerPort))}, release.start(t, pod.provider).flags("metrics-address"))
+	assert.Equal(t, []string{":" + strconv.Itoa(int(port.ContainerPort))},
+		release.start(t, pod.provider).flags("metrics-address"))
 	assert.Equal(t, port.Name, pod.provider.StartupProbe.HTTPGet.Port.StrVal)
 	assert.Equal(t, port.Name, pod.provider.LivenessProbe.HTTPGet.Port.StrVal)
 	assert.Equal(t, pod.autoscaler.Ports[0].Name, pod.autoscaler.LivenessProbe.HTTPGet.Port.StrVal)
@@ -87,7 +88,9 @@ func TestAutoscalerSeesNoSecret(t *testing.T) {
 
 func TestPodAsksFor100mAnd300Mi(t *testing.T) {
 	pod := render(t, minimalValues).pod(t)
-	for name, budget := range map[corev1.ResourceName]string{corev1.ResourceCPU: "100m", corev1.ResourceMemory: "300Mi"} {
+	for name, budget := range map[corev1.ResourceName]string{
+		corev1.ResourceCPU: "100m", corev1.ResourceMemory: "300Mi",
+	} {
 		left := resource.MustParse(budget)
 		for _, container := range []corev1.Container{pod.provider, pod.autoscaler} {
 			require.Contains(t, container.Resources.Requests, name, container.Name)
@@ -121,7 +124,9 @@ extraVolumes: [{name: extra, emptyDir: {}}]
 provider: {extraVolumeMounts: [{name: extra, mountPath: /a}]}
 autoscaler: {extraVolumeMounts: [{name: extra, mountPath: /b}]}
 `)).pod(t)
-	assert.Contains(t, pod.Spec.Volumes, corev1.Volume{Name: "extra", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	assert.Contains(t, pod.Spec.Volumes, corev1.Volume{
+		Name: "extra", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+	})
 	assert.Contains(t, pod.provider.VolumeMounts, corev1.VolumeMount{Name: "extra", MountPath: "/a"})
 	assert.Contains(t, pod.autoscaler.VolumeMounts, corev1.VolumeMount{Name: "extra", MountPath: "/b"})
 }

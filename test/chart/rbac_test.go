@@ -19,7 +19,9 @@ func TestPermissionsAreThoseOfTheExample(t *testing.T) {
 }
 
 func TestOnlyThePriorityExpanderMayWatchConfigMaps(t *testing.T) {
-	watch := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch"}}
+	watch := rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch"},
+	}
 	rulesWith := func(args string) []rbacv1.PolicyRule {
 		return render(t, minimalValues, tempYAML(t, "autoscaler: {extraArgs: "+args+"}")).rules(t, "Role")
 	}
@@ -33,8 +35,12 @@ func TestBothRolesAreBoundToThePod(t *testing.T) {
 	account := release.find(t, "ServiceAccount", release.pod(t).Spec.ServiceAccountName)
 	for _, kind := range []string{"ClusterRole", "Role"} {
 		binding := decode[rbacv1.RoleBinding](t, release.find(t, kind+"Binding", ""))
-		assert.Equal(t, rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: release.find(t, kind, "").Name}, binding.RoleRef)
-		assert.Equal(t, []rbacv1.Subject{{Kind: "ServiceAccount", Name: account.Name, Namespace: namespace}}, binding.Subjects)
+		assert.Equal(t, rbacv1.RoleRef{
+			APIGroup: rbacv1.GroupName, Kind: kind, Name: release.find(t, kind, "").Name,
+		}, binding.RoleRef)
+		assert.Equal(t, []rbacv1.Subject{
+			{Kind: "ServiceAccount", Name: account.Name, Namespace: namespace},
+		}, binding.Subjects)
 	}
 }
 

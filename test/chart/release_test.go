@@ -45,7 +45,8 @@ func TestDisruptionBudgetLetsASingleReplicaBeDrained(t *testing.T) {
 
 // helm upgrade --reuse-values keeps the defaults of the chart that was installed.
 func TestValuesOfAnOlderChartStillRender(t *testing.T) {
-	older := tempYAML(t, "{clusterConfigSecret: null, expander: null, fullnameOverride: null, podDisruptionBudget: null}")
+	older := tempYAML(t,
+		"{clusterConfigSecret: null, expander: null, fullnameOverride: null, podDisruptionBudget: null}")
 	assert.Equal(t, render(t, minimalValues), render(t, minimalValues, older))
 }
 
@@ -54,7 +55,8 @@ func notes(t *testing.T, values string) string {
 	// Only an install prints the notes. This keeps it away from a developer's cluster.
 	noCluster := httptest.NewServer(http.NotFoundHandler())
 	defer noCluster.Close()
-	output := mustRun(t, "helm", "install", releaseName, chart, "--dry-run=client", "--namespace", namespace, "--values", values,
+	output := mustRun(t, "helm", "install", releaseName, chart,
+		"--dry-run=client", "--namespace", namespace, "--values", values,
 		"--kubeconfig", tempYAML(t, ""), "--kube-apiserver", noCluster.URL)
 	_, text, _ := strings.Cut(output, "\nNOTES:\n")
 	return text
@@ -65,15 +67,18 @@ func TestNotesPrintTheStatusCommand(t *testing.T) {
 	binary := captures(`entrypoint += "(.+)"`, read(t, imageSource))[0]
 	container := render(t, minimalValues).pod(t).provider.Name
 	assert.Contains(t, notes(t, minimalValues),
-		"kubectl --namespace "+namespace+" exec deployment/"+objectName+" --container "+container+" -- "+binary+" status\n")
+		"kubectl --namespace "+namespace+" exec deployment/"+objectName+
+			" --container "+container+" -- "+binary+" status\n")
 }
 
 func TestNotesMissPoolsOnlyIfNoSecretMayHoldThem(t *testing.T) {
 	const warning = "There are no pools"
 	assert.Contains(t, notes(t, tempYAML(t, "provider: {image: mine}")), warning)
-	assert.NotContains(t, notes(t, tempYAML(t, "{provider: {image: mine}, clusterConfigSecret: {name: mine}}")), warning)
+	assert.NotContains(t,
+		notes(t, tempYAML(t, "{provider: {image: mine}, clusterConfigSecret: {name: mine}}")), warning)
 }
 
 func TestNotesNameTheSecretThatMustHoldTheConfig(t *testing.T) {
-	assert.Contains(t, notes(t, secretValues), `"cluster-config" must hold the cluster config under "cluster-config.json"`)
+	assert.Contains(t, notes(t, secretValues),
+		`"cluster-config" must hold the cluster config under "cluster-config.json"`)
 }

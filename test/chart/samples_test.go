@@ -68,7 +68,8 @@ func TestEverySampleValidates(t *testing.T) {
 
 			// Offline, neither the token file nor any name is looked at.
 			for _, command := range [][]string{{"validate", "--offline"}, {"validate"}} {
-				cmd := exec.CommandContext(t.Context(), binary, slices.Concat(command, provider.args[1:], []string{"--output=json"})...)
+				cmd := exec.CommandContext(t.Context(), binary,
+					slices.Concat(command, provider.args[1:], []string{"--output=json"})...)
 				for name, value := range provider.env {
 					cmd.Env = append(cmd.Env, name+"="+value)
 				}

@@ -55,7 +55,8 @@ func TestUserTextStaysText(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// A string in Go's ASCII syntax is one in YAML too.
-			release := render(t, minimalValues, tempYAML(t, strings.ReplaceAll(everyFreeText, "TEXT", strconv.QuoteToASCII(text))))
+			release := render(t, minimalValues,
+				tempYAML(t, strings.ReplaceAll(everyFreeText, "TEXT", strconv.QuoteToASCII(text))))
 			assert.NotContains(t, release.kinds(), "Pod")
 			pod := release.pod(t)
 			provider, autoscaler := release.start(t, pod.provider), release.start(t, pod.autoscaler)
@@ -81,7 +82,8 @@ func TestUserTextStaysText(t *testing.T) {
 				"podAnnotations":      pod.Annotations["key"],
 				"nodeSelector":        pod.Spec.NodeSelector["key"],
 				"priorityClassName":   pod.Spec.PriorityClassName,
-				"dashboard.labels":    decode[corev1.ConfigMap](t, release.find(t, "ConfigMap", objectName+"-dashboard")).Labels["key"],
+				"dashboard.labels": decode[corev1.ConfigMap](t,
+					release.find(t, "ConfigMap", objectName+"-dashboard")).Labels["key"],
 			} {
 				assert.Equal(t, text, arrived, value)
 			}
@@ -100,7 +102,10 @@ pools:
 	require.Len(t, pool.Firewalls, 2)
 	assert.Equal(t,
 		[]string{"120000000", "4294967297", "9007199254740991", "9007199254740993", "230000000"},
-		[]string{pool.Firewalls[0].Value, pool.Firewalls[1].Value, pool.Network.Value, pool.SSHKeys[0].Value, pool.AMD64.Value})
+		[]string{
+			pool.Firewalls[0].Value, pool.Firewalls[1].Value,
+			pool.Network.Value, pool.SSHKeys[0].Value, pool.AMD64.Value,
+		})
 	assert.Equal(t, 1000000, pool.Max)
 }
 

@@ -35,7 +35,8 @@ func mustRun(t *testing.T, program string, args ...string) string {
 func build(t *testing.T, ldflags string) string {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "hetzner-autoscaler")
-	mustRun(t, "go", "build", "-buildvcs=false", "-ldflags=-s -w "+ldflags, "-o", binary, repository+"cmd/hetzner-autoscaler")
+	mustRun(t, "go", "build", "-buildvcs=false", "-ldflags=-s -w "+ldflags,
+		"-o", binary, repository+"cmd/hetzner-autoscaler")
 	return binary
 }
 

@@ -63,7 +63,9 @@ func Run(ctx context.Context, opts Options) (findings []Finding, err error) {
 	}
 	s := &session{out: opts.Out, api: hcloud.NewClient(
 		hcloud.WithEndpoint(endpoint), hcloud.WithToken(string(token)),
-		hcloud.WithHTTPClient(&http.Client{Transport: cmp.Or(opts.Transport, http.DefaultTransport), Timeout: time.Minute}),
+		hcloud.WithHTTPClient(&http.Client{
+			Transport: cmp.Or(opts.Transport, http.DefaultTransport), Timeout: time.Minute,
+		}),
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}), // A retry would hide what the API first said.
 		hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: hcloud.ConstantBackoff(pollPeriod)}),
 	)}

@@ -40,7 +40,8 @@ func (p *project) RoundTrip(r *http.Request) (*http.Response, error) {
 func (p *project) run(ctx context.Context) ([]contract.Finding, error) {
 	env := map[string]string{config.EnvEndpoint: "http://simulator.invalid/v1", config.EnvToken: "t0k3n"}
 	return contract.Run(ctx, contract.Options{
-		Getenv: func(name string) string { return env[name] }, ServerType: "cx23", Location: "fsn1", Transport: p, Out: &p.out,
+		Getenv:     func(name string) string { return env[name] },
+		ServerType: "cx23", Location: "fsn1", Transport: p, Out: &p.out,
 	})
 }
 
@@ -69,7 +70,8 @@ func TestTheSimulatorKeepsTheContract(t *testing.T) {
 		for _, f := range findings {
 			checked = append(checked, f.Point)
 			assert.Equal(t, contract.Same, f.Verdict, "%s: %s", f.Name, f.Saw)
-			assert.Contains(t, p.out.String(), fmt.Sprintf("%s\n        simulated: %s\n        saw:       %s\n", f.Name, f.Simulated, f.Saw))
+			assert.Contains(t, p.out.String(),
+				fmt.Sprintf("%s\n        simulated: %s\n        saw:       %s\n", f.Name, f.Simulated, f.Saw))
 		}
 		assert.ElementsMatch(t, slices.Concat(contract.Assumptions, contract.LifeCycle), checked)
 
@@ -115,8 +117,10 @@ func TestAnAPIThatBehavesOtherwiseFailsTheSuite(t *testing.T) {
 		"Deleting a server during an action": {Route: "DELETE /servers/{id}", Code: "conflict"},
 		"Firewalls in the create":            {Route: "POST /servers", Code: "private_net_only_server"},
 		"A second create":                    {Route: "POST /servers", Skip: 1, Code: "invalid_input"},
-		"A second attach":                    {Route: "POST /servers/{id}/actions/attach_to_network", Skip: 1, Code: "conflict"},
-		"Reading or deleting a deleted":      {Route: "DELETE /servers/{id}", Skip: 2, Status: 404},
+		"A second attach": {
+			Route: "POST /servers/{id}/actions/attach_to_network", Skip: 1, Code: "conflict",
+		},
+		"Reading or deleting a deleted": {Route: "DELETE /servers/{id}", Skip: 2, Status: 404},
 	} {
 		inProject(t, func(t *testing.T, p *project) {
 			fault.Times = 1

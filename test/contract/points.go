@@ -8,10 +8,12 @@ var (
 	deleteInAction   = Point{"Deleting a server during an action", "`locked`"}
 	addressRelease   = Point{"The Primary IP of a deleted server", "Stays assigned for 10 more seconds"}
 	privateFirewalls = Point{"Firewalls in the create of a server without a public address", "Accepted"}
-	badServer        = Point{"One bad server in a request to apply or remove a firewall", "The whole request is refused"}
-	leavingFirewall  = Point{"A firewall that is being removed", "Still counts toward the five"}
-	largePage        = Point{"More than 50 items to a page", "25 items"}
-	manyActions      = Point{"More than 25 action ids in a request", "The further ids are dropped"}
+	badServer        = Point{
+		"One bad server in a request to apply or remove a firewall", "The whole request is refused",
+	}
+	leavingFirewall = Point{"A firewall that is being removed", "Still counts toward the five"}
+	largePage       = Point{"More than 50 items to a page", "25 items"}
+	manyActions     = Point{"More than 25 action ids in a request", "The further ids are dropped"}
 )
 
 // Assumptions are those of the manual's list that two small servers can settle.

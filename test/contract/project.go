@@ -83,7 +83,9 @@ func (s *session) furnish(ctx context.Context) (err error) {
 	opts := hcloud.NetworkCreateOpts{Name: "contract", IPRange: ipRange("10.0.0.0/16"), Labels: ownLabels}
 	for _, subnet := range []*net.IPNet{ipRange("10.0.0.0/24"), secondSubnet} {
 		opts.Subnets = append(opts.Subnets,
-			hcloud.NetworkSubnet{Type: hcloud.NetworkSubnetTypeCloud, IPRange: subnet, NetworkZone: s.location.NetworkZone})
+			hcloud.NetworkSubnet{
+				Type: hcloud.NetworkSubnetTypeCloud, IPRange: subnet, NetworkZone: s.location.NetworkZone,
+			})
 	}
 	if s.network, _, err = s.api.Network.Create(ctx, opts); err != nil {
 		return fmt.Errorf("create a network: %w", err)
@@ -97,7 +99,8 @@ func (s *session) furnish(ctx context.Context) (err error) {
 		s.firewalls = append(s.firewalls, created.Firewall)
 	}
 	created, _, err := s.api.PrimaryIP.Create(ctx, hcloud.PrimaryIPCreateOpts{
-		Name: "contract", Type: hcloud.PrimaryIPTypeIPv4, Location: s.location.Name, AutoDelete: new(false), Labels: ownLabels,
+		Name: "contract", Type: hcloud.PrimaryIPTypeIPv4,
+		Location: s.location.Name, AutoDelete: new(false), Labels: ownLabels,
 	})
 	if err != nil {
 		return fmt.Errorf("create a Primary IP: %w", err)
@@ -117,7 +120,8 @@ func (s *session) cleanUp(ctx context.Context) error {
 			return nil
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("the clean-up did not finish; delete all that has the label %s, as it is billed: %w", Label, left)
+			return fmt.Errorf("the clean-up did not finish; delete all that has the label %s, as it is billed: %w",
+				Label, left)
 		}
 	}
 }
@@ -129,7 +133,8 @@ func (s *session) sweep(ctx context.Context) (left error) {
 		left = errors.Join(left, err)
 		for _, id := range ids {
 			path := fmt.Sprintf("/%s/%d", kind, id)
-			left = errors.Join(left, fmt.Errorf("delete %s: %s", path, answer(s.send(ctx, http.MethodDelete, path, nil))))
+			left = errors.Join(left,
+				fmt.Errorf("delete %s: %s", path, answer(s.send(ctx, http.MethodDelete, path, nil))))
 		}
 		if left != nil && kind == "servers" {
 			break // They still use the rest, and a server must not lose its firewall.

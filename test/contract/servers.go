@@ -60,7 +60,8 @@ func (s *session) createPrivate(ctx context.Context) error {
 	for _, action := range actions {
 		commands = append(commands, action.Command)
 	}
-	complete := slices.Contains(commands, hetznerapi.CommandAttach) && slices.Contains(commands, hetznerapi.CommandStart)
+	complete := slices.Contains(commands, hetznerapi.CommandAttach) &&
+		slices.Contains(commands, hetznerapi.CommandStart)
 	s.note(createActions, sameIf(complete), "%s", strings.Join(commands, ", "))
 
 	_, _, err = s.api.Server.Create(ctx, opts)
@@ -105,7 +106,8 @@ func (s *session) delete(ctx context.Context, server *hcloud.Server) error {
 func (s *session) checkGone(ctx context.Context) error {
 	path := fmt.Sprint("/servers/", s.private.ID)
 	read, deleted := answer(s.send(ctx, http.MethodGet, path, nil)), answer(s.send(ctx, http.MethodDelete, path, nil))
-	s.note(gone, sameIf(read == gone.Simulated && deleted == gone.Simulated), "reading: %s, deleting: %s", read, deleted)
+	s.note(gone, sameIf(read == gone.Simulated && deleted == gone.Simulated),
+		"reading: %s, deleting: %s", read, deleted)
 	return nil
 }
 
@@ -167,7 +169,8 @@ func (s *session) relabel(ctx context.Context) (err error) {
 			return fmt.Errorf("label the server: %w", err)
 		}
 	}
-	s.note(relabel, sameIf(maps.Equal(server.Labels, ownLabels)), "%d of 2 labels are left, and 1 was sent", len(server.Labels))
+	s.note(relabel, sameIf(maps.Equal(server.Labels, ownLabels)),
+		"%d of 2 labels are left, and 1 was sent", len(server.Labels))
 	return nil
 }
 

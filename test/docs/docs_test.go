@@ -61,7 +61,8 @@ func matches(pattern, text string) (found []string) {
 
 func TestReferenceHasEveryVariableAndKey(t *testing.T) {
 	reference := read(t, root+"docs/configuration.md")
-	require.Equal(t, matches(`"(HCLOUD_\w+)"`, read(t, root+"internal/config/env.go")), matches("`(HCLOUD_\\w+)`", reference))
+	require.Equal(t, matches(`"(HCLOUD_\w+)"`, read(t, root+"internal/config/env.go")),
+		matches("`(HCLOUD_\\w+)`", reference))
 
 	var check func(reflect.Type)
 	check = func(typ reflect.Type) {
@@ -99,7 +100,8 @@ func newProject() *simulator.Cloud {
 }
 
 func source(env map[string]string, configPath string, nodes ...string) config.Source {
-	env["HCLOUD_ENDPOINT"], env["HCLOUD_TOKEN"], env["HCLOUD_CLUSTER_CONFIG_FILE"] = "http://simulator.invalid/v1", "token", configPath
+	env["HCLOUD_ENDPOINT"], env["HCLOUD_TOKEN"], env["HCLOUD_CLUSTER_CONFIG_FILE"] = "http://simulator.invalid/v1",
+		"token", configPath
 	return config.Source{Getenv: func(name string) string { return env[name] }, Nodes: nodes}
 }
 
@@ -114,7 +116,8 @@ func TestReferenceHasEveryMetricAndCause(t *testing.T) { synctest.Test(t, checkM
 func checkMetrics(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	src := source(map[string]string{}, writeConfig(t,
-		`{"imagesForArch": {"amd64": 9001}, "maxMonthlyCost": 1, "nodeConfigs": {"web": {"maxMonthlyCost": 1, "primaryIPs": "role=egress", "fallbacks": [{"location": "nbg1"}]}}}`), "0:1:cx23:fsn1:web")
+		`{"imagesForArch": {"amd64": 9001}, "maxMonthlyCost": 1, "nodeConfigs": {"web": {"maxMonthlyCost": `+
+			`1, "primaryIPs": "role=egress", "fallbacks": [{"location": "nbg1"}]}}}`), "0:1:cx23:fsn1:web")
 	provider, err := hetzner.BuildHetzner(t.Context(), hetzner.Options{
 		NodeGroupSpecs: src.Nodes, Getenv: src.Getenv, Transport: newProject(), Registerer: registry,
 		KubeClient: clientset.Wrap(fake.NewSimpleClientset(), nil),
@@ -160,9 +163,12 @@ func TestEverySampleConfigIsValid(t *testing.T) {
 				nodes = append(nodes, fmt.Sprint("0:5:cx33:fsn1:", name))
 			}
 		}
-		validation := validate.Online(t.Context(), source(map[string]string{"HCLOUD_NETWORK": "k8s", "HCLOUD_FIREWALL": "cluster"}, writeConfig(t, sample), nodes...), newProject(), true)
+		validation := validate.Online(t.Context(), source(map[string]string{
+			"HCLOUD_NETWORK": "k8s", "HCLOUD_FIREWALL": "cluster",
+		}, writeConfig(t, sample), nodes...), newProject(), true)
 		for _, problem := range validation.Problems {
-			require.Regexp(t, "has no user data|sell out together", problem.Message, "a sample may leave out only user data and fallbacks: %s", sample)
+			require.Regexp(t, "has no user data|sell out together", problem.Message,
+				"a sample may leave out only user data and fallbacks: %s", sample)
 		}
 	}
 }
@@ -181,7 +187,8 @@ func TestExampleDeploymentsAreValidWithTheExampleConfig(t *testing.T) {
 			env[variable.Name] = variable.Value
 		}
 		nodes := matches(`--nodes=(\S+)`, strings.Join(provider.Args, " "))
-		for _, problem := range validate.Online(t.Context(), source(env, root+"examples/cluster-config.json", nodes...), newProject(), true).Problems {
+		for _, problem := range validate.Online(t.Context(),
+			source(env, root+"examples/cluster-config.json", nodes...), newProject(), true).Problems {
 			require.ErrorContains(t, problem, "sell out together", "an example may leave out only fallbacks: %s", path)
 		}
 	}
@@ -214,7 +221,8 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			require.NoError(t, err, page)
 			if anchor != "" {
-				require.Regexp(t, "(?mi)^#+ "+strings.ReplaceAll(anchor, "-", "[- ]")+"$", read(t, target), "%s links to %s", page, link)
+				require.Regexp(t, "(?mi)^#+ "+strings.ReplaceAll(anchor, "-", "[- ]")+"$",
+					read(t, target), "%s links to %s", page, link)
 			}
 		}
 	}

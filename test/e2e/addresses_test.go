@@ -19,7 +19,9 @@ func TestPoolWithTwoAddressesGrowsShrinksIsRolledAndIsRefusedAThirdServer(t *tes
 		addresses := []int64{c.cloud.AddPrimaryIP(egress), c.cloud.AddPrimaryIP(egress)}
 		c.cloud.AddPrimaryIP(simulator.PrimaryIP{Labels: map[string]string{"role": "mail"}})
 		s := setup{
-			pools: []pool{{nodes: "0:5:cx23:fsn1:workers", PrimaryIPs: "role=egress", Replace: replace{When: []string{"image"}}}},
+			pools: []pool{
+				{nodes: "0:5:cx23:fsn1:workers", PrimaryIPs: "role=egress", Replace: replace{When: []string{"image"}}},
+			},
 			image: strconv.Itoa(simulator.SnapshotX86),
 		}
 		first := earlierPurchase("first")
@@ -41,7 +43,9 @@ func TestPoolWithTwoAddressesGrowsShrinksIsRolledAndIsRefusedAThirdServer(t *tes
 		a.reconfigure(s)
 		c.awaitServers(2)
 		require.ElementsMatch(t, addresses, addressesOf(c.cloud.Servers()))
-		c.awaitAfter(proofTime, "the old server to go", func() bool { return slices.Contains(names(c.cloud.Deleted()), first.Name) })
+		c.awaitAfter(proofTime, "the old server to go", func() bool {
+			return slices.Contains(names(c.cloud.Deleted()), first.Name)
+		})
 		c.awaitServers(1)
 		c.awaitBound(1)
 		require.EqualValues(t, newSnapshot, c.cloud.Servers()[0].Image)

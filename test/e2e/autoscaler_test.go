@@ -60,7 +60,9 @@ type container struct {
 	*process
 }
 
-func (c *cluster) newContainer(binary string, pod corev1.PodTemplateSpec, spec corev1.Container, emptyDirs map[string]string) *container {
+func (c *cluster) newContainer(
+	binary string, pod corev1.PodTemplateSpec, spec corev1.Container, emptyDirs map[string]string,
+) *container {
 	return &container{spec: spec, command: c.localCommand(binary, pod, spec, emptyDirs), webAddress: c.freeAddress()}
 }
 
@@ -78,13 +80,16 @@ func (c *cluster) runPod(pod corev1.PodTemplateSpec, s setup) *autoscaler {
 	}
 	main.command.hostname = s.hostname
 	serviceAccount := "--kubeconfig=" + c.kubeconfigOf(pod.Spec.ServiceAccountName)
-	main.command.args = slices.Concat(main.command.args, hurry, s.flags, []string{"-v=4", "--address=" + main.webAddress, serviceAccount})
+	main.command.args = slices.Concat(main.command.args, hurry, s.flags, []string{
+		"-v=4", "--address=" + main.webAddress, serviceAccount,
+	})
 	a := &autoscaler{cluster: c, main: main, provider: main}
 	if c.way == overGRPC {
 		binary := cmp.Or(s.binary, providerBinary)
 		a.addSidecar(c.newContainer(binary, pod, pod.Spec.InitContainers[0], emptyDirs), s)
 		a.connectExpander(s.expander)
-		a.provider.command.args = append(a.provider.command.args, serviceAccount, "--watch-cluster="+strconv.FormatBool(!s.noView))
+		a.provider.command.args = append(a.provider.command.args,
+			serviceAccount, "--watch-cluster="+strconv.FormatBool(!s.noView))
 		a.statusAddress = a.provider.webAddress
 	} else {
 		a.statusAddress = c.freeAddress()
@@ -128,10 +133,12 @@ func (a *autoscaler) addSidecar(sidecar *container, s setup) {
 	cloudConfig, err := os.ReadFile(path)
 	require.NoError(c.t, err)
 	require.Contains(c.t, string(cloudConfig), written, "the autoscaler must dial where the sidecar listens")
-	require.NoError(c.t, os.WriteFile(path, []byte(strings.Replace(string(cloudConfig), written, "address: "+address+"\n", 1)), 0o600))
+	require.NoError(c.t,
+		os.WriteFile(path, []byte(strings.Replace(string(cloudConfig), written, "address: "+address+"\n", 1)), 0o600))
 }
 
-// connectExpander moves the sidecar's expander, if the Pod has one, to a free port, and keeps it ahead of a scenario's own.
+// connectExpander moves the sidecar's expander, if the Pod has one, to a free port, and keeps it ahead
+// of a scenario's own.
 func (a *autoscaler) connectExpander(state expanderState) {
 	c, main, sidecar := a.cluster, &a.main.command, &a.provider.command
 	written := sidecar.flag("--expander-address")
@@ -169,7 +176,8 @@ func (a *autoscaler) mountConfig(s setup) {
 	c := a.cluster
 	config, err := s.clusterConfig()
 	require.NoError(c.t, err)
-	require.NoError(c.t, os.Rename(c.writeFile("next", config), a.provider.command.variable("HCLOUD_CLUSTER_CONFIG_FILE")))
+	require.NoError(c.t,
+		os.Rename(c.writeFile("next", config), a.provider.command.variable("HCLOUD_CLUSTER_CONFIG_FILE")))
 }
 
 func (a *autoscaler) start(ct *container) {
@@ -236,7 +244,8 @@ type groupStatus struct {
 
 func (a *autoscaler) groups() []groupStatus {
 	c := a.cluster
-	configMap, err := c.kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(c.t.Context(), "cluster-autoscaler-status", metav1.GetOptions{})
+	configMap, err := c.kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(c.t.Context(),
+		"cluster-autoscaler-status", metav1.GetOptions{})
 	require.NoError(c.t, err)
 	var report struct{ NodeGroups []groupStatus }
 	require.NoError(c.t, yaml.Unmarshal([]byte(configMap.Data["status"]), &report))

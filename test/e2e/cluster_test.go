@@ -87,7 +87,9 @@ func (c *cluster) awaitNode(name string) {
 func worker(name string) simulator.Server { return member("workers", name) }
 
 func member(pool, name string) simulator.Server {
-	return simulator.Server{Name: name, Labels: map[string]string{poolLabel: pool}, UserData: cloudInit(poolLabel + "=" + pool)}
+	return simulator.Server{
+		Name: name, Labels: map[string]string{poolLabel: pool}, UserData: cloudInit(poolLabel + "=" + pool),
+	}
 }
 
 // bought lists every server that has ever existed, as "<pool> <type> <location>".
@@ -119,9 +121,12 @@ func (c *cluster) awaitServers(n int) {
 // awaitEvent waits for one of the provider's Events on a Node.
 func (c *cluster) awaitEvent(node, reason, words string) {
 	c.t.Helper()
-	selector := fields.Set{"source": "hetzner-autoscaler", "involvedObject.kind": "Node", "involvedObject.name": node, "reason": reason}
+	selector := fields.Set{
+		"source": "hetzner-autoscaler", "involvedObject.kind": "Node", "involvedObject.name": node, "reason": reason,
+	}
 	c.await(fmt.Sprintf("the Event %s on %s to say %q", reason, node, words), func() bool {
-		list, err := c.kube.CoreV1().Events(metav1.NamespaceDefault).List(c.t.Context(), metav1.ListOptions{FieldSelector: selector.String()})
+		list, err := c.kube.CoreV1().Events(metav1.NamespaceDefault).List(c.t.Context(),
+			metav1.ListOptions{FieldSelector: selector.String()})
 		require.NoError(c.t, err)
 		return slices.ContainsFunc(list.Items, func(event corev1.Event) bool {
 			return strings.Contains(event.Message, words)

@@ -30,7 +30,8 @@ func (c *cluster) admittedPod() corev1.PodTemplateSpec {
 	}}, metav1.CreateOptions{})
 	require.NoError(c.t, err)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "autoscaler"}, Spec: template.Spec}
-	_, err = c.kube.CoreV1().Pods(restricted.Name).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err = c.kube.CoreV1().Pods(restricted.Name).Create(ctx, pod,
+		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	require.NoError(c.t, err)
 	return template
 }
@@ -38,7 +39,9 @@ func (c *cluster) admittedPod() corev1.PodTemplateSpec {
 // localCommand turns a container into a command. Its volumes become
 // directories, and its arguments, variables and files are pointed at them.
 // The containers of a Pod share emptyDirs.
-func (c *cluster) localCommand(binary string, pod corev1.PodTemplateSpec, container corev1.Container, emptyDirs map[string]string) command {
+func (c *cluster) localCommand(
+	binary string, pod corev1.PodTemplateSpec, container corev1.Container, emptyDirs map[string]string,
+) command {
 	var moves []string
 	dirs := map[string]string{}
 	for _, mount := range container.VolumeMounts {
@@ -124,7 +127,8 @@ func (c *cluster) filesOf(pod corev1.PodTemplateSpec, volume corev1.Volume) map[
 			items = append(items, corev1.KeyToPath{Key: item.FieldRef.FieldPath, Path: item.Path})
 		}
 	case volume.ConfigMap != nil:
-		configMap, err := c.kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(c.t.Context(), volume.ConfigMap.Name, metav1.GetOptions{})
+		configMap, err := c.kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(c.t.Context(),
+			volume.ConfigMap.Name, metav1.GetOptions{})
 		require.NoError(c.t, err)
 		for key, content := range configMap.Data {
 			files[key] = []byte(content)

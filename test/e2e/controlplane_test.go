@@ -55,7 +55,8 @@ func startControlPlane(m *machine) *controlPlane {
 		"--endpoint-reconciler-type=none", // An endpoint may not be on loopback.
 		"--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file=" + m.writeFile("tls.crt", certificate), "--tls-private-key-file=" + keyFile,
-		"--service-account-issuer=" + cp.url, "--service-account-key-file=" + keyFile, "--service-account-signing-key-file=" + keyFile,
+		"--service-account-issuer=" + cp.url, "--service-account-key-file=" + keyFile,
+		"--service-account-signing-key-file=" + keyFile,
 		"--token-auth-file=" + m.writeFile("tokens.csv", []byte(adminToken+",admin,admin,system:masters\n")),
 		"--authorization-mode=RBAC",
 		// These two rely on the controller manager, which does not run.
@@ -80,7 +81,9 @@ func startControlPlane(m *machine) *controlPlane {
 func (cp *controlPlane) writeKubeconfig(token string) (path string) {
 	const name = "e2e"
 	content, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: cp.url, CertificateAuthorityData: cp.certificate}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			name: {Server: cp.url, CertificateAuthorityData: cp.certificate},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
@@ -126,5 +129,6 @@ func (cp *controlPlane) restoreNode(ctx context.Context, node *corev1.Node) erro
 // administer runs kubectl or helm on kube-system.
 func (cp *controlPlane) administer(tool string, args ...string) {
 	cp.t.Helper()
-	cp.run(tool, append([]string{"--kubeconfig=" + cp.adminConfig, "--namespace=" + metav1.NamespaceSystem}, args...)...)
+	cp.run(tool,
+		append([]string{"--kubeconfig=" + cp.adminConfig, "--namespace=" + metav1.NamespaceSystem}, args...)...)
 }

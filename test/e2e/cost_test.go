@@ -13,7 +13,9 @@ func TestPriceExpanderPicksTheCheapestPool(t *testing.T) {
 		c.addPods(2)
 		c.deploy(setup{
 			// All have two cores and 4 GB. Were the prices equal, the next expander would pick the most expensive.
-			pools:  []pool{{nodes: "0:5:cpx22:fsn1:expensive"}, {nodes: "0:5:cx23:fsn1:cheap"}, {nodes: "0:5:cax11:fsn1:close"}},
+			pools: []pool{
+				{nodes: "0:5:cpx22:fsn1:expensive"}, {nodes: "0:5:cx23:fsn1:cheap"}, {nodes: "0:5:cax11:fsn1:close"},
+			},
 			prefer: "expensive",
 			flags:  []string{"--expander=price,priority"},
 		})

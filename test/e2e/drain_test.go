@@ -28,7 +28,9 @@ func restartInADrain(a *autoscaler) {
 	a.provider.stop(syscall.SIGKILL)
 	a.mountConfig(setup{pools: afterTheChange})
 	a.start(a.provider)
-	a.cluster.await("the autoscaler to see the new groups", func() bool { return len(a.groups()) > len(beforeTheChange) })
+	a.cluster.await("the autoscaler to see the new groups", func() bool {
+		return len(a.groups()) > len(beforeTheChange)
+	})
 }
 
 func TestDrainsGoOnAfterAServerHasChangedGroupsInOne(t *testing.T) {

@@ -26,7 +26,9 @@ func TestFailedOrdersCanBeDeletedByForce(t *testing.T) {
 func serveDespiteStockOut(t *testing.T, c *cluster, flags ...string) {
 	c.cloud.SetStock("cx23", "fsn1", 0)
 	c.addPods(3)
-	a := c.deploy(setup{pools: []pool{{nodes: "0:5:cx23:fsn1:cheap"}, {nodes: "0:5:cpx22:fsn1:spare"}}, prefer: "cheap", flags: flags})
+	a := c.deploy(setup{
+		pools: []pool{{nodes: "0:5:cx23:fsn1:cheap"}, {nodes: "0:5:cpx22:fsn1:spare"}}, prefer: "cheap", flags: flags,
+	})
 
 	c.awaitBound(3)
 	a.settle()
@@ -39,7 +41,9 @@ func serveDespiteStockOut(t *testing.T, c *cluster, flags ...string) {
 func TestPoolOfAnUnknownTypeDisturbsNoOther(t *testing.T) {
 	bothWays(t, func(t *testing.T, c *cluster) {
 		c.addPods(2)
-		a := c.deploy(setup{pools: []pool{{nodes: "0:5:cx99:fsn1:unknown"}, {nodes: "0:5:cx23:fsn1:workers"}}, prefer: "unknown"})
+		a := c.deploy(setup{
+			pools: []pool{{nodes: "0:5:cx99:fsn1:unknown"}, {nodes: "0:5:cx23:fsn1:workers"}}, prefer: "unknown",
+		})
 
 		c.awaitBound(2)
 		c.deletePods()
@@ -72,7 +76,9 @@ func TestScaleUpIsFinishedAfterTheProviderIsKilled(t *testing.T) {
 
 		c.awaitBound(3)
 		c.await("every server to run", func() bool {
-			return !slices.ContainsFunc(c.cloud.Servers(), func(s simulator.Server) bool { return s.Status != simulator.Running })
+			return !slices.ContainsFunc(c.cloud.Servers(), func(s simulator.Server) bool {
+				return s.Status != simulator.Running
+			})
 		})
 		// In-tree, the autoscaler forgets its order with the kill, and may repeat it.
 		if c.way == overGRPC {
@@ -84,7 +90,8 @@ func TestScaleUpIsFinishedAfterTheProviderIsKilled(t *testing.T) {
 		c.awaitServers(0)
 		for _, server := range c.cloud.Deleted() {
 			assert.True(t, server.AttachedAtBoot, "%s never ran in its network", server.Name)
-			assert.True(t, netip.MustParsePrefix(subnet).Contains(server.PrivateIP), "%s was at %s", server.Name, server.PrivateIP)
+			assert.True(t, netip.MustParsePrefix(subnet).Contains(server.PrivateIP), "%s was at %s",
+				server.Name, server.PrivateIP)
 		}
 	})
 }

@@ -22,7 +22,10 @@ const (
 // withFallback has an expander of the user's that takes the fallback whenever it is offered.
 func withFallback(poolMax int, flags ...string) setup {
 	return setup{
-		pools:  []pool{{nodes: fmt.Sprintf("0:%d:cx23:fsn1:workers", poolMax), Fallbacks: []fallback{{ServerType: "cpx22", Location: "nbg1"}}}},
+		pools: []pool{
+			{nodes: fmt.Sprintf("0:%d:cx23:fsn1:workers",
+				poolMax), Fallbacks: []fallback{{ServerType: "cpx22", Location: "nbg1"}}},
+		},
 		prefer: "workers@cpx22-nbg1",
 		flags:  flags,
 	}

@@ -119,7 +119,8 @@ func (k *kubelets) join(ctx context.Context, server simulator.Server) error {
 	_, err := k.kube.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name},
 		Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
-			Name: csiDriver, NodeID: node.Name, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},
+			Name: csiDriver, NodeID: node.Name,
+			Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},
 		}}},
 	}, metav1.CreateOptions{})
 	if err != nil {
@@ -184,7 +185,9 @@ func readyNode(name, providerID string, h hardware) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Capacity:    resources(h.memoryKiB),
 			Allocatable: resources(h.memoryKiB - evictionThresholdKiB),
-			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}},
+			Conditions: []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()},
+			},
 		},
 	}
 }
@@ -223,7 +226,9 @@ func applyCloudInit(node *corev1.Node, userData string) error {
 	for _, taint := range k3s.Taints {
 		pair, effect, _ := strings.Cut(taint, ":")
 		key, value, _ := strings.Cut(pair, "=")
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+			Key: key, Value: value, Effect: corev1.TaintEffect(effect),
+		})
 	}
 	return nil
 }

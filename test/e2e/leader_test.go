@@ -57,7 +57,8 @@ func TestChangeOfLeaderInMidOrderKeepsThePoolsMax(t *testing.T) {
 			return slow.begun.Load() == before && slow.createsUnderWay() == 0
 		})
 		assert.NotEmpty(t, b.orders(), "the lead must change before the order is finished")
-		assert.LessOrEqual(t, len(c.bought()), poolMax+underWay, "%d creates were under way when the lead changed", underWay)
+		assert.LessOrEqual(t, len(c.bought()), poolMax+underWay,
+			"%d creates were under way when the lead changed", underWay)
 	})
 }
 

@@ -65,7 +65,9 @@ func (c command) line() []string {
 	if c.hostname == "" {
 		return line
 	}
-	return append([]string{"unshare", "--map-root-user", "--uts", "/bin/sh", "-c", `hostname "$0" && exec "$@"`, c.hostname}, line...)
+	return append([]string{
+		"unshare", "--map-root-user", "--uts", "/bin/sh", "-c", `hostname "$0" && exec "$@"`, c.hostname,
+	}, line...)
 }
 
 func (m *machine) start(name string, c command) *process {

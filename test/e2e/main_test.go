@@ -61,7 +61,8 @@ func run(m *testing.M) error {
 	}
 	defer os.RemoveAll(dir)
 	providerBinary = filepath.Join(dir, "hetzner-autoscaler")
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", providerBinary, repository+"/cmd/hetzner-autoscaler")
+	build := exec.CommandContext(context.Background(), "go", "build",
+		"-o", providerBinary, repository+"/cmd/hetzner-autoscaler")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the provider: %w\n%s", err, output)
 	}
@@ -80,7 +81,9 @@ func checkBinaries() (missing error) {
 	}
 	for _, w := range []way{overGRPC, inTree} {
 		if _, err := exec.LookPath(w.binary()); err != nil && (w == overGRPC || w.binary() != "") {
-			missing = errors.Join(missing, fmt.Errorf("%s=%q is not an executable; set it to the absolute path of cluster-autoscaler", w.variable, w.binary()))
+			missing = errors.Join(missing,
+				fmt.Errorf("%s=%q is not an executable; set it to the absolute path of cluster-autoscaler",
+					w.variable, w.binary()))
 		}
 	}
 	return missing

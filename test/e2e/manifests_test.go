@@ -39,8 +39,10 @@ func TestChartGrowsAndDrainsAPoolUnderItsOwnRBAC(t *testing.T) {
 func TestChartTakesItsConfigFromAnExistingSecret(t *testing.T) {
 	through(t, func(t *testing.T, c *cluster) {
 		c.addSecret("hcloud", "token", "simulated")
-		c.administer("kubectl", "create", "secret", "generic", "cluster-config", "--from-file="+repository+"/examples/cluster-config.json")
-		c.administer("helm", "install", "e2e", chart, "--values="+chart+"/ci/existing-secret-values.yaml", "--set=fullnameOverride=scaler")
+		c.administer("kubectl", "create", "secret", "generic", "cluster-config",
+			"--from-file="+repository+"/examples/cluster-config.json")
+		c.administer("helm", "install", "e2e", chart, "--values="+chart+"/ci/existing-secret-values.yaml",
+			"--set=fullnameOverride=scaler")
 		c.addPods(1)
 		c.runPod(c.admittedPod(), setup{})
 

@@ -134,7 +134,8 @@ func withFirewall(name string) string { return "HCLOUD_FIREWALL, value: " + name
 // installUpstream makes what an installer would. Upstream's provider itself is never run.
 func (c *cluster) installUpstream(apply []string, edits ...string) {
 	c.addSecret("hcloud", "token", "simulated")
-	c.administer("kubectl", "create", "configmap", "cluster-autoscaler-config", "--from-file="+repository+"/examples/cluster-config.json")
+	c.administer("kubectl", "create", "configmap", "cluster-autoscaler-config",
+		"--from-file="+repository+"/examples/cluster-config.json")
 	c.administer("kubectl", "apply", "-f", repository+"/examples/rbac.yaml")
 	c.applyUpstream(apply, edits...)
 }

@@ -29,14 +29,18 @@ func recipe(t *testing.T, heading string) string {
 
 func TestAPodTakesAPlaceholdersRoomAndThePlaceholderGetsANewServer(t *testing.T) {
 	through(t, func(t *testing.T, c *cluster) {
-		c.administer("kubectl", "apply", "--namespace=default", "-f", c.writeFile("placeholder.yaml", []byte(recipe(t, "Keep spare capacity"))))
-		deployment, err := c.kube.AppsV1().Deployments(metav1.NamespaceDefault).Get(t.Context(), "placeholder", metav1.GetOptions{})
+		c.administer("kubectl", "apply", "--namespace=default", "-f",
+			c.writeFile("placeholder.yaml", []byte(recipe(t, "Keep spare capacity"))))
+		deployment, err := c.kube.AppsV1().Deployments(metav1.NamespaceDefault).Get(t.Context(),
+			"placeholder", metav1.GetOptions{})
 		require.NoError(t, err)
 		placeholder := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 		placeholder.GenerateName = "placeholder-"
 		pods := c.kube.CoreV1().Pods(metav1.NamespaceDefault)
 		c.repeat("the stand-in for the Deployment's controllers", func(ctx context.Context) error {
-			list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)})
+			list, err := pods.List(ctx, metav1.ListOptions{
+				LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector),
+			})
 			if err == nil && len(list.Items) < int(*deployment.Spec.Replicas) {
 				_, err = pods.Create(ctx, placeholder, metav1.CreateOptions{})
 			}

@@ -18,7 +18,9 @@ func TestRobotAndControlPlaneNodesAreLeftAlone(t *testing.T) {
 	bothWays(t, func(t *testing.T, c *cluster) {
 		// The foreign Nodes stay empty, so the autoscaler would remove them if they had a group.
 		// The Robot servers bear the number of a member, which they must not be taken for.
-		c.addJoinedServer(simulator.Server{Name: "control-plane", UserData: cloudInit("node-role.kubernetes.io/control-plane=true")})
+		c.addJoinedServer(simulator.Server{
+			Name: "control-plane", UserData: cloudInit("node-role.kubernetes.io/control-plane=true"),
+		})
 		id := strconv.FormatInt(c.addJoinedServer(worker("busy")), 10)
 		c.addNode(readyNode("robot", "hrobot://"+id, measured["cx33"]))
 		c.addNode(readyNode("legacy-robot", "hcloud://bm-"+id, measured["cx33"]))
@@ -45,7 +47,9 @@ func TestTwoClustersWithOnePoolNameAndNoSettingKeepToTheirOwnServers(t *testing.
 		shared := newProject(t)
 		deploy := func(joinToken string) (*cluster, *autoscaler) {
 			c := shared.addCluster(t, w, joinToken)
-			workers := pool{nodes: "0:2:cx23:fsn1:workers", CloudInit: cloudInit(poolLabel+"=workers") + "# " + joinToken}
+			workers := pool{
+				nodes: "0:2:cx23:fsn1:workers", CloudInit: cloudInit(poolLabel+"=workers") + "# " + joinToken,
+			}
 			c.addPods(2)
 			a := c.deploy(setup{pools: []pool{workers}, flags: []string{"--max-node-provision-time=20s"}})
 			c.awaitBound(2)
@@ -81,9 +85,13 @@ var namedOurs = setup{pools: []pool{{nodes: "0:2:cx23:fsn1:workers"}}, env: []st
 func TestAnotherClustersServersAreNeitherCountedNorDeleted(t *testing.T) {
 	bothWays(t, func(t *testing.T, c *cluster) {
 		// None of these has a Node here. That our own is deleted for it shows that the others would be by now.
-		c.cloud.AddServer(simulator.Server{Name: "theirs", Labels: map[string]string{poolLabel: "workers", clusterLabel: "theirs"}})
+		c.cloud.AddServer(simulator.Server{
+			Name: "theirs", Labels: map[string]string{poolLabel: "workers", clusterLabel: "theirs"},
+		})
 		c.cloud.AddServer(simulator.Server{Name: "anyones", Labels: map[string]string{poolLabel: "workers"}})
-		c.cloud.AddServer(simulator.Server{Name: "never-joined", Labels: map[string]string{poolLabel: "workers", clusterLabel: "ours"}})
+		c.cloud.AddServer(simulator.Server{
+			Name: "never-joined", Labels: map[string]string{poolLabel: "workers", clusterLabel: "ours"},
+		})
 		s := namedOurs
 		s.flags = []string{"--max-node-provision-time=10s"}
 		a := c.deploy(s)

@@ -24,7 +24,9 @@ func selecting(key, value string) podOption {
 
 func tolerating(key string) podOption {
 	return func(pod *corev1.Pod) {
-		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+			Key: key, Operator: corev1.TolerationOpExists,
+		})
 	}
 }
 
@@ -49,8 +51,10 @@ func newPod(options ...podOption) *corev1.Pod {
 			TerminationGracePeriodSeconds: new(int64(0)), // No kubelet would confirm the end.
 			Containers: []corev1.Container{{
 				Name: "app", Image: "registry.example/app",
-				Ports:     []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}},
-				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}},
+				Ports: []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}},
+				Resources: corev1.ResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")},
+				},
 			}},
 		},
 	}
@@ -61,7 +65,8 @@ func newPod(options ...podOption) *corev1.Pod {
 }
 
 func (c *cluster) createPod(options ...podOption) (name string) {
-	created, err := c.kube.CoreV1().Pods(metav1.NamespaceDefault).Create(c.t.Context(), newPod(options...), metav1.CreateOptions{})
+	created, err := c.kube.CoreV1().Pods(metav1.NamespaceDefault).Create(c.t.Context(),
+		newPod(options...), metav1.CreateOptions{})
 	require.NoError(c.t, err)
 	return created.Name
 }
@@ -100,11 +105,13 @@ func (c *cluster) awaitBound(n int) {
 }
 
 func (c *cluster) deletePod(name string) {
-	require.NoError(c.t, c.kube.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.t.Context(), name, *metav1.NewDeleteOptions(0)))
+	require.NoError(c.t,
+		c.kube.CoreV1().Pods(metav1.NamespaceDefault).Delete(c.t.Context(), name, *metav1.NewDeleteOptions(0)))
 }
 
 func (c *cluster) deletePods() {
-	require.NoError(c.t, c.kube.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(c.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	require.NoError(c.t, c.kube.CoreV1().Pods(metav1.NamespaceDefault).DeleteCollection(c.t.Context(),
+		metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
 
 // mountingVolumes makes n bound claims on Hetzner volumes in a location, for one pod.
@@ -113,21 +120,29 @@ func (c *cluster) mountingVolumes(prefix, location string, n int) podOption {
 	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("10Gi")}
 	where := &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: csiDriver + "/location", Operator: corev1.NodeSelectorOpIn, Values: []string{location}}},
+		MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: csiDriver + "/location", Operator: corev1.NodeSelectorOpIn, Values: []string{location}},
+		},
 	}}}}
 	for i := range n {
 		name := fmt.Sprintf("%s-%d", prefix, i)
 		_, err := c.kube.CoreV1().PersistentVolumes().Create(c.t.Context(), &corev1.PersistentVolume{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: corev1.PersistentVolumeSpec{AccessModes: modes, Capacity: size, NodeAffinity: where, PersistentVolumeSource: corev1.PersistentVolumeSource{
-				CSI: &corev1.CSIPersistentVolumeSource{Driver: csiDriver, VolumeHandle: name},
-			}},
+			Spec: corev1.PersistentVolumeSpec{AccessModes: modes, Capacity: size,
+				NodeAffinity: where, PersistentVolumeSource: corev1.PersistentVolumeSource{
+					CSI: &corev1.CSIPersistentVolumeSource{Driver: csiDriver, VolumeHandle: name},
+				}},
 		}, metav1.CreateOptions{})
 		require.NoError(c.t, err)
-		_, err = c.kube.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Create(c.t.Context(), &corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
-			Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: modes, VolumeName: name, Resources: corev1.VolumeResourceRequirements{Requests: size}},
-		}, metav1.CreateOptions{})
+		_, err = c.kube.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Create(c.t.Context(),
+			&corev1.PersistentVolumeClaim{
+				ObjectMeta: metav1.ObjectMeta{
+					Name: name, Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"},
+				},
+				Spec: corev1.PersistentVolumeClaimSpec{
+					AccessModes: modes, VolumeName: name, Resources: corev1.VolumeResourceRequirements{Requests: size},
+				},
+			}, metav1.CreateOptions{})
 		require.NoError(c.t, err)
 		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
@@ -147,11 +162,14 @@ func (c *cluster) addReplicas(n int) {
 	set, err := c.kube.AppsV1().ReplicaSets(metav1.NamespaceDefault).Create(c.t.Context(), &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Name: "app"},
 		Spec: appsv1.ReplicaSetSpec{
-			Replicas: new(int32(n)), Selector: replicated, Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
+			Replicas: new(int32(n)), Selector: replicated,
+			Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec},
 		},
 	}, metav1.CreateOptions{})
 	require.NoError(c.t, err)
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+	pod.OwnerReferences = []metav1.OwnerReference{
+		*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet")),
+	}
 
 	pods := c.kube.CoreV1().Pods(metav1.NamespaceDefault)
 	c.repeat("the stand-in for the ReplicaSet controller", func(ctx context.Context) error {
@@ -164,7 +182,8 @@ func (c *cluster) addReplicas(n int) {
 	c.awaitBound(n)
 }
 
-// forbidDisruption adds a budget that lets none of addReplicas' pods go. With no controller to fill it in, its status allows none.
+// forbidDisruption adds a budget that lets none of addReplicas' pods go.
+// With no controller to fill it in, its status allows none.
 func (c *cluster) forbidDisruption() (lift func()) {
 	budgets := c.kube.PolicyV1().PodDisruptionBudgets(metav1.NamespaceDefault)
 	budget, err := budgets.Create(c.t.Context(), &policyv1.PodDisruptionBudget{

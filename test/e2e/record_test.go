@@ -48,12 +48,15 @@ func TestRealAutoscalerCallsEveryRPC(t *testing.T) {
 		// Before 1.36 it does so only for a group that has a Node, so one create must work.
 		hang := simulator.Fault{Route: "POST /servers", Hang: true}
 		if !a.isAtLeast("1.36") {
-			require.Empty(t, os.Getenv(recordVariable), "the replay needs a recording of cluster-autoscaler 1.36 or later")
+			require.Empty(t, os.Getenv(recordVariable),
+				"the replay needs a recording of cluster-autoscaler 1.36 or later")
 			hang.Skip = 1
 		}
 		c.cloud.Inject(hang)
 		c.addPods(3)
-		c.await("the order to be taken back", func() bool { return slices.Contains(r.rpcs(), "NodeGroupDecreaseTargetSize") })
+		c.await("the order to be taken back", func() bool {
+			return slices.Contains(r.rpcs(), "NodeGroupDecreaseTargetSize")
+		})
 		a.main.stop(syscall.SIGTERM)
 
 		var all []string
@@ -81,7 +84,8 @@ type call struct{ request, reply []byte }
 
 func (r *recorder) start(server string) (proxy string) {
 	var err error
-	r.provider, err = grpc.NewClient(server, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	r.provider, err = grpc.NewClient(server,
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	require.NoError(r.t, err)
 	listener, front := r.listen(), grpc.NewServer(grpc.UnknownServiceHandler(r.forward))
 	go func() { _ = front.Serve(listener) }() // It ends with Stop.

@@ -61,7 +61,9 @@ func startFullPool(c *cluster, size int) (servers []string) {
 func (c *cluster) allowOneSurge(size int) {
 	c.repeat("the pool's size", func(context.Context) error {
 		// The next replacement starts once the API has accepted the deletion.
-		servers := slices.DeleteFunc(c.cloud.Servers(), func(s simulator.Server) bool { return s.Status == simulator.Deleting })
+		servers := slices.DeleteFunc(c.cloud.Servers(), func(s simulator.Server) bool {
+			return s.Status == simulator.Deleting
+		})
 		if len(servers) < size || len(servers) > size+1 {
 			return fmt.Errorf("the project holds %q", names(servers))
 		}
@@ -167,7 +169,9 @@ func TestServerThatIsSwitchedOffIsRepairedInAPoolWhoseMinIsItsMax(t *testing.T) 
 		const size = 3
 		startFullPool(c, size)
 		a := c.deploy(setup{
-			pools: []pool{{nodes: "3:3:cx23:fsn1:workers", Replace: replace{When: []string{"unhealthy"}, UnhealthyTime: "2m"}}},
+			pools: []pool{
+				{nodes: "3:3:cx23:fsn1:workers", Replace: replace{When: []string{"unhealthy"}, UnhealthyTime: "2m"}},
+			},
 			image: talos,
 		})
 		a.settle()

@@ -39,7 +39,8 @@ func TestEachPodGrowsTheEmptyPoolThatItAsksFor(t *testing.T) {
 	bothWays(t, func(t *testing.T, c *cluster) {
 		// By size, the first four fit any pool, and the last only the tainted one.
 		wanted := map[string][]string{
-			"linux":     c.addPods(1, selecting(corev1.LabelOSStable, "linux"), selecting(corev1.LabelTopologyRegion, "nbg1")),
+			"linux": c.addPods(1, selecting(corev1.LabelOSStable, "linux"),
+				selecting(corev1.LabelTopologyRegion, "nbg1")),
 			"helsinki":  c.addPods(1, selecting(corev1.LabelTopologyZone, "hel1-dc2")),
 			"arm":       c.addPods(1, selecting(corev1.LabelArchStable, "arm64")),
 			"batch":     c.addPods(1, selecting(poolLabel, "batch")),
@@ -54,7 +55,9 @@ func TestEachPodGrowsTheEmptyPoolThatItAsksFor(t *testing.T) {
 			{nodes: "0:3:cx23:hel1:helsinki"},
 			{nodes: "0:3:cax11:fsn1:arm"},
 			{nodes: "0:3:cx23:fsn1:batch"},
-			{nodes: "0:3:cx33:fsn1:dedicated", Taints: []corev1.Taint{{Key: "dedicated", Value: "db", Effect: corev1.TaintEffectNoSchedule}}},
+			{nodes: "0:3:cx33:fsn1:dedicated", Taints: []corev1.Taint{
+				{Key: "dedicated", Value: "db", Effect: corev1.TaintEffectNoSchedule},
+			}},
 		}})
 
 		c.awaitBound(len(wanted))
@@ -100,7 +103,9 @@ func TestVolumeLimitIsKnownBeforeAPoolHasANode(t *testing.T) {
 		for _, name := range []string{"first", "second"} {
 			c.addPods(1, c.mountingVolumes(name, "fsn1", csiMaxVolumes/2+1), sharingNodes)
 		}
-		a := c.deploy(setup{pools: []pool{{nodes: "0:5:cx23:fsn1:workers"}}, flags: []string{"--enable-csi-node-aware-scheduling"}})
+		a := c.deploy(setup{
+			pools: []pool{{nodes: "0:5:cx23:fsn1:workers"}}, flags: []string{"--enable-csi-node-aware-scheduling"},
+		})
 
 		c.awaitBound(2)
 		assert.Equal(t, times(2, "workers cx23 fsn1"), c.bought())

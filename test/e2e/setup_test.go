@@ -110,7 +110,8 @@ func (c *cluster) install(s setup) corev1.PodTemplateSpec {
 	c.addSecret("cluster-autoscaler-config", "cluster-config.json", string(config))
 	c.administer("kubectl", "apply", "-f", repository+"/examples/rbac.yaml", "-f", c.way.manifest)
 	if s.prefer != "" {
-		c.administer("kubectl", "create", "configmap", "cluster-autoscaler-priority-expander", "--from-literal=priorities={2: ['"+s.prefer+"'], 1: ['.*']}")
+		c.administer("kubectl", "create", "configmap",
+			"cluster-autoscaler-priority-expander", "--from-literal=priorities={2: ['"+s.prefer+"'], 1: ['.*']}")
 	}
 	return c.admittedPod()
 }

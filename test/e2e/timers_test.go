@@ -22,7 +22,8 @@ func TestOfTwoIdleNodesOnlyTheOneLateInItsPaidHourGoes(t *testing.T) {
 		a := c.runPod(pod, s)
 
 		c.await("a deletion", func() bool { return len(c.cloud.Deleted()) > 0 })
-		assert.Greater(t, time.Since(late.Created), 57*time.Minute, "it stays for the two minutes that keepPaidHour implies")
+		assert.Greater(t, time.Since(late.Created), 57*time.Minute,
+			"it stays for the two minutes that keepPaidHour implies")
 		assert.Less(t, time.Since(late.Created), time.Hour, "a second hour is billed")
 		a.settle()
 		assert.Equal(t, []string{"late"}, names(c.cloud.Deleted()))
@@ -54,7 +55,9 @@ func TestSlowStartingNodeOfAPoolWithItsOwnTimersIsNotOrderedTwice(t *testing.T) 
 	bothWays(t, func(t *testing.T, c *cluster) {
 		c.kubelets.slow.Store(true)
 		c.addPods(1)
-		a := c.deploy(setup{pools: []pool{{nodes: "0:5:cx23:fsn1:workers", ScaleDown: scaleDown{UnneededTime: "2s"}, MaxNodeProvisionTime: "20m"}}})
+		a := c.deploy(setup{pools: []pool{
+			{nodes: "0:5:cx23:fsn1:workers", ScaleDown: scaleDown{UnneededTime: "2s"}, MaxNodeProvisionTime: "20m"},
+		}})
 
 		c.await("a server", func() bool { return len(c.cloud.Servers()) > 0 })
 		node := c.cloud.Servers()[0].Name

@@ -28,7 +28,8 @@ func TestUpgradeFromTheLastReleaseAndBackBuysAndDeletesNothing(t *testing.T) {
 
 		// The release's rights stay throughout, since an upgrade by the image alone must work.
 		todaysPod := c.install(today)
-		c.administer("kubectl", "apply", "-f", source+"/examples/rbac.yaml", "-f", source+"/examples/deployment-sidecar.yaml")
+		c.administer("kubectl", "apply", "-f", source+"/examples/rbac.yaml",
+			"-f", source+"/examples/deployment-sidecar.yaml")
 		releasedPod := c.deployedPod()
 		a := c.runPod(releasedPod, released)
 		c.addPods(size, safeToEvict)

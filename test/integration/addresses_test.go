@@ -19,7 +19,8 @@ const (
 
 func (r *rig) addAddresses(n int, location string) (ids []int64) {
 	for range n {
-		ids = append(ids, r.cloud.AddPrimaryIP(simulator.PrimaryIP{Location: location, Labels: map[string]string{"role": "egress"}}))
+		ids = append(ids,
+			r.cloud.AddPrimaryIP(simulator.PrimaryIP{Location: location, Labels: map[string]string{"role": "egress"}}))
 	}
 	return ids
 }
@@ -46,7 +47,10 @@ func (r *rig) freeAddresses(labelValues ...string) int {
 
 func TestServersGetThePoolsAddressesAndTheRestOfTheOrderFails(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		for _, ip := range []simulator.PrimaryIP{{Blocked: true}, {AutoDelete: true}, {IPv6: true}, {Location: "hel1"}, {Assignee: 1, AssigneeType: "load_balancer"}} {
+		for _, ip := range []simulator.PrimaryIP{
+			{Blocked: true}, {AutoDelete: true}, {IPv6: true},
+			{Location: "hel1"}, {Assignee: 1, AssigneeType: "load_balancer"},
+		} {
 			ip.Labels = map[string]string{"role": "egress"}
 			r.cloud.AddPrimaryIP(ip)
 		}

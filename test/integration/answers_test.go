@@ -47,9 +47,15 @@ func TestCanceledStartIsReportedWithTheCauseOfAnotherAction(t *testing.T) {
 		fault      simulator.ActionFault
 		code, says string
 	}{
-		"the create": {simulator.ActionFault{Command: "create_server", Code: "resource_unavailable", CancelStart: true}, "out_of_stock", "create_server"},
-		"the attach": {simulator.ActionFault{Command: "attach_to_network", Code: "ip_not_available", CancelStart: true}, "network_full", "attach_to_network"},
-		"none":       {simulator.ActionFault{Command: "start_server", Code: simulator.Canceled}, "api_error", "no other action says why"},
+		"the create": {simulator.ActionFault{
+			Command: "create_server", Code: "resource_unavailable", CancelStart: true,
+		}, "out_of_stock", "create_server"},
+		"the attach": {simulator.ActionFault{
+			Command: "attach_to_network", Code: "ip_not_available", CancelStart: true,
+		}, "network_full", "attach_to_network"},
+		"none": {simulator.ActionFault{
+			Command: "start_server", Code: simulator.Canceled,
+		}, "api_error", "no other action says why"},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			r.env["HCLOUD_NETWORK"] = "k8s"
@@ -107,7 +113,8 @@ func TestSnapshotGivenByItsDescriptionIsAnsweredWithItsID(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.configure(`"web": {"imagesForArch": {"amd64": "` + simulator.SnapshotDescription + `"}}`)
 		r.start("0:3:cx23:fsn1:web")
-		require.ErrorContains(t, r.group("web").IncreaseSize(1), fmt.Sprint("is the description of snapshot ", simulator.SnapshotX86))
+		require.ErrorContains(t, r.group("web").IncreaseSize(1),
+			fmt.Sprint("is the description of snapshot ", simulator.SnapshotX86))
 	})
 }
 
@@ -118,7 +125,9 @@ func (r *rig) answerItself(path string, body func(*http.Request) io.Reader) {
 			return r.cloud.RoundTrip(req)
 		}
 		header := http.Header{"Content-Type": {"application/json"}}
-		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body(req)), Request: req}, nil
+		return &http.Response{
+			StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body(req)), Request: req,
+		}, nil
 	})
 }
 
@@ -137,7 +146,8 @@ func TestEndlessListIsCutOff(t *testing.T) {
 			r.answerItself("/v1/"+kind, func(req *http.Request) io.Reader {
 				pages++
 				page, _ := strconv.Atoi(req.URL.Query().Get("page"))
-				return strings.NewReader(fmt.Sprintf(`{%q: [], "meta": {"pagination": {"next_page": %d}}}`, kind, page+1))
+				return strings.NewReader(
+					fmt.Sprintf(`{%q: [], "meta": {"pagination": {"next_page": %d}}}`, kind, page+1))
 			})
 			require.ErrorContains(t, r.build("0:3:cx23:fsn1:web"), "the list goes on past the limit")
 			require.Equal(t, limit, pages)

@@ -89,9 +89,12 @@ var caseNotes = map[string]func(*testing.T, caseRun){
 		require.Empty(t, c.server("web").UserData)
 	},
 	"ids-as-strings-packed-userdata": func(t *testing.T, c caseRun) {
-		require.Equal(t, "cx33 in nbg1, image 9001, keys [301], network 201, firewalls [101], IPv4 true, IPv6 true", describe(c.server("heron-burst")))
+		require.Equal(t, "cx33 in nbg1, image 9001, keys [301], network 201, firewalls [101], IPv4 true, IPv6 true",
+			describe(c.server("heron-burst")))
 		require.Equal(t, "batch", c.template("heron-batch").Labels["node.kubernetes.io/role"])
-		require.Equal(t, []corev1.Taint{{Key: "node.kubernetes.io/role", Value: "batch", Effect: "NoExecute"}}, c.template("heron-batch").Spec.Taints)
+		require.Equal(t, []corev1.Taint{
+			{Key: "node.kubernetes.io/role", Value: "batch", Effect: "NoExecute"},
+		}, c.template("heron-batch").Spec.Taints)
 		require.ErrorContains(t, c.group("heron-batch").IncreaseSize(1), "its max is 0")
 
 		c.cloud.SetBootTime(time.Hour)
@@ -115,12 +118,16 @@ var caseNotes = map[string]func(*testing.T, caseRun){
 	},
 	"per-pool-images-and-server-labels": func(t *testing.T, c caseRun) {
 		s := c.server("nodes-fsn1")
-		require.Equal(t, fmt.Sprintf("cx23 in fsn1, image %d, keys [], network 201, firewalls [], IPv4 true, IPv6 false", debianX86), describe(s))
+		require.Equal(t,
+			fmt.Sprintf("cx23 in fsn1, image %d, keys [], network 201, firewalls [], IPv4 true, IPv6 false",
+				debianX86), describe(s))
 		require.Len(t, s.Labels, 8)
 		require.Subset(t, s.Labels, map[string]string{"node-label.kops.k8s.io.node-role.kubernetes.io/node": ""})
 		require.Zero(t, c.cloud.Requests("PUT /servers/{id}"), "the labels are in the create request")
 		require.Subset(t, c.template("nodes-fsn1").Labels, map[string]string{"node-role.kubernetes.io/node": ""})
-		require.Equal(t, []corev1.Taint{{Key: "warming-up", Effect: "PreferNoSchedule"}}, c.template("nodes-fsn1").Spec.Taints)
+		require.Equal(t, []corev1.Taint{
+			{Key: "warming-up", Effect: "PreferNoSchedule"},
+		}, c.template("nodes-fsn1").Spec.Taints)
 
 		c.cloud.AddServer(simulator.Server{Name: "made-by-kops", Labels: memberOf("nodes-fsn1")})
 		c.scan(2 * time.Minute)
@@ -130,15 +137,19 @@ var caseNotes = map[string]func(*testing.T, caseRun){
 		require.Contains(t, c.messages, "did you mean 512Mi?")
 	},
 	"taint-as-string": func(t *testing.T, c caseRun) {
-		require.Equal(t, []corev1.Taint{{Key: "role", Value: "edge", Effect: "NoSchedule"}}, c.template("web").Spec.Taints)
+		require.Equal(t, []corev1.Taint{
+			{Key: "role", Value: "edge", Effect: "NoSchedule"},
+		}, c.template("web").Spec.Taints)
 	},
 	"taint-effect-inside-value": func(t *testing.T, c caseRun) {
 		require.Contains(t, c.messages, `\"value\": \"edge\", \"effect\": \"NoSchedule\"`)
 	},
 	"talos-selector-private-subnets": func(t *testing.T, c caseRun) {
 		general, arm := c.server("lynx-general"), c.server("lynx-arm")
-		require.Equal(t, "cpx42 in fsn1, image 9001, keys [301], network 201, firewalls [101], IPv4 false, IPv6 false", describe(general))
-		require.Equal(t, "cax11 in nbg1, image 9002, keys [301], network 201, firewalls [101], IPv4 false, IPv6 false", describe(arm))
+		require.Equal(t, "cpx42 in fsn1, image 9001, keys [301], network 201, firewalls [101], IPv4 false, IPv6 false",
+			describe(general))
+		require.Equal(t, "cax11 in nbg1, image 9002, keys [301], network 201, firewalls [101], IPv4 false, IPv6 false",
+			describe(arm))
 		require.True(t, subnet("10.0.0.0/24").Contains(general.PrivateIP))
 		require.True(t, subnet("10.0.1.0/24").Contains(arm.PrivateIP))
 		require.True(t, general.AttachedAtBoot && arm.AttachedAtBoot)
@@ -148,8 +159,11 @@ var caseNotes = map[string]func(*testing.T, caseRun){
 		require.Equal(t, 2, strings.Count(c.messages, "correct or unset it"))
 	},
 	"uppercase": func(t *testing.T, c caseRun) {
-		require.Equal(t, fmt.Sprintf("cpx32 in hel1, image %d, keys [301], network 0, firewalls [], IPv4 true, IPv6 false", ubuntuX86), describe(c.server("marten-Web")))
-		require.Subset(t, c.template("marten-Web").Labels, map[string]string{corev1.LabelInstanceTypeStable: "cpx32", corev1.LabelTopologyRegion: "hel1", poolLabel: "marten-Web"})
+		require.Equal(t, fmt.Sprintf("cpx32 in hel1, image %d, keys [301], network 0, "+
+			"firewalls [], IPv4 true, IPv6 false", ubuntuX86), describe(c.server("marten-Web")))
+		require.Subset(t, c.template("marten-Web").Labels, map[string]string{
+			corev1.LabelInstanceTypeStable: "cpx32", corev1.LabelTopologyRegion: "hel1", poolLabel: "marten-Web",
+		})
 		require.Equal(t, []corev1.Taint{{Key: "tier", Effect: "NoSchedule"}}, c.template("marten-Web").Spec.Taints)
 	},
 }
@@ -187,7 +201,8 @@ func TestRealConfigurationsYieldTheRightServers(t *testing.T) {
 					require.Contains(t, messages, word)
 				}
 				if len(tc.Expect.MessageNames) == 0 {
-					require.Equal(t, 1, r.logs.count("\n")-r.logs.count("--enforce-node-group-min-size")-r.logs.count("and no firewall"),
+					require.Equal(t, 1, r.logs.count("\n")-r.logs.count(
+						"--enforce-node-group-min-size")-r.logs.count("and no firewall"),
 						"only the line that says it is ready, and the notices of a min and of a public address")
 				}
 				caseNotes[name](t, caseRun{r, tc, messages})

@@ -67,7 +67,8 @@ func TestSpendsFewRequestsPerServerUnderChurn(t *testing.T) {
 			deletedBefore := len(r.cloud.Deleted())
 			requests := r.spent(func() { c.run(tc.span) })
 			require.InEpsilon(t, c.ordered, len(r.cloud.Deleted())-deletedBefore, 0.02, "the orders were delivered")
-			requireFigure(t, math.Ceil(100*float64(requests)/float64(c.ordered))/100, tc.limit, "requests per server's life")
+			requireFigure(t, math.Ceil(100*float64(requests)/float64(c.ordered))/100,
+				tc.limit, "requests per server's life")
 		})
 	}
 }

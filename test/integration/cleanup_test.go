@@ -126,7 +126,9 @@ func TestCleanUpWaitsWhileItCannotSeeTheServer(t *testing.T) {
 }
 
 func TestSlowServerThatNeverRunsIsCleanedUpInTheEnd(t *testing.T) {
-	for name, pause := range map[string]time.Duration{"at once": 0, "after a pause in the autoscaler's calls": time.Hour} {
+	for name, pause := range map[string]time.Duration{
+		"at once": 0, "after a pause in the autoscaler's calls": time.Hour,
+	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			r.cloud.InjectAction(simulator.ActionFault{Command: "start_server"})
 			r.leaveSlowServer()

@@ -41,7 +41,10 @@ func TestStartUpReportsAllMistakesAtOnce(t *testing.T) {
 }
 
 func TestFailingLookUpIsNeverTakenForAbsence(t *testing.T) {
-	routes := []string{"GET /firewalls", "GET /networks", "GET /ssh_keys", "GET /server_types", "GET /locations", "GET /images", routeList}
+	routes := []string{
+		"GET /firewalls", "GET /networks", "GET /ssh_keys",
+		"GET /server_types", "GET /locations", "GET /images", routeList,
+	}
 	for _, route := range routes {
 		for _, status := range []int{http.StatusInternalServerError, http.StatusTooManyRequests, http.StatusNotFound} {
 			simulateCase(t, fmt.Sprint(route, " ", status), func(t *testing.T, r *rig) {
@@ -145,7 +148,9 @@ func TestSecretsReachNoLogOrErrorAtAnyVerbosity(t *testing.T) {
 		r.configure(`"web": {"cloudInit": "` + userData + `"}`)
 		r.start("0:3:cx23:fsn1:web")
 		r.grow("web", 1)
-		r.cloud.Inject(simulator.Fault{Route: routeCreate, Status: 422, Code: "invalid_input", Message: "you sent " + token + " and " + userData})
+		r.cloud.Inject(simulator.Fault{
+			Route: routeCreate, Status: 422, Code: "invalid_input", Message: "you sent " + token + " and " + userData,
+		})
 		r.grow("web", 1)
 
 		said := r.logs.String() + r.takeFailures("web", 1, "invalid_config").ErrorMessage + r.group("web").Debug()
@@ -180,9 +185,11 @@ func TestMetricsTellWhatHappened(t *testing.T) {
 		r.scan(55 * time.Second)
 
 		for want, series := range map[float64][][]string{
-			0:     {{"group_blocked"}, {"server_list_stale"}, {"instances", "creating"}},
-			1:     {{"fallback_open", "web@cx23-nbg1"}},
-			2:     {{"instances", "running"}, {"server_creation_seconds", "web"}, {"hcloud_api_requests_total", "post", "201", "/servers"}},
+			0: {{"group_blocked"}, {"server_list_stale"}, {"instances", "creating"}},
+			1: {{"fallback_open", "web@cx23-nbg1"}},
+			2: {{"instances", "running"}, {"server_creation_seconds", "web"}, {
+				"hcloud_api_requests_total", "post", "201", "/servers",
+			}},
 			3:     {{"failures_total", "web", "out_of_stock"}},
 			80:    {{"pool_monthly_cost_limit", "web"}},
 			9:     {{"pool_max_size"}},
@@ -202,7 +209,9 @@ func TestMetricsTellWhatHappened(t *testing.T) {
 func TestProviderCanBeBuiltAgainOnTheSameRegistry(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.start()
-		opts := hetzner.Options{Getenv: func(name string) string { return r.env[name] }, Transport: r.cloud, Registerer: r.registry}
+		opts := hetzner.Options{
+			Getenv: func(name string) string { return r.env[name] }, Transport: r.cloud, Registerer: r.registry,
+		}
 		_, err := hetzner.BuildHetzner(r.ctx, opts)
 		require.ErrorContains(t, err, "register metrics")
 

@@ -49,7 +49,8 @@ func TestWithTheExpanderEveryChoiceIsOpenAndTheEarliestOnOfferIsBought(t *testin
 		require.NotContains(t, r.logs.String(), "stays Pending")
 		require.Equal(t, []string{first}, r.choose(map[string]int{third: 1, second: 1, first: 3}))
 
-		require.Equal(t, []string{third}, r.choose(map[string]int{third: 1}), "a pod whose volume is in nbg1 fits nothing else")
+		require.Equal(t, []string{third}, r.choose(map[string]int{third: 1}),
+			"a pod whose volume is in nbg1 fits nothing else")
 		r.grow(third, 1)
 		require.Equal(t, "nbg1", r.members("web")[0].Location)
 	})
@@ -205,11 +206,15 @@ func TestAutoFallbacksAreLargeEnoughCheapEnoughAndInOrder(t *testing.T) {
 			"cx23:fsn1", `"fallbacks": [{"serverType": "cx43"}], "autoFallbacks": {"maxPriceFactor": 3.5}`,
 			[]string{"cx43-fsn1", "cx33-fsn1", "cpx22-fsn1"},
 		},
-		"the same architecture":  {"cax11:fsn1", `"autoFallbacks": {}`, []string{"cax21-fsn1"}},
-		"dedicated if it is":     {"ccx13:fsn1", `"autoFallbacks": {"maxPriceFactor": 2.1}`, []string{"ccx23-fsn1"}},
-		"no smaller disk":        {"cpx32:fsn1", `"autoFallbacks": {"maxPriceFactor": 1}`, []string{"cx43-fsn1", "cx53-fsn1"}},
-		"in the network's zone":  {"cpx22:fsn1", `"network": "k8s", "autoFallbacks": {"locations": ["sin"]}`, nil},
-		"anywhere without one":   {"cpx22:fsn1", `"autoFallbacks": {"locations": ["sin"], "maxPriceFactor": 1.4}`, []string{"cpx22-sin"}},
+		"the same architecture": {"cax11:fsn1", `"autoFallbacks": {}`, []string{"cax21-fsn1"}},
+		"dedicated if it is":    {"ccx13:fsn1", `"autoFallbacks": {"maxPriceFactor": 2.1}`, []string{"ccx23-fsn1"}},
+		"no smaller disk": {
+			"cpx32:fsn1", `"autoFallbacks": {"maxPriceFactor": 1}`, []string{"cx43-fsn1", "cx53-fsn1"},
+		},
+		"in the network's zone": {"cpx22:fsn1", `"network": "k8s", "autoFallbacks": {"locations": ["sin"]}`, nil},
+		"anywhere without one": {
+			"cpx22:fsn1", `"autoFallbacks": {"locations": ["sin"], "maxPriceFactor": 1.4}`, []string{"cpx22-sin"},
+		},
 		"in no unknown location": {"cx23:fsn1", `"autoFallbacks": {"locations": ["ber1"]}`, nil},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
@@ -230,7 +235,9 @@ func TestAutoFallbacksStopAtTwelveAndFollowTheCatalogue(t *testing.T) {
 		r.configure(`"web": {"autoFallbacks": {"locations": ["fsn1", "nbg1", "hel1"], "maxPriceFactor": 100}}`)
 		r.start("0:9:cx23:fsn1:web")
 		require.Len(t, r.groupIDs(), 1+12)
-		require.Equal(t, []string{"web@cx43-fsn1"}, r.choose(map[string]int{"web@cx23-nbg1": 5, "web@cx33-fsn1": 3, "web@cx43-fsn1": 1}), "it is the cheapest for these pods")
+		require.Equal(t, []string{"web@cx43-fsn1"}, r.choose(map[string]int{
+			"web@cx23-nbg1": 5, "web@cx33-fsn1": 3, "web@cx43-fsn1": 1,
+		}), "it is the cheapest for these pods")
 
 		r.cloud.UpdateServerType("cx33", func(t *schema.ServerType) {
 			t.Locations[0].Deprecation = &schema.DeprecationInfo{UnavailableAfter: time.Now().AddDate(1, 0, 0)}
@@ -245,7 +252,9 @@ func TestAutoFallbacksOutliveTheFirstChoice(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.configure(`"web": {"autoFallbacks": {}}`)
 		r.start("0:9:cx23:fsn1:web")
-		r.cloud.UpdateServerType("cx23", func(t *schema.ServerType) { t.Locations, t.Prices = t.Locations[1:], t.Prices[1:] })
+		r.cloud.UpdateServerType("cx23", func(t *schema.ServerType) {
+			t.Locations, t.Prices = t.Locations[1:], t.Prices[1:]
+		})
 		r.scan(2 * time.Hour)
 		require.Error(t, r.group("web").IncreaseSize(1))
 		r.grow("web@cx33-fsn1", 1)

@@ -16,7 +16,9 @@ import (
 // failActionsOf has the API answer 500 to every attach and power-on for the servers of one pool.
 func (r *rig) failActionsOf(pool string) {
 	r.transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-		isTarget := func(s simulator.Server) bool { return strings.Contains(req.URL.Path, fmt.Sprint(s.ID, "/actions/")) }
+		isTarget := func(s simulator.Server) bool {
+			return strings.Contains(req.URL.Path, fmt.Sprint(s.ID, "/actions/"))
+		}
 		if req.Method == http.MethodPost && slices.ContainsFunc(r.members(pool), isTarget) {
 			time.Sleep(latency)
 			return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody, Request: req}, nil

@@ -17,14 +17,22 @@ func TestPassingFaultsLoseNothing(t *testing.T) {
 		return simulator.Fault{Route: route, Times: 4, Status: 423, Code: "locked"}
 	}
 	for name, faults := range map[string][]simulator.Fault{
-		"create lands but gets 502":       {{Route: routeCreate, Times: 3, Applied: true, Status: 502}},
-		"create lands but is dropped":     {{Route: routeCreate, Times: 3, Applied: true, Drop: true}},
-		"create lands but hangs":          {{Route: routeCreate, Times: 2, Applied: true, Hang: true}},
-		"create lands but gets HTML":      {{Route: routeCreate, Times: 2, Applied: true, Status: 200, Message: "<html>"}},
-		"create is repeated by a proxy":   {{Route: routeCreate, Times: 2, Applied: true, Status: 409, Code: "uniqueness_error"}},
-		"create is lost":                  {{Route: routeCreate, Times: 3, Status: 504, Code: "timeout"}},
-		"create lands and look-ups fail":  {{Route: routeCreate, Times: 1, Applied: true, Status: 502}, {Route: routeList, Times: 9}},
-		"steps land but get 502":          {{Route: routeAttach, Times: 3, Applied: true, Status: 502}, {Route: routePowerOn, Times: 3, Applied: true, Drop: true}},
+		"create lands but gets 502":   {{Route: routeCreate, Times: 3, Applied: true, Status: 502}},
+		"create lands but is dropped": {{Route: routeCreate, Times: 3, Applied: true, Drop: true}},
+		"create lands but hangs":      {{Route: routeCreate, Times: 2, Applied: true, Hang: true}},
+		"create lands but gets HTML": {
+			{Route: routeCreate, Times: 2, Applied: true, Status: 200, Message: "<html>"},
+		},
+		"create is repeated by a proxy": {
+			{Route: routeCreate, Times: 2, Applied: true, Status: 409, Code: "uniqueness_error"},
+		},
+		"create is lost": {{Route: routeCreate, Times: 3, Status: 504, Code: "timeout"}},
+		"create lands and look-ups fail": {
+			{Route: routeCreate, Times: 1, Applied: true, Status: 502}, {Route: routeList, Times: 9},
+		},
+		"steps land but get 502": {{
+			Route: routeAttach, Times: 3, Applied: true, Status: 502,
+		}, {Route: routePowerOn, Times: 3, Applied: true, Drop: true}},
 		"a burst of 429s":                 {{Skip: 3, Times: 25, Status: 429, Code: "rate_limit_exceeded"}},
 		"locked":                          {locked(routeCreate), locked(routeAttach), locked(routePowerOn)},
 		"maintenance":                     {{Route: routeCreate, Times: 3, Status: 403, Code: "maintenance"}},
@@ -48,7 +56,9 @@ func TestPassingFaultsLoseNothing(t *testing.T) {
 }
 
 func TestOutageLongerThanTheTimeoutFailsNoHealthyServer(t *testing.T) {
-	for name, fault := range map[string]simulator.Fault{"500": {}, "hang": {Hang: true}, "401": {Status: 401, Code: "unauthorized"}} {
+	for name, fault := range map[string]simulator.Fault{
+		"500": {}, "hang": {Hang: true}, "401": {Status: 401, Code: "unauthorized"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			withAndWithoutSubnet(t, func(t *testing.T, r *rig) {
 				r.order("web", 3)
@@ -106,7 +116,9 @@ func TestSoldOutOrderCostsOneCreate(t *testing.T) {
 			c.Inject(simulator.Fault{Route: routeCreate, Status: 422, Code: "placement_error"})
 		},
 		"invalid_input": func(c *simulator.Cloud) {
-			c.Inject(simulator.Fault{Route: routeCreate, Status: 422, Code: "invalid_input", Message: "unsupported location for server type"})
+			c.Inject(simulator.Fault{
+				Route: routeCreate, Status: 422, Code: "invalid_input", Message: "unsupported location for server type",
+			})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -147,7 +159,9 @@ func TestShortfallIsReportedWithItsCause(t *testing.T) {
 		got        int
 		code, says string
 	}{
-		"stock runs out halfway": {func(r *rig) { r.cloud.SetStock("cx23", "fsn1", 12) }, 12, "out_of_stock", "error during placement"},
+		"stock runs out halfway": {func(r *rig) {
+			r.cloud.SetStock("cx23", "fsn1", 12)
+		}, 12, "out_of_stock", "error during placement"},
 		"stock runs out on the action": {func(r *rig) {
 			r.cloud.SetStock("cx23", "fsn1", 12)
 			r.cloud.SetLateStockOut(true)
@@ -158,14 +172,26 @@ func TestShortfallIsReportedWithItsCause(t *testing.T) {
 				r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("other-", i), Network: simulator.NetworkK8s})
 			}
 		}, 7, "network_full", "100 servers"},
-		"create fails and the server stays": {failAction(simulator.ActionFault{Command: "create_server", Times: 3}), 17, "api_error", "create_server failed"},
+		"create fails and the server stays": {
+			failAction(simulator.ActionFault{Command: "create_server", Times: 3}),
+			17, "api_error", "create_server failed",
+		},
 		"create fails and leaves its start dangling": {
-			failAction(simulator.ActionFault{Command: "create_server", Skip: 1, Times: 3, Code: "resource_unavailable", Vanish: true, Dangle: true}),
+			failAction(simulator.ActionFault{
+				Command: "create_server", Skip: 1, Times: 3, Code: "resource_unavailable", Vanish: true, Dangle: true,
+			}),
 			17, "out_of_stock", "create_server failed",
 		},
-		"start fails":       {failAction(simulator.ActionFault{Command: "start_server", Times: 2}), 18, "api_error", "start_server failed"},
-		"API stays down":    {func(r *rig) { r.cloud.Inject(simulator.Fault{Route: routeCreate, Status: 503}) }, 0, "api_error", "503"},
-		"token is readonly": {func(r *rig) { r.cloud.SetTokens(map[string]simulator.Access{token: simulator.ReadOnly}) }, 0, "access_denied", "read and write"},
+		"start fails": {
+			failAction(simulator.ActionFault{Command: "start_server", Times: 2}),
+			18, "api_error", "start_server failed",
+		},
+		"API stays down": {func(r *rig) {
+			r.cloud.Inject(simulator.Fault{Route: routeCreate, Status: 503})
+		}, 0, "api_error", "503"},
+		"token is readonly": {func(r *rig) {
+			r.cloud.SetTokens(map[string]simulator.Access{token: simulator.ReadOnly})
+		}, 0, "access_denied", "read and write"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withAndWithoutSubnet(t, func(t *testing.T, r *rig) {
@@ -183,7 +209,9 @@ func TestFullPlacementGroupIsReported(t *testing.T) {
 	for _, subnet := range []string{"", "10.0.1.0/24"} {
 		simulateCase(t, "subnet="+subnet, func(t *testing.T, r *rig) {
 			for i := range 8 {
-				r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("other-", i), PlacementGroup: simulator.PlacementGroupSpread})
+				r.cloud.AddServer(simulator.Server{
+					Name: fmt.Sprint("other-", i), PlacementGroup: simulator.PlacementGroupSpread,
+				})
 			}
 			r.env["HCLOUD_NETWORK"] = "k8s"
 			r.configure(`"web": {"placementGroup": "spread", "subnetIPRange": "` + subnet + `"}`)
@@ -219,7 +247,8 @@ func TestProtectedServerStaysAndTheOthersGo(t *testing.T) {
 		r.cloud.UpdateServer(protected.ID, func(s *simulator.Server) { s.Protected = true })
 		r.cloud.Inject(simulator.Fault{Route: routeDelete, Times: 1, Applied: true, Status: 502})
 
-		require.ErrorContains(t, r.remove("web", r.running("web")...), protected.Name+" ("+fmt.Sprint(protected.ID)+"): server is protected")
+		require.ErrorContains(t, r.remove("web", r.running("web")...),
+			protected.Name+" ("+fmt.Sprint(protected.ID)+"): server is protected")
 		r.scan(time.Minute)
 		require.Len(t, r.cloud.Servers(), 1)
 		require.Equal(t, 1, r.size("web"))

@@ -14,7 +14,8 @@ func TestCleanUpIsTriedUntilItWorks(t *testing.T) {
 	for _, command := range []string{"attach_to_network", "start_server"} {
 		for _, subnet := range []string{"", "10.0.1.0/24"} {
 			simulateCase(t, command+" subnet="+subnet, func(t *testing.T, r *rig) {
-				r.env["HCLOUD_NETWORK"], r.env["HCLOUD_PUBLIC_IPV4"], r.env["HCLOUD_PUBLIC_IPV6"] = "k8s", "false", "false"
+				r.env["HCLOUD_NETWORK"], r.env["HCLOUD_PUBLIC_IPV4"], r.env["HCLOUD_PUBLIC_IPV6"] = "k8s",
+					"false", "false"
 				r.configure(`"web": {"subnetIPRange": "` + subnet + `"}`)
 				r.start("0:3:cx23:fsn1:web")
 				r.cloud.InjectAction(simulator.ActionFault{Command: command, Times: 1})

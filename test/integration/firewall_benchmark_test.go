@@ -23,7 +23,8 @@ func BenchmarkScrapeWithAFirewallSelector(b *testing.B) {
 			r.cloud.ApplyFirewall(clusterFirewall, labels.Set{poolLabel: "web"})
 			r.configure(addEdge)
 			r.start("0:20000:cx23:fsn1:web")
-			for r.metric("drifted_servers", "firewalls") == 0 { // The extra one shows once the firewalls have been read.
+			// The extra one shows once the firewalls have been read.
+			for r.metric("drifted_servers", "firewalls") == 0 {
 				r.scan(time.Second)
 			}
 			for b.Loop() {

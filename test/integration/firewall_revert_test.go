@@ -41,7 +41,9 @@ func TestServerKeepsAFirewallWhenTheConfigIsRevertedDuringARemoval(t *testing.T)
 		"a restart, and polls are refused":  {faults: faults{noPolls}, restart: true, within: 6 * time.Minute},
 		"the request lands a minute late":   {delays: true, within: 7 * time.Minute},
 		"an unclear answer, and no actions": {faults: faults{unclear, noPolls, noListOfThose}, within: 7 * time.Minute},
-		"a restart, and no actions":         {faults: faults{noPolls, noListOfThose}, restart: true, within: 16 * time.Minute},
+		"a restart, and no actions": {
+			faults: faults{noPolls, noListOfThose}, restart: true, within: 16 * time.Minute,
+		},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			web, file := r.setFirewalls(r.addMembers("web", 1), dbFirewall, edgeFirewall), mountConfig(t, r, addEdge)

@@ -67,7 +67,8 @@ func TestRunningServersGetThePoolsFirewallsAndGetThemBack(t *testing.T) {
 func TestRemovedFirewallIsBackInTimeWhereListsAreSlow(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, simulator.Options{BootTime: bootTime, RateLimit: 200}) // A tenth of it is a list every three minutes.
+		// A tenth of it is a list every three minutes.
+		r := newRig(t, simulator.Options{BootTime: bootTime, RateLimit: 200})
 		web := r.setFirewalls(r.addMembers("web", 3), edgeFirewall)
 		r.configure(addEdge)
 		r.start("0:9:cx23:fsn1:web")

@@ -13,10 +13,12 @@ import (
 
 func TestPoolsOptionsEchoWhatItDoesNotSet(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.configure(`"web": {"scaleDown": {"unneededTime": "1m", "utilizationThreshold": 0.7}, "maxNodeProvisionTime": "30m"}, "db": {}`)
+		r.configure(`"web": {"scaleDown": {"unneededTime": ` +
+			`"1m", "utilizationThreshold": 0.7}, "maxNodeProvisionTime": "30m"}, "db": {}`)
 		r.start("0:3:cx23:fsn1:web", "0:3:cx23:fsn1:db")
 		want := stockOptions
-		want.ScaleDownUnneededTime, want.ScaleDownUtilizationThreshold, want.MaxNodeProvisionTime = time.Minute, 0.7, 30*time.Minute
+		want.ScaleDownUnneededTime, want.ScaleDownUtilizationThreshold, want.MaxNodeProvisionTime = time.Minute,
+			0.7, 30*time.Minute
 		require.Equal(t, &want, r.group("web").GetOptions(stockOptions, true))
 		require.Nil(t, r.group("db").GetOptions(stockOptions, false))
 	})
@@ -61,7 +63,9 @@ func TestIdleNodeIsHeldUntilShortlyBeforeItsPaidHourEnds(t *testing.T) {
 		"early in its hour, known to have died": {time.Hour + 5*time.Minute, corev1.ConditionUnknown, false},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
-			n := nodeOf(r.cloud.AddServer(simulator.Server{Name: "web-1", Created: time.Now().Add(-tc.age), Labels: memberOf("web")}))
+			n := nodeOf(r.cloud.AddServer(simulator.Server{
+				Name: "web-1", Created: time.Now().Add(-tc.age), Labels: memberOf("web"),
+			}))
 			if tc.ready != overGRPC {
 				n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: tc.ready}}
 			}
@@ -80,7 +84,9 @@ func TestCautiousPoolThatKeepsGrowingStillLetsADeadNodeGo(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.configure(`"web": {"scaleDown": {"unneededTime": "1h"}}`)
 		for i, age := range []time.Duration{time.Minute, 70 * time.Minute, 130 * time.Minute} {
-			r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-", i), Created: time.Now().Add(-age), Labels: memberOf("web")})
+			r.cloud.AddServer(simulator.Server{
+				Name: fmt.Sprint("web-", i), Created: time.Now().Add(-age), Labels: memberOf("web"),
+			})
 		}
 		r.start("0:3:cx23:fsn1:web")
 		var held []bool

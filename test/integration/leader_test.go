@@ -66,7 +66,8 @@ func TestFormerLeaderStopsBuyingWithinTwoScans(t *testing.T) {
 func TestChangeOfLeaderInMidOrderPassesALimitOnlyByTheLastCreates(t *testing.T) {
 	withSlowQueueAndCap(t, func(t *testing.T, _, next *rig, oldWrites *writeLog) {
 		time.Sleep(leaseDuration)
-		// Creates that were under way at the new leader's first call, or sent in the moments after, are in no list of its.
+		// Creates that were under way at the new leader's first call, or sent in the moments after,
+		// are in no list of its.
 		underWay, stopped := time.Now().Add(-8*time.Second), time.Now().Add(lastWrite-leaseDuration+time.Nanosecond)
 		next.takeOver(100)
 		next.scan(20 * time.Minute)
@@ -177,8 +178,12 @@ func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
 	}{
 		"within the minimum gap after its first list": {idle: leaseDuration},
 		"it led a moment ago":                         {led: 90 * time.Second, idle: 45 * time.Second},
-		"the list fails":                              {idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503}},
-		"the last page fails":                         {idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503, Skip: 4}},
+		"the list fails": {
+			idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503},
+		},
+		"the last page fails": {
+			idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503, Skip: 4},
+		},
 	} {
 		for limit, capAt := range caps {
 			simulateCase(t, name+", "+limit, func(t *testing.T, r *rig) {
@@ -187,7 +192,9 @@ func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
 				r.scan(tc.led)
 				time.Sleep(tc.idle)
 				for i := range 30 { // The other leader's last order.
-					r.cloud.AddServer(simulator.Server{Name: fmt.Sprint("web-new", i), Labels: memberOf("web"), IPv4: true})
+					r.cloud.AddServer(simulator.Server{
+						Name: fmt.Sprint("web-new", i), Labels: memberOf("web"), IPv4: true,
+					})
 				}
 				if tc.fault != nil {
 					r.cloud.Inject(*tc.fault)
@@ -233,7 +240,8 @@ func TestTakeoverGoesOnBesideAConfigThatTheAPIRefusesToCheck(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		file := mountConfig(t, r, hundredInTheFile)
 		require.NoError(t, r.build())
-		file.swap(clusterConfig(hundredInTheFile + `, "db": {"serverType": "cx23", "location": "fsn1", "max": 1, "firewalls": ["db"]}`))
+		file.swap(clusterConfig(
+			hundredInTheFile + `, "db": {"serverType": "cx23", "location": "fsn1", "max": 1, "firewalls": ["db"]}`))
 		r.cloud.Inject(simulator.Fault{Route: routeFirewalls, Status: 403})
 		time.Sleep(time.Hour)
 		r.takeOver(2)

@@ -79,7 +79,8 @@ func TestListThatOvertakesACreateCountsTheServerOnce(t *testing.T) {
 		r.cloud.Inject(simulator.Fault{Route: routeCreate, Times: 1, Applied: true, Hang: true})
 		r.order("web", 1)
 		time.Sleep(time.Second)
-		r.cloud.UpdateServer(r.members("web")[0].ID, func(s *simulator.Server) { s.Name = strings.ToUpper(s.Name) }) // The API may fold case.
+		// The API may fold case.
+		r.cloud.UpdateServer(r.members("web")[0].ID, func(s *simulator.Server) { s.Name = strings.ToUpper(s.Name) })
 		r.scan(25 * time.Second)
 		require.Len(t, r.group("web").Nodes(), 1)
 		require.Equal(t, 1, r.size("web"))

@@ -22,7 +22,9 @@ func TestPoolGrowsFromZeroAndShrinksBack(t *testing.T) {
 		r.order("web", 3)
 		require.Equal(t, 3, r.size("web"), "orders count at once")
 		r.scan(scanInterval)
-		require.Len(t, r.instances("web", func(i hetzner.Instance) bool { return i.State == hetzner.InstanceCreating && i.ErrorInfo == nil }), 3)
+		require.Len(t, r.instances("web", func(i hetzner.Instance) bool {
+			return i.State == hetzner.InstanceCreating && i.ErrorInfo == nil
+		}), 3)
 		r.scan(time.Minute)
 		r.requireHealthy(3)
 		require.Equal(t, nodeOf(r.members("web")[0].ID).Spec.ProviderID, r.running("web")[0].ID)
@@ -58,7 +60,8 @@ func TestPoolOverridesNetworkKeysAndAddresses(t *testing.T) {
 		r.cloud.AddSSHKey(302, "oncall")
 		r.cloud.AddSSHKey(303, "backup")
 		r.env["HCLOUD_NETWORK"], r.env["HCLOUD_SSH_KEY"], r.env["HCLOUD_PUBLIC_IPV4"] = "k8s", "ops", "false"
-		r.configure(`"edge": {"network": "dmz", "sshKeys": ["oncall", 303], "publicIPv4": true, "publicIPv6": false}, "web": {}`)
+		r.configure(`"edge": {"network": "dmz", "sshKeys": ` +
+			`["oncall", 303], "publicIPv4": true, "publicIPv6": false}, "web": {}`)
 		r.start("0:3:cx23:fsn1:edge", "0:3:cx23:fsn1:web")
 		r.grow("edge", 1)
 		r.grow("web", 1)
@@ -73,7 +76,8 @@ func TestPoolOverridesNetworkKeysAndAddresses(t *testing.T) {
 func TestAnyValidPoolNameYieldsValidServerNames(t *testing.T) {
 	for pool, prefix := range map[string]string{
 		"eu.web": "eu.web-", "a..b": "a--b-", "a._b": "a--b-", "a-.b": "a--b-", "Web_1": "Web-1-",
-		strings.Repeat("a", 63): strings.Repeat("a", 54) + "-", strings.Repeat("a", 53) + ".bcd": strings.Repeat("a", 53) + "--",
+		strings.Repeat("a", 63):          strings.Repeat("a", 54) + "-",
+		strings.Repeat("a", 53) + ".bcd": strings.Repeat("a", 53) + "--",
 	} {
 		simulateCase(t, pool, func(t *testing.T, r *rig) {
 			r.configure(fmt.Sprintf("%q: {}", pool))
@@ -87,7 +91,8 @@ func TestAnyValidPoolNameYieldsValidServerNames(t *testing.T) {
 
 func TestEachServerStatusHasItsState(t *testing.T) {
 	for status, want := range map[string]hetzner.InstanceState{
-		"initializing": hetzner.InstanceCreating, "starting": hetzner.InstanceCreating, "deleting": hetzner.InstanceDeleting,
+		"initializing": hetzner.InstanceCreating,
+		"starting":     hetzner.InstanceCreating, "deleting": hetzner.InstanceDeleting,
 		"running": hetzner.InstanceRunning, "stopping": hetzner.InstanceRunning, "off": hetzner.InstanceRunning,
 		"migrating": hetzner.InstanceRunning, "rebuilding": hetzner.InstanceRunning, "unknown": hetzner.InstanceRunning,
 	} {
@@ -154,12 +159,14 @@ func TestDeleteRefusesWhatIsNotTheGroups(t *testing.T) {
 		r.configure(`"web": {}, "db": {}`)
 		member := r.addMembers("web", 1)[0]
 		strangers := []*corev1.Node{
-			nodeOf(r.addMembers("db", 1)[0]), nodeOf(r.addMembers("unconfigured", 1)[0]), nodeOf(r.cloud.AddServer(simulator.Server{Name: "web-control"})),
+			nodeOf(r.addMembers("db", 1)[0]), nodeOf(r.addMembers("unconfigured", 1)[0]),
+			nodeOf(r.cloud.AddServer(simulator.Server{Name: "web-control"})),
 			node("robot", fmt.Sprint("hcloud://bm-", member)), node("web-old0", ""),
 		}
 		r.start("0:3:cx23:fsn1:web", "0:3:cx23:fsn1:db")
 		for _, stranger := range strangers {
-			require.ErrorContains(t, r.group("web").DeleteNodes(r.ctx, []*corev1.Node{nodeOf(member), stranger}), "nothing was deleted")
+			require.ErrorContains(t, r.group("web").DeleteNodes(r.ctx, []*corev1.Node{nodeOf(member), stranger}),
+				"nothing was deleted")
 		}
 		require.Zero(t, r.cloud.Requests(routeDelete))
 	})

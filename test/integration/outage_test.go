@@ -19,7 +19,9 @@ var outages = map[string]simulator.Fault{
 func TestSpendsLittleOnAnOutageWhileServersBoot(t *testing.T) {
 	servers := load(20, 100)
 	for outage, fault := range outages {
-		for name, entry := range map[string]string{"no network": `{}`, "subnet": `{"network": "k8s", "subnetIPRange": "10.0.1.0/24"}`} {
+		for name, entry := range map[string]string{
+			"no network": `{}`, "subnet": `{"network": "k8s", "subnetIPRange": "10.0.1.0/24"}`,
+		} {
 			simulateCase(t, name+", "+outage, func(t *testing.T, r *rig) {
 				r.logAt(0)
 				r.cloud.SetBootTime(140 * time.Second)

@@ -15,7 +15,9 @@ import (
 func TestHalfMadeServerIsStartedAtOnceHoweverSoonTheFirstCallComes(t *testing.T) {
 	for _, wait := range []time.Duration{0, time.Second / 2, 2 * time.Second, time.Minute} {
 		simulateCase(t, wait.String(), func(t *testing.T, r *rig) {
-			r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web")})
+			r.cloud.AddServer(simulator.Server{
+				Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web"),
+			})
 			require.NoError(t, r.build("0:3:cx23:fsn1:web"))
 			time.Sleep(wait)
 			require.NoError(t, r.Refresh())
@@ -55,7 +57,8 @@ func TestServersCountAsOnTheirWayForAsLongAsTheAutoscalerWaitsForThem(t *testing
 	for name, tc := range map[string]struct {
 		flag  time.Duration
 		entry string
-		// size is the first choice's after the failure. Only beside servers on their way is it kept from the autoscaler.
+		// size is the first choice's after the failure.
+		// Only beside servers on their way is it kept from the autoscaler.
 		size int
 	}{
 		"15m by default":  {15 * time.Minute, fallback, 3},

@@ -51,7 +51,8 @@ func (r *rig) addRunning(serverType, location string, n int) {
 
 func TestNoFallbackIsBoughtWhileTheFirstChoiceIsInStock(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.UpdateServerType("cx23", func(t *schema.ServerType) { t.Locations[0].Available = false }) // A hint, and wrong.
+		// A hint, and wrong.
+		r.cloud.UpdateServerType("cx23", func(t *schema.ServerType) { t.Locations[0].Available = false })
 		startWithFallbacks(r, "0:9")
 		require.Equal(t, []string{first, second, third}, r.groupIDs())
 		r.grow(first, 2)
@@ -99,11 +100,15 @@ func TestFallbackOfAnotherArchitectureGetsItsOwnImageAndTemplate(t *testing.T) {
 		s := r.members("web")[0]
 		require.EqualValues(t, simulator.SnapshotArm, s.Image)
 		require.Regexp(t, "^web-[0-9a-f]+$", s.Name)
-		require.Subset(t, r.group(second).TemplateNodeInfo().Node.Labels, map[string]string{corev1.LabelArchStable: "arm64", poolLabel: "web"})
+		require.Subset(t, r.group(second).TemplateNodeInfo().Node.Labels, map[string]string{
+			corev1.LabelArchStable: "arm64", poolLabel: "web",
+		})
 
 		r.addRunning("cx43", "hel1", 1)
 		r.restart()
-		require.Equal(t, []int{0, 1, 0, 1}, []int{r.size(first), r.size(second), r.size(third), r.size("web@cx43-hel1")})
+		require.Equal(t, []int{0, 1, 0, 1}, []int{
+			r.size(first), r.size(second), r.size(third), r.size("web@cx43-hel1"),
+		})
 	})
 }
 
@@ -191,7 +196,9 @@ func TestMaxHoldsAcrossGroups(t *testing.T) {
 		r.cloud.SellOut("cx23", "fsn1")
 		r.orderSoldOut(first)
 
-		require.Equal(t, []int{4, 2, 1}, []int{r.group(first).MaxSize(), r.group(second).MaxSize(), r.group(third).MaxSize()})
+		require.Equal(t, []int{4, 2, 1}, []int{
+			r.group(first).MaxSize(), r.group(second).MaxSize(), r.group(third).MaxSize(),
+		})
 		r.order(second, 2)
 		r.order(first, 1) // As in a salvo, which goes by the max that this loop was shown.
 		require.Equal(t, 2, r.size(first))

@@ -48,13 +48,19 @@ func TestPodPriceIsPositiveAndBelowThatOfItsNode(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.start("0:3:cx23:fsn1:web")
 		price := func(cpu, memory string) float64 {
-			requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
-			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}}
+			requests := corev1.ResourceList{
+				corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
+			}
+			pod := &corev1.Pod{Spec: corev1.PodSpec{
+				Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}},
+			}}
 			price, err := r.Pricing().PodPrice(pod, time.Now(), time.Now().Add(time.Hour))
 			require.NoError(t, err)
 			return price
 		}
-		require.IsIncreasing(t, []float64{0, price("0", "0"), price("1", "0"), price("1", "1Gi"), price("2", "4Gi"), .0088})
+		require.IsIncreasing(t, []float64{
+			0, price("0", "0"), price("1", "0"), price("1", "1Gi"), price("2", "4Gi"), .0088,
+		})
 	})
 }
 
@@ -69,7 +75,8 @@ func TestCeilingRefusesOnlyTheExcessAndCountsTheQueue(t *testing.T) {
 
 		info := r.takeFailures("web", 3, "cost_limit")
 		require.Equal(t, hetzner.OutOfResourcesErrorClass, info.ErrorClass)
-		require.Contains(t, info.ErrorMessage, "3 of 5 servers at 5.99 a month would pass maxMonthlyCost: the pools cost 22.97 of 34.95 EUR")
+		require.Contains(t, info.ErrorMessage,
+			"3 of 5 servers at 5.99 a month would pass maxMonthlyCost: the pools cost 22.97 of 34.95 EUR")
 		r.scan(time.Minute)
 		r.requireHealthy(3)
 

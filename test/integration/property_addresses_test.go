@@ -38,18 +38,24 @@ func (w *world) changeAddresses(t *rapid.T) {
 	what, free := rapid.SampledFrom([]string{"take", "delete", "add", "fault"}).Draw(t, "what"), w.unassigned("fsn1")
 	switch {
 	case what == "fault":
-		w.cloud.Inject(simulator.Fault{Route: routeAddresses, Status: 503, Times: rapid.SampledFrom([]int{1, 5, 0}).Draw(t, "times")})
+		w.cloud.Inject(simulator.Fault{
+			Route: routeAddresses, Status: 503, Times: rapid.SampledFrom([]int{1, 5, 0}).Draw(t, "times"),
+		})
 	case what == "add" || len(free) == 0:
 		w.addAddresses(1, "fsn1")
 	case what == "take": // The first is the one that an order goes for.
-		w.cloud.UpdatePrimaryIP(free[0].ID, func(ip *simulator.PrimaryIP) { ip.Assignee, ip.AssigneeType = 1, "load_balancer" })
+		w.cloud.UpdatePrimaryIP(free[0].ID, func(ip *simulator.PrimaryIP) {
+			ip.Assignee, ip.AssigneeType = 1, "load_balancer"
+		})
 	default:
 		w.cloud.RemovePrimaryIP(free[0].ID)
 	}
 }
 
 func (w *world) unassigned(location string) []simulator.PrimaryIP {
-	return slices.DeleteFunc(w.cloud.PrimaryIPs(), func(ip simulator.PrimaryIP) bool { return ip.Assignee != 0 || ip.Location != location })
+	return slices.DeleteFunc(w.cloud.PrimaryIPs(), func(ip simulator.PrimaryIP) bool {
+		return ip.Assignee != 0 || ip.Location != location
+	})
 }
 
 // claim is an order that the provider cannot know to have ended: its create is under
@@ -124,7 +130,8 @@ func addressAskedFor(create *http.Request) (name string, id int64, err error) {
 
 // everHad reports whether an order has got its server, which a list may have shown before the answer came.
 func (r *replica) everHad(name string) bool {
-	return slices.ContainsFunc(slices.Concat(r.cloud.Servers(), r.cloud.Deleted()), func(s simulator.Server) bool { return s.Name == name })
+	return slices.ContainsFunc(slices.Concat(r.cloud.Servers(), r.cloud.Deleted()),
+		func(s simulator.Server) bool { return s.Name == name })
 }
 
 // checkAddresses holds that no address is asked for by two live orders, and that no server gets another.
@@ -140,7 +147,8 @@ func (w *world) checkAddresses() {
 	}
 }
 
-// checkHeldAddresses holds that none is held by an order that has ended. It runs before a loop, which removes failed orders.
+// checkHeldAddresses holds that none is held by an order that has ended.
+// It runs before a loop, which removes failed orders.
 func (w *world) checkHeldAddresses() {
 	if w.file.primaryIPs == "" {
 		return
@@ -164,7 +172,8 @@ func (w *world) checkHeldAddresses() {
 	require.LessOrEqual(w.t, held["fsn1"]+held["nbg1"], live, "more addresses are held than orders are live")
 }
 
-// checkAddressesAtRest requires that the provider counts on every address that is free. It leaves enough for each group to grow.
+// checkAddressesAtRest requires that the provider counts on every address that is free.
+// It leaves enough for each group to grow.
 func (w *world) checkAddressesAtRest() {
 	if w.file.primaryIPs == "" {
 		return
@@ -173,6 +182,7 @@ func (w *world) checkAddressesAtRest() {
 		w.addAddresses(max(0, 8-len(w.unassigned(location))), location)
 	}
 	w.await(20*time.Minute, func() string {
-		return differs("the free addresses", len(w.unassigned("fsn1"))+len(w.unassigned("nbg1")), w.freeAddresses("web"))
+		return differs("the free addresses",
+			len(w.unassigned("fsn1"))+len(w.unassigned("nbg1")), w.freeAddresses("web"))
 	})
 }

@@ -71,7 +71,8 @@ func (a *audit) noteWrite(r *replica, req *http.Request) (term int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !r.leads && time.Now().After(r.mayWriteUntil) {
-		a.strayWrites = append(a.strayWrites, fmt.Sprint(req.Method, " ", req.URL.Path, " at ", time.Now().Format(time.TimeOnly)))
+		a.strayWrites = append(a.strayWrites,
+			fmt.Sprint(req.Method, " ", req.URL.Path, " at ", time.Now().Format(time.TimeOnly)))
 	}
 	if id, err := strconv.ParseInt(path.Base(req.URL.Path), 10, 64); err == nil && req.Method == http.MethodDelete {
 		a.lastDelete[id] = time.Now()

@@ -39,7 +39,8 @@ func (w *world) scaleUp(id string, delta int) {
 	g, before, owed := w.group(id), w.size(id), w.owed
 	switch {
 	case w.autoscaler().IsBackedOff(id):
-	case before+delta > g.MaxSize(): // This goes past the stand-in, whose backoff would leave the sequence without servers.
+		// This goes past the stand-in, whose backoff would leave the sequence without servers.
+	case before+delta > g.MaxSize():
 		if g.IncreaseSize(delta) == nil {
 			w.Resized(id, w.size(id)-before)
 		}
@@ -65,7 +66,8 @@ func (w *world) delete(t *rapid.T) {
 		}
 	}
 	group := w.group(id)
-	ctx, cancel := context.WithTimeout(w.alive, rapid.SampledFrom([]time.Duration{grpcDeadline, time.Hour}).Draw(t, "deadline"))
+	ctx, cancel := context.WithTimeout(w.alive,
+		rapid.SampledFrom([]time.Duration{grpcDeadline, time.Hour}).Draw(t, "deadline"))
 	w.scaleDowns.Go(func() {
 		defer cancel()
 		_ = group.DeleteNodes(ctx, nodes) // It may be refused, or meet a fault.
@@ -91,7 +93,8 @@ func (w *world) Resized(id string, delta int) {
 	}
 	delete(w.ranOut, id)
 	if poolOf(id) == "web" {
-		// A repair has a place of its own. An order then waits for that place, and checkLimits holds the servers to the surge.
+		// A repair has a place of its own.
+		// An order then waits for that place, and checkLimits holds the servers to the surge.
 		require.LessOrEqual(w.t, w.poolSize("web"), limits["web"].max+w.surge+min(w.surge, 1))
 		require.True(w.t, id == "web" || w.mayFallBack, "%s was open although the first choice never failed", id)
 	}
@@ -157,7 +160,9 @@ func (w *world) run(d time.Duration) {
 func (w *world) awaitScan(*rapid.T) { w.run(w.untilScan()) }
 
 func (w *world) wait(t *rapid.T) {
-	w.run(rapid.SampledFrom([]time.Duration{latency, time.Second, 4 * time.Second, 15 * time.Second, 70 * time.Second, 4 * time.Minute}).Draw(t, "time"))
+	w.run(rapid.SampledFrom([]time.Duration{
+		latency, time.Second, 4 * time.Second, 15 * time.Second, 70 * time.Second, 4 * time.Minute,
+	}).Draw(t, "time"))
 }
 
 // waitLong lets a new image be proven, or a dead Node be repaired.
@@ -209,7 +214,9 @@ func (w *world) changeLeader(t *rapid.T) {
 		mayWriteFor = time.Hour
 	}
 	w.audit.demote(w.replica, mayWriteFor)
-	time.Sleep(rapid.SampledFrom([]time.Duration{leaseDuration, 40 * time.Second, 10 * time.Minute}).Draw(t, "without a leader"))
+	time.Sleep(rapid.SampledFrom([]time.Duration{
+		leaseDuration, 40 * time.Second, 10 * time.Minute,
+	}).Draw(t, "without a leader"))
 	w.replica, w.other, w.exact = w.other, w.replica, false
 	if rapid.Bool().Draw(t, "the first list fails") {
 		w.cloud.Inject(simulator.Fault{Route: routeList, Times: 4, Status: 503})

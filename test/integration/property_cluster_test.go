@@ -48,7 +48,9 @@ func (w *world) breakNode(t *rapid.T) {
 
 // switchOff is a person's or the host's doing. The server is old enough not to pass for half made.
 func (w *world) switchOff(t *rapid.T) {
-	old := slices.DeleteFunc(w.ours(), func(s simulator.Server) bool { return !s.Ran || time.Since(s.Created) < creationTimeout })
+	old := slices.DeleteFunc(w.ours(), func(s simulator.Server) bool {
+		return !s.Ran || time.Since(s.Created) < creationTimeout
+	})
 	if len(old) > 0 {
 		id := old[rapid.IntRange(0, len(old)-1).Draw(t, "server")].ID
 		w.cloud.UpdateServer(id, func(s *simulator.Server) { s.Status = simulator.Off })
@@ -82,7 +84,8 @@ func (w *world) restoreView() {
 // checkRetirements requires that another server stays in the place of each working Node that is offered for removal.
 // With a view, the provider never lowers the number of Ready Nodes: a Ready one goes only for one that is Ready.
 func (w *world) checkRetirements() {
-	// noticeTime lets a loop see a change, and a further one act on it. A watch that was cut is back within reconnectTime.
+	// noticeTime lets a loop see a change, and a further one act on it.
+	// A watch that was cut is back within reconnectTime.
 	const noticeTime, reconnectTime = 2 * scanInterval, 90 * time.Second
 	ours := w.ours()
 	for _, s := range ours {
@@ -93,7 +96,8 @@ func (w *world) checkRetirements() {
 			w.mayGo[strconv.FormatInt(s.ID, 10)] = time.Now()
 		}
 	}
-	seesAll := w.watches && w.viewCut.IsZero() && time.Since(w.viewRestored) > reconnectTime && time.Since(w.began) > noticeTime
+	seesAll := w.watches && w.viewCut.IsZero() &&
+		time.Since(w.viewRestored) > reconnectTime && time.Since(w.began) > noticeTime
 	for _, s := range ours {
 		if w.node(s.ID) == nil || !w.isRetiring(s.ID) {
 			continue
@@ -102,7 +106,8 @@ func (w *world) checkRetirements() {
 		if seesAll && w.node(s.ID).IsReady() {
 			ok = time.Since(seen) <= noticeTime
 		}
-		require.True(w.t, ok || w.keepsPredecessorOf(s), "server %d is offered for removal, and no working one stays in its place", s.ID)
+		require.True(w.t, ok ||
+			w.keepsPredecessorOf(s), "server %d is offered for removal, and no working one stays in its place", s.ID)
 	}
 }
 

@@ -40,7 +40,8 @@ func (w *world) checkLimits() {
 	prices, replacedOnce := map[string]float64{}, map[string]bool{}
 	// The oldest comes first, so the sums are of servers that were there when s was bought.
 	for _, s := range w.withoutLingering() {
-		create, pool, old, price := w.audit.createOf(s.Name), s.Labels[poolLabel], s.Labels[replacesLabel], monthlyPrice[s.Type]
+		create, pool, old, price := w.audit.createOf(s.Name),
+			s.Labels[poolLabel], s.Labels[replacesLabel], monthlyPrice[s.Type]
 		require.False(w.t, old != "" && replacedOnce[old], "server %s has two replacements", old)
 		if replacedOnce[old] = true; create.late {
 			continue
@@ -58,8 +59,10 @@ func (w *world) checkLimits() {
 		}
 		// Above a ceiling that was lowered, a replacement may still be bought if it costs no more.
 		raises := old == "" || prices[old] > 0 && price > prices[old]
-		if perPool[pool] > most || raises && cost > max(create.ceiling, w.keptUnder[s.ID])+1e-6 || dbCost > dbCeiling(w.file.poolCeiling) {
-			require.FailNow(w.t, fmt.Sprintf("with %s, its pool has %d of %d servers, db costs %.2f, and all %.2f of %g", s.Name, perPool[pool], most, dbCost, cost, create.ceiling))
+		if perPool[pool] > most || raises && cost > max(create.ceiling, w.keptUnder[s.ID])+1e-6 ||
+			dbCost > dbCeiling(w.file.poolCeiling) {
+			require.FailNow(w.t, fmt.Sprintf("with %s, its pool has %d of %d servers, db costs %.2f, "+
+				"and all %.2f of %g", s.Name, perPool[pool], most, dbCost, cost, create.ceiling))
 		}
 	}
 }
@@ -97,7 +100,8 @@ func (w *world) checkOthersServers() {
 	require.Len(w.t, w.foreign, foreign, "a foreign server was deleted")
 	for id, released := range w.released {
 		if w.audit.lastDeleteOf(id).After(released.Add(readToDelete)) {
-			require.FailNow(w.t, fmt.Sprintf("a deletion of server %d was sent long after a person took it out of its pool", id))
+			require.FailNow(w.t,
+				fmt.Sprintf("a deletion of server %d was sent long after a person took it out of its pool", id))
 		}
 	}
 }
@@ -118,7 +122,8 @@ func (w *world) checkFallbacks() {
 			continue
 		}
 		if next.MaxSize() <= next.TargetSize() { // A full pool looks the same, and only the metric tells them apart.
-			require.InDelta(w.t, 1, w.metric("fallback_open", next.ID()), 0, "every choice before %s is backed off", next.ID())
+			require.InDelta(w.t, 1, w.metric("fallback_open", next.ID()), 0,
+				"every choice before %s is backed off", next.ID())
 		}
 	}
 }
@@ -172,7 +177,8 @@ func (w *world) checkAtRest() {
 		}
 	}
 	if w.exact {
-		require.Equal(w.t, w.owed-w.dropped(shortfalls)-w.dropped(outdated), delivered, "each order is delivered once, or reported")
+		require.Equal(w.t, w.owed-w.dropped(shortfalls)-w.dropped(outdated), delivered,
+			"each order is delivered once, or reported")
 	}
 }
 
@@ -207,7 +213,9 @@ func (w *world) unsettled(mended time.Time) string {
 	case size != len(want):
 		return fmt.Sprintf("the target sizes add up to %d for %d servers", size, len(want))
 	case w.metric("reload_failing") > 0 || w.metric("monthly_cost_limit") < highCeiling ||
-		slices.ContainsFunc([]string{first, second, third, "db"}, func(id string) bool { return w.NodeGroup(id) == nil }):
+		slices.ContainsFunc([]string{first, second, third, "db"}, func(id string) bool {
+			return w.NodeGroup(id) == nil
+		}):
 		return "the config file is not in effect"
 	case w.metric("group_blocked") > 0:
 		return "a group is blocked"
@@ -228,11 +236,15 @@ func (w *world) checkEveryGroupGrows() {
 	w.makeRoom("web", 3)
 	w.requireGrowth("db")
 	w.requireGrowth(first)
-	for _, step := range []struct{ soldOut, serverType, next string }{{first, "cx23", second}, {second, "cax11", third}} {
+	for _, step := range []struct{ soldOut, serverType, next string }{
+		{first, "cx23", second}, {second, "cax11", third},
+	} {
 		w.cloud.SetStock(step.serverType, "fsn1", 0)
 		size := w.size(step.soldOut)
 		require.NoError(w.t, w.autoscaler().Increase(w.group(step.soldOut), 1))
-		w.await(3*time.Minute, func() string { return differs(step.soldOut+"'s size", size, max(size, w.size(step.soldOut))) })
+		w.await(3*time.Minute, func() string {
+			return differs(step.soldOut+"'s size", size, max(size, w.size(step.soldOut)))
+		})
 		w.requireGrowth(step.next)
 	}
 }

@@ -39,21 +39,28 @@ var troubles = []struct {
 	{"people", map[string]move{"meddle": (*world).meddle, "mend": (*world).mend}},
 	{"pods", map[string]move{"scale pods": (*world).scalePods}},
 	{"addresses", map[string]move{"change addresses": (*world).changeAddresses, "mend": (*world).mend}},
-	{"dead Nodes", map[string]move{"break a Node": (*world).breakNode, "switch off": (*world).switchOff, "mend": (*world).mend}},
+	{"dead Nodes", map[string]move{
+		"break a Node": (*world).breakNode, "switch off": (*world).switchOff, "mend": (*world).mend,
+	}},
 	{"a local volume", map[string]move{"database": (*world).scaleDatabase, "threaten it": (*world).threatenHolder}},
 	{"a stale view", map[string]move{"cut the view": (*world).cutView, "mend": (*world).mend}},
 	{"reloads", map[string]move{"reload": (*world).reload}},
-	{"replacements", map[string]move{"outdate": (*world).outdate, "annotate": (*world).annotate, "long wait": (*world).waitLong}},
+	{"replacements", map[string]move{
+		"outdate": (*world).outdate, "annotate": (*world).annotate, "long wait": (*world).waitLong,
+	}},
 	{"compact", map[string]move{"toggle compact": (*world).toggleCompact, "set a cost": (*world).setCost}},
 	{"restarts", map[string]move{"restart": (*world).kill}},
-	{"a second replica", map[string]move{"change leader": (*world).changeLeader, "replace standby": (*world).replaceStandby}},
+	{"a second replica", map[string]move{
+		"change leader": (*world).changeLeader, "replace standby": (*world).replaceStandby,
+	}},
 }
 
 // TestInvariantsHold interleaves the autoscaler's calls and troubles at random.
 // A failure prints the seed that repeats its draws. The seed does not fix the
 // order of goroutines, so the log of the last failed run is kept too.
 func TestInvariantsHold(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; flag.Lookup("rapid.checks").Value.String() == "100" && seed.String() == "0" {
+	seed := flag.Lookup("rapid.seed").Value
+	if flag.Lookup("rapid.checks").Value.String() == "100" && seed.String() == "0" {
 		// The short run draws the same every time. A longer one explores.
 		require.NoError(t, seed.Set("1"))
 		require.NoError(t, flag.Set("rapid.checks", "30"))

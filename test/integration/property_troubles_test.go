@@ -16,16 +16,21 @@ func (w *world) fault(t *rapid.T) {
 	times := rapid.SampledFrom([]int{1, 2, 5, 0}).Draw(t, "times")
 	if rapid.IntRange(0, 3).Draw(t, "kind") == 0 {
 		w.cloud.InjectAction(simulator.ActionFault{
-			Command: rapid.SampledFrom([]string{"create_server", "attach_to_network", "start_server"}).Draw(t, "command"),
-			Times:   times, Vanish: rapid.Bool().Draw(t, "vanish"), Dangle: rapid.Bool().Draw(t, "dangle"),
+			Command: rapid.SampledFrom([]string{
+				"create_server", "attach_to_network", "start_server",
+			}).Draw(t, "command"),
+			Times: times, Vanish: rapid.Bool().Draw(t, "vanish"), Dangle: rapid.Bool().Draw(t, "dangle"),
 		})
 		return
 	}
 	fault := rapid.SampledFrom([]simulator.Fault{
-		{Status: 500, Code: "server_error"}, {Status: 502}, {Status: 502, Applied: true}, {Drop: true, Applied: true}, {Hang: true}, {Hang: true, Applied: true},
+		{Status: 500, Code: "server_error"}, {Status: 502}, {Status: 502, Applied: true},
+		{Drop: true, Applied: true}, {Hang: true}, {Hang: true, Applied: true},
 		{Status: 429, Code: "rate_limit_exceeded"}, {Status: 423, Code: "locked"}, {Status: 401, Code: "unauthorized"},
 	}).Draw(t, "fault")
-	fault.Route = rapid.SampledFrom([]string{"", routeCreate, routeList, routeGet, routeDelete, routeAttach, routePowerOn, routePoll, routePrices}).Draw(t, "route")
+	fault.Route = rapid.SampledFrom([]string{
+		"", routeCreate, routeList, routeGet, routeDelete, routeAttach, routePowerOn, routePoll, routePrices,
+	}).Draw(t, "route")
 	fault.Times = times
 	w.cloud.Inject(fault)
 }
@@ -33,7 +38,9 @@ func (w *world) fault(t *rapid.T) {
 // breakServers has the next servers fail to start, and their clean-up fail for a while.
 func (w *world) breakServers(t *rapid.T) {
 	w.cloud.InjectAction(simulator.ActionFault{Command: "start_server", Times: 3})
-	w.cloud.Inject(simulator.Fault{Route: routeDelete, Status: 503, Times: rapid.SampledFrom([]int{0, 10}).Draw(t, "times")})
+	w.cloud.Inject(simulator.Fault{
+		Route: routeDelete, Status: 503, Times: rapid.SampledFrom([]int{0, 10}).Draw(t, "times"),
+	})
 }
 
 func (w *world) shortage(t *rapid.T) {
@@ -69,7 +76,9 @@ func (w *world) endTroubles() {
 }
 
 func (w *world) changeBootTime(t *rapid.T) {
-	boot := rapid.SampledFrom([]time.Duration{creationTimeout + 90*time.Second, creationTimeout + time.Second, bootTime}).Draw(t, "boot")
+	boot := rapid.SampledFrom([]time.Duration{
+		creationTimeout + 90*time.Second, creationTimeout + time.Second, bootTime,
+	}).Draw(t, "boot")
 	w.cloud.SetBootTime(boot)
 	w.exact = w.exact && boot < creationTimeout // A late server is both reported and kept.
 }
@@ -98,7 +107,8 @@ func (w *world) meddle(t *rapid.T) {
 		return
 	}
 	// People are drawn to the servers that do not work.
-	if broken := slices.DeleteFunc(slices.Clone(ours), func(s simulator.Server) bool { return s.Ran }); len(broken) > 0 {
+	broken := slices.DeleteFunc(slices.Clone(ours), func(s simulator.Server) bool { return s.Ran })
+	if len(broken) > 0 {
 		ours = broken
 	}
 	switch id := ours[rapid.IntRange(0, len(ours)-1).Draw(t, "server")].ID; what {

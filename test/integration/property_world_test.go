@@ -125,15 +125,18 @@ type fileContent struct {
 func (c fileContent) String() string {
 	replace := ""
 	if c.surge > 0 {
-		replace = fmt.Sprintf(`"replace": {"when": ["fallback", "image", "cloudInit", "serverType", "unhealthy"], "maxSurge": %d}`, c.surge)
+		replace = fmt.Sprintf(`"replace": {"when": `+
+			`["fallback", "image", "cloudInit", "serverType", "unhealthy"], "maxSurge": %d}`, c.surge)
 	}
-	entries := fmt.Sprintf(`"web": {"serverType": %q, "location": "fsn1", "min": 2, "max": 14, "cloudInit": %q, "fallbacks": [%s], "primaryIPs": %q, %s}`,
+	entries := fmt.Sprintf(`"web": {"serverType": %q, "location": "fsn1", "min": `+
+		`2, "max": 14, "cloudInit": %q, "fallbacks": [%s], "primaryIPs": %q, %s}`,
 		cmp.Or(c.serverType, "cx23"), c.userData, c.fallbacks, c.primaryIPs, replace)
 	if c.compact {
 		entries = strings.Replace(entries, "{", `{"scaleDown": {"compact": true}, `, 1)
 	}
 	if !c.withoutDB {
-		entries += fmt.Sprintf(`, "db": {"serverType": "cx33", "location": "fsn1", "max": 3, "sizes": [%s], "placementGroup": "spread", "maxMonthlyCost": %g, "primaryIPs": %q}`,
+		entries += fmt.Sprintf(`, "db": {"serverType": "cx33", "location": "fsn1", "max": `+
+			`3, "sizes": [%s], "placementGroup": "spread", "maxMonthlyCost": %g, "primaryIPs": %q}`,
 			c.sizes, dbCeiling(c.poolCeiling), c.primaryIPs)
 	}
 	return clusterConfig(entries, fmt.Sprintf(`"maxMonthlyCost": %g, "defaultSubnetIPRange": %q`, c.ceiling, c.subnet))
@@ -163,7 +166,8 @@ func newWorld(t *rapid.T, configFile string, verbosity int) *world {
 	r.env["HCLOUD_CLUSTER_CONFIG"], r.env["HCLOUD_CLUSTER_CONFIG_FILE"] = "", configFile
 	r.env["HCLOUD_NETWORK"], r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = "k8s", creationTimeout.String()
 	w := &world{
-		audit: &audit{creates: map[string]create{}, lastDelete: map[int64]time.Time{}}, failure: failure, configFile: configFile, exact: true,
+		audit:   &audit{creates: map[string]create{}, lastDelete: map[int64]time.Time{}},
+		failure: failure, configFile: configFile, exact: true,
 		foreign: map[int64]simulator.Server{}, released: map[int64]time.Time{}, asked: map[int64]bool{},
 		mayGo:       map[string]time.Time{},
 		closedUntil: map[string]time.Time{}, dead: map[int64]kube.Health{}, switchedOff: map[int64]bool{},
@@ -192,7 +196,8 @@ func (w *world) begin(t *rapid.T) {
 	flags := standin.StockFlags
 	flags.InitialBackoff = rapid.SampledFrom([]time.Duration{time.Minute, 30 * time.Minute}).Draw(t, "backoff")
 	flags.ScaleDownEnabled = rapid.IntRange(0, 3).Draw(t, "drains") < 3
-	flags.ScaleDownDelayAfterAdd = rapid.SampledFrom([]time.Duration{0, flags.ScaleDownDelayAfterAdd}).Draw(t, "delay after add")
+	flags.ScaleDownDelayAfterAdd = rapid.SampledFrom([]time.Duration{0, flags.ScaleDownDelayAfterAdd}).Draw(t,
+		"delay after add")
 	flags.SalvoScaleUp = rapid.Bool().Draw(t, "salvo")
 	expander, compiledIn := rapid.Bool().Draw(t, "expander"), rapid.Bool().Draw(t, "compiled in")
 	watches := compiledIn || rapid.Bool().Draw(t, "view")

@@ -59,7 +59,8 @@ func (p *scopingProxy) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	defer resp.Body.Close()
 	switch w.Header().Set("Content-Type", "application/json"); {
-	case resp.StatusCode >= 500 || resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusTooManyRequests:
+	case resp.StatusCode >= 500 || resp.StatusCode == http.StatusNotFound ||
+		resp.StatusCode == http.StatusTooManyRequests:
 		http.Error(w, "<h1>proxy error</h1>", resp.StatusCode)
 	case req.Method == http.MethodGet && path == "servers":
 		p.filter(w, resp.Body)
@@ -122,7 +123,8 @@ func TestProxyThatOverwritesOurLabelsHaltsThePool(t *testing.T) {
 			r.start("0:9:cx23:fsn1:web", "0:9:cx23:fsn1:db")
 			r.grow("web", 5)
 
-			require.Contains(t, r.takeFailures("web", 5, "label_overwritten").ErrorMessage, "stop the proxy at HCLOUD_ENDPOINT from changing them")
+			require.Contains(t, r.takeFailures("web", 5, "label_overwritten").ErrorMessage,
+				"stop the proxy at HCLOUD_ENDPOINT from changing them")
 			r.scan(2 * time.Hour)
 			require.ErrorContains(t, r.group("web").IncreaseSize(1), "halted")
 			require.ErrorContains(t, r.group("web@cx23-nbg1").IncreaseSize(1), "halted")
@@ -136,7 +138,10 @@ func TestRedirectIsReportedAndNotFollowed(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.transport = roundTripper(func(req *http.Request) (*http.Response, error) {
 			require.Equal(t, "simulator.invalid", req.URL.Host)
-			return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"http://elsewhere.invalid/"}}, Body: http.NoBody, Request: req}, nil
+			return &http.Response{
+				StatusCode: http.StatusFound, Header: http.Header{"Location": {"http://elsewhere.invalid/"}},
+				Body: http.NoBody, Request: req,
+			}, nil
 		})
 		require.ErrorContains(t, r.build("0:3:cx23:fsn1:web"), "set HCLOUD_ENDPOINT to the final address")
 	})

@@ -83,7 +83,8 @@ func TestSpendsLittleOnOneMissingImageAmongManyPools(t *testing.T) {
 		r.startPools(pools, func(pool string) string { return "for=" + pool })
 		r.scan(30 * time.Minute)
 		// That allows each image once, and the missing one every minute.
-		requireFigure(t, float64(r.spent(func() { r.scan(time.Hour) }, routeImages)), pools+60, "image look-ups in an hour")
+		requireFigure(t, float64(r.spent(func() { r.scan(time.Hour) }, routeImages)),
+			pools+60, "image look-ups in an hour")
 
 		r.cloud.AddSnapshot(0, "x86", map[string]string{"for": "pool-0"})
 		r.scan(6 * time.Minute)
@@ -92,7 +93,8 @@ func TestSpendsLittleOnOneMissingImageAmongManyPools(t *testing.T) {
 	})
 }
 
-// Allocation stands in for work, as it does not depend on the machine. It is the whole process's, so this test runs alone.
+// Allocation stands in for work, as it does not depend on the machine.
+// It is the whole process's, so this test runs alone.
 func TestRecheckGrowsInStepWithTheNumberOfGroups(t *testing.T) {
 	bytesPerRecheck := func(pools int) (allocated float64) {
 		synctest.Test(t, func(t *testing.T) {
@@ -104,7 +106,8 @@ func TestRecheckGrowsInStepWithTheNumberOfGroups(t *testing.T) {
 			}
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			require.Positive(t, r.spent(func() { r.scan(4 * time.Minute) }, "GET /server_types"), "the hourly recheck is in this span")
+			require.Positive(t, r.spent(func() { r.scan(4 * time.Minute) }, "GET /server_types"),
+				"the hourly recheck is in this span")
 			runtime.ReadMemStats(&after)
 			allocated = float64(after.TotalAlloc - before.TotalAlloc)
 		})

@@ -28,12 +28,15 @@ func (r *rig) addUnlabelled(n int) []int64 {
 func TestAnotherClustersServersAreNeverCountedOrDeleted(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		theirs := r.cloud.AddServer(simulator.Server{
-			Name: "web-theirs", Status: simulator.Off, Created: time.Now(), Labels: map[string]string{poolLabel: "web", clusterLabel: "staging"},
+			Name: "web-theirs", Status: simulator.Off, Created: time.Now(),
+			Labels: map[string]string{poolLabel: "web", clusterLabel: "staging"},
 		})
 		r.start("0:1:cx23:fsn1:web")
 		r.grow("web", 1)
 
-		require.Equal(t, map[string]string{poolLabel: "web", clusterLabel: "prod", userDataLabel: noUserData}, r.members("web")[1].Labels)
+		require.Equal(t, map[string]string{
+			poolLabel: "web", clusterLabel: "prod", userDataLabel: noUserData,
+		}, r.members("web")[1].Labels)
 		require.Equal(t, 1, r.size("web"))
 		require.Nil(t, r.NodeGroupForNode(nodeOf(theirs)))
 		require.Error(t, r.group("web").DeleteNodes(r.ctx, []*corev1.Node{nodeOf(theirs)}))
@@ -56,7 +59,9 @@ func TestUnlabelledMemberCountsOnceARealNodeRefersToIt(t *testing.T) {
 		require.Same(t, r.group("web"), r.NodeGroupForNode(nodeOf(ids[0])))
 		require.Equal(t, 1, r.size("web"))
 		r.scan(2 * time.Minute)
-		want := map[string]string{poolLabel: "web", clusterLabel: "prod", userDataLabel: noUserData, "added": "since-the-list"}
+		want := map[string]string{
+			poolLabel: "web", clusterLabel: "prod", userDataLabel: noUserData, "added": "since-the-list",
+		}
 		require.Equal(t, want, r.members("web")[0].Labels)
 		require.NotContains(t, r.members("web")[1].Labels, clusterLabel)
 
@@ -79,8 +84,12 @@ func TestClaimYieldsToAClusterThatWasFirst(t *testing.T) {
 
 func TestServersParkedInAPoolThatIsNotConfiguredAreReportedAndLeftAlone(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "web-1", Labels: map[string]string{poolLabel: "batch", clusterLabel: "prod"}})
-		r.cloud.AddServer(simulator.Server{Name: "not-ours", Labels: map[string]string{poolLabel: "batch", clusterLabel: "staging"}})
+		r.cloud.AddServer(simulator.Server{
+			Name: "web-1", Labels: map[string]string{poolLabel: "batch", clusterLabel: "prod"},
+		})
+		r.cloud.AddServer(simulator.Server{
+			Name: "not-ours", Labels: map[string]string{poolLabel: "batch", clusterLabel: "staging"},
+		})
 		r.start("0:3:cx23:fsn1:web")
 		r.scan(3 * time.Hour)
 

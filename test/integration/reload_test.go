@@ -69,7 +69,8 @@ func TestNewConfigTakesEffectWithinAMinute(t *testing.T) {
 		group := r.group("web")
 		r.grow("web", 1)
 
-		file.swap(clusterConfig(`"web": {"firewalls": ["db"], "cloudInit": "two", "labels": {"v": "2"}, "fallbacks": [{"location": "nbg1"}]}`))
+		file.swap(clusterConfig(`"web": {"firewalls": ["db"], "cloudInit": ` +
+			`"two", "labels": {"v": "2"}, "fallbacks": [{"location": "nbg1"}]}`))
 		time.Sleep(time.Minute)
 		require.Equal(t, []string{"web"}, r.groupIDs(), "groups change only in Refresh")
 		require.NoError(t, r.Refresh())

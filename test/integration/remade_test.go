@@ -105,8 +105,12 @@ func TestOrderWaitsForItsNamesHoweverLongTheyTake(t *testing.T) {
 		"firewall": {routeCreate, "GET /firewalls"}, "network with subnet": {routeAttach, "GET /networks"},
 	} {
 		for delay, hinder := range map[string]func(*rig){
-			"a 502 comes first": func(r *rig) { r.cloud.Inject(simulator.Fault{Route: step.refused, Status: 502, Times: 1}) },
-			"the look-up fails": func(r *rig) { r.cloud.Inject(simulator.Fault{Route: step.lookUp, Status: 502, Times: 4}) },
+			"a 502 comes first": func(r *rig) {
+				r.cloud.Inject(simulator.Fault{Route: step.refused, Status: 502, Times: 1})
+			},
+			"the look-up fails": func(r *rig) {
+				r.cloud.Inject(simulator.Fault{Route: step.lookUp, Status: 502, Times: 4})
+			},
 			"no budget is left": func(r *rig) {
 				r.cloud.SetRemaining(0)
 				r.shareBudget(1200 * time.Millisecond)

@@ -101,7 +101,8 @@ func readyNodeOf(server int64) *corev1.Node {
 		"cpu": resource.MustParse("2"), "memory": resource.MustParse("3600Mi"), "pods": resource.MustParse("110"),
 	}
 	node.Status.Conditions = []corev1.NodeCondition{{
-		Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour)),
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue,
+		LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour)),
 	}}
 	return node
 }

@@ -55,7 +55,8 @@ func (c *cluster) add(n int, serverType string) (ids []int64) {
 		labels := memberOf("web")
 		labels[userDataLabel] = noUserData
 		ids = append(ids, c.cloud.AddServer(simulator.Server{
-			Name: fmt.Sprint("web-", serverType, i), Type: serverType, Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: labels,
+			Name: fmt.Sprint("web-", serverType, i), Type: serverType,
+			Image: simulator.SnapshotX86, IPv4: true, IPv6: true, Labels: labels,
 		}))
 	}
 	c.occupy(n)
@@ -74,7 +75,9 @@ func (c *cluster) run(d time.Duration) {
 	c.observer = noFailures{t: c.t}
 	for range d / scanInterval {
 		c.rig.run(scanInterval)
-		servers := slices.DeleteFunc(c.members("web"), func(s simulator.Server) bool { return s.Status == simulator.Deleting })
+		servers := slices.DeleteFunc(c.members("web"), func(s simulator.Server) bool {
+			return s.Status == simulator.Deleting
+		})
 		c.mostServers = max(c.mostServers, len(servers))
 		for _, g := range c.NodeGroups() {
 			if slices.ContainsFunc(g.Nodes(), func(i hetzner.Instance) bool { return i.ErrorInfo != nil }) {
@@ -121,7 +124,8 @@ func (c *cluster) types() (types []string) {
 
 func (c *cluster) bought() int { return c.cloud.Requests(routeCreate) }
 
-const backFromFallbacks = `"web": {"fallbacks": [{"serverType": "cx33"}, {"serverType": "cpx32"}], "replace": {"when": ["fallback"]}}`
+const backFromFallbacks = `"web": {"fallbacks": [{"serverType": ` +
+	`"cx33"}, {"serverType": "cpx32"}], "replace": {"when": ["fallback"]}}`
 
 func TestNothingIsReplacedUnlessThePoolAsks(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
@@ -134,7 +138,8 @@ func TestNothingIsReplacedUnlessThePoolAsks(t *testing.T) {
 		c.run(time.Hour)
 		require.Zero(t, c.bought())
 		for want, series := range map[float64][][]string{
-			1: {{"fallback_servers"}, {"drifted_servers", "serverType"}}, 2: {{"drifted_servers", "image"}}, 3: {{"fallback_extra_monthly_cost"}},
+			1: {{"fallback_servers"}, {"drifted_servers", "serverType"}},
+			2: {{"drifted_servers", "image"}}, 3: {{"fallback_extra_monthly_cost"}},
 			0: {{"drifted_servers", "cloudInit"}, {"held_nodes"}},
 		} {
 			for _, s := range series {
@@ -214,7 +219,10 @@ func TestEachReasonReplacesWhatItNamesAndNothingElse(t *testing.T) {
 				"other-type":    func(s *simulator.Server) { s.Type = "cx43" },
 				"aged":          func(s *simulator.Server) { s.Created = time.Now().AddDate(0, 0, -31) },
 			} {
-				s := simulator.Server{Name: name, Image: simulator.SnapshotX86, Labels: map[string]string{poolLabel: "web", userDataLabel: noUserData}}
+				s := simulator.Server{
+					Name: name, Image: simulator.SnapshotX86,
+					Labels: map[string]string{poolLabel: "web", userDataLabel: noUserData},
+				}
 				change(&s)
 				r.cloud.AddServer(s)
 			}
@@ -319,7 +327,9 @@ func TestRetiringNodeStaysIfItsReplacementGoesOrThePoolStopsAsking(t *testing.T)
 			r.cloud.SellOut("cx23", "fsn1")
 			r.cloud.RemoveServer(r.members("web")[1].ID)
 		},
-		"a reload": func(_ *rig, file mount) { file.swap(clusterConfig(`"web": {"fallbacks": [{"serverType": "cx33"}]}`)) },
+		"a reload": func(_ *rig, file mount) {
+			file.swap(clusterConfig(`"web": {"fallbacks": [{"serverType": "cx33"}]}`))
+		},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			c := newCluster(r)
@@ -338,8 +348,10 @@ func TestRetiringNodeStaysIfItsReplacementGoesOrThePoolStopsAsking(t *testing.T)
 
 func TestPoolWhoseServersNeverJoinBuysOneAtATimeUntilOneDoes(t *testing.T) {
 	for name, mend := range map[string]func(*cluster, mount){
-		"one joins":          func(c *cluster, _ mount) { c.joins = func(simulator.Server) bool { return true } },
-		"its config changes": func(_ *cluster, file mount) { file.swap(clusterConfig(`"web": {"cloudInit": "mended"}`)) },
+		"one joins": func(c *cluster, _ mount) { c.joins = func(simulator.Server) bool { return true } },
+		"its config changes": func(_ *cluster, file mount) {
+			file.swap(clusterConfig(`"web": {"cloudInit": "mended"}`))
+		},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			c := newCluster(r)

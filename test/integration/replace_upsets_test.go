@@ -187,7 +187,9 @@ func TestOldNodeStaysIfTheNewNodeIsDeleted(t *testing.T) {
 }
 
 func TestRollbackKeepsTheOldServerAndHasTheNewOneRemoved(t *testing.T) {
-	for name, after := range map[string]time.Duration{"while it drains": 5 * time.Minute, "once it was given up": time.Hour} {
+	for name, after := range map[string]time.Duration{
+		"while it drains": 5 * time.Minute, "once it was given up": time.Hour,
+	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			c := startRoll(r, 1, 1)
 			old := r.members("web")[0].ID
@@ -208,7 +210,8 @@ func TestRollbackKeepsTheOldServerAndHasTheNewOneRemoved(t *testing.T) {
 
 func TestRollbackOfATypeKeepsTheOldServer(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		const pool = `"web": {"serverType": %q, "location": "fsn1", "min": 1, "max": 1, "replace": {"when": ["serverType"]}}`
+		const pool = `"web": {"serverType": %q, "location": ` +
+			`"fsn1", "min": 1, "max": 1, "replace": {"when": ["serverType"]}}`
 		c := newCluster(r)
 		c.add(1, "cx23")
 		old := r.members("web")[0].ID

@@ -27,22 +27,42 @@ func deprecate(r *rig, serverType string, end time.Time) {
 
 func TestPoolThatCannotGrowSaysWhyAndHarmsNoOther(t *testing.T) {
 	for name, tc := range map[string]struct{ offer, entry, want string }{
-		"unknown type":       {"cx99:fsn1", `{}`, `the API lists no server type "cx99"`},
-		"retired type":       {"cx33:fsn1", `{}`, "cx33 in fsn1 was retired on 1999-12-31"},
-		"type elsewhere":     {"cpx11:fsn1", `{}`, "cpx11 is not offered in fsn1; choose another type, or one of its locations: ash, hil"},
-		"unknown location":   {"cx23:ber1", `{}`, `the API lists no location "ber1"`},
-		"datacenter":         {"cx23:fsn1-dc14", `{}`, `write its location, "fsn1"`},
-		"unknown image":      {"cx23:fsn1", `{"imagesForArch": {"amd64": "ubuntu-20.04"}}`, `no amd64 image has the id, name or labels "ubuntu-20.04"`},
-		"malformed selector": {"cx23:fsn1", `{"imagesForArch": {"amd64": "os in talos&page=2"}}`, "nor a valid label selector"},
-		"wrong architecture": {"cax11:fsn1", `{"imagesForArch": {"arm64": 9001}}`, "image 9001 is for amd64; give an image for arm64"},
-		"image too large":    {"cx23:fsn1", `{"imagesForArch": {"amd64": 9003}}`, "needs a disk of 80 GB, and cx23 has 40 GB"},
-		"user data":          {"cx23:fsn1", `{"cloudInit": "` + strings.Repeat("x", 32<<10+1) + `"}`, "32769 bytes"},
-		"firewalls":          {"cx23:fsn1", `{"firewalls": [101, 102, 103, 104, 105, 106]}`, "it has 6 firewalls"},
-		"label value":        {"cx23:fsn1", `{"serverLabels": {"team": "a b"}}`, `"a b" cannot be a server label's value`},
-		"reserved label":     {"cx23:fsn1", `{"serverLabels": {"hetzner.cloud/x": "y"}}`, `"hetzner.cloud/x" cannot be a server label's key`},
-		"no interface":       {"cx23:fsn1", `{"publicIPv4": false, "publicIPv6": false}`, "neither a public address nor a network"},
-		"other zone":         {"cpx11:ash", `{"network": "k8s"}`, "ash is in the network zone us-east"},
-		"all reserved":       {"cx23:fsn1", `{"reserved": {"memory": "4Gi"}}`, "reserving 4Gi leaves pods nothing on a cx23"},
+		"unknown type": {"cx99:fsn1", `{}`, `the API lists no server type "cx99"`},
+		"retired type": {"cx33:fsn1", `{}`, "cx33 in fsn1 was retired on 1999-12-31"},
+		"type elsewhere": {
+			"cpx11:fsn1", `{}`, "cpx11 is not offered in fsn1; choose another type, or one of its locations: ash, hil",
+		},
+		"unknown location": {"cx23:ber1", `{}`, `the API lists no location "ber1"`},
+		"datacenter":       {"cx23:fsn1-dc14", `{}`, `write its location, "fsn1"`},
+		"unknown image": {
+			"cx23:fsn1", `{"imagesForArch": {"amd64": "ubuntu-20.04"}}`,
+			`no amd64 image has the id, name or labels "ubuntu-20.04"`,
+		},
+		"malformed selector": {
+			"cx23:fsn1", `{"imagesForArch": {"amd64": "os in talos&page=2"}}`, "nor a valid label selector",
+		},
+		"wrong architecture": {
+			"cax11:fsn1", `{"imagesForArch": {"arm64": 9001}}`, "image 9001 is for amd64; give an image for arm64",
+		},
+		"image too large": {
+			"cx23:fsn1", `{"imagesForArch": {"amd64": 9003}}`, "needs a disk of 80 GB, and cx23 has 40 GB",
+		},
+		"user data": {"cx23:fsn1", `{"cloudInit": "` + strings.Repeat("x", 32<<10+1) + `"}`, "32769 bytes"},
+		"firewalls": {"cx23:fsn1", `{"firewalls": [101, 102, 103, 104, 105, 106]}`, "it has 6 firewalls"},
+		"label value": {
+			"cx23:fsn1", `{"serverLabels": {"team": "a b"}}`, `"a b" cannot be a server label's value`,
+		},
+		"reserved label": {
+			"cx23:fsn1", `{"serverLabels": {"hetzner.cloud/x": "y"}}`,
+			`"hetzner.cloud/x" cannot be a server label's key`,
+		},
+		"no interface": {
+			"cx23:fsn1", `{"publicIPv4": false, "publicIPv6": false}`, "neither a public address nor a network",
+		},
+		"other zone": {"cpx11:ash", `{"network": "k8s"}`, "ash is in the network zone us-east"},
+		"all reserved": {
+			"cx23:fsn1", `{"reserved": {"memory": "4Gi"}}`, "reserving 4Gi leaves pods nothing on a cx23",
+		},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			deprecate(r, "cx33", time.Date(1999, 12, 31, 0, 0, 0, 0, time.UTC))
@@ -117,7 +137,9 @@ func TestSelectorFollowsTheNewestAvailableSnapshot(t *testing.T) {
 }
 
 func TestImageIsFoundByIDNameOrBareLabel(t *testing.T) {
-	for ref, want := range map[string]int64{`9001`: 9001, `"debian-12"`: debianX86, `"os"`: 9001, `"os in (talos, flatcar),!broken"`: 9001} {
+	for ref, want := range map[string]int64{
+		`9001`: 9001, `"debian-12"`: debianX86, `"os"`: 9001, `"os in (talos, flatcar),!broken"`: 9001,
+	} {
 		simulateCase(t, ref, func(t *testing.T, r *rig) {
 			r.cloud.UpdateImage(debianX86, func(i *schema.Image) {
 				i.Deprecation = &schema.DeprecationInfo{UnavailableAfter: time.Date(2028, 6, 30, 0, 0, 0, 0, time.UTC)}

@@ -62,7 +62,9 @@ func TestServerThatSomeoneSwitchedOffStaysOff(t *testing.T) {
 
 func TestUnfinishedServerThatHasJoinedIsNeverCleanedUp(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		id := r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web")})
+		id := r.cloud.AddServer(simulator.Server{
+			Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web"),
+		})
 		r.cloud.InjectAction(simulator.ActionFault{Command: "start_server"})
 		r.start("0:3:cx23:fsn1:web")
 		r.NodeGroupForNode(nodeOf(id))
@@ -74,7 +76,9 @@ func TestUnfinishedServerThatHasJoinedIsNeverCleanedUp(t *testing.T) {
 
 func TestStandbyChangesNothingAndSpendsNothing(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web")})
+		r.cloud.AddServer(simulator.Server{
+			Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web"),
+		})
 		require.NoError(t, r.build("0:3:cx23:fsn1:web"))
 		require.Zero(t, r.spent(func() {
 			time.Sleep(3 * time.Hour)
@@ -126,7 +130,9 @@ func TestStandbyThatTakesOverGoesByTodaysCostAndFiles(t *testing.T) {
 
 func TestAutoscalerThatScansRarelyIsServedAllTheSame(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web")})
+		r.cloud.AddServer(simulator.Server{
+			Name: "web-1", Status: simulator.Off, Created: time.Now(), IPv4: true, Labels: memberOf("web"),
+		})
 		require.NoError(t, r.build("0:5:cx23:fsn1:web"))
 		for range 3 {
 			time.Sleep(6 * time.Minute)

@@ -31,9 +31,11 @@ func (r *rig) awaitNodes() {
 func (r *rig) autoscaler() *standin.Autoscaler {
 	if r.standIn == nil {
 		r.standIn = standin.New(r.ctx, r.CloudProvider, standin.Config{
-			Flags: r.flags, Cluster: r.kube(), Sidecar: !r.compiledIn, Expander: r.options.Expander, Observer: r.observer,
+			Flags: r.flags, Cluster: r.kube(), Sidecar: !r.compiledIn,
+			Expander: r.options.Expander, Observer: r.observer,
 			Miscounted: func(node, began, ended string) {
-				r.t.Errorf("the deletion of %s began under %s and ended under %s, so it is counted for ever", node, began, ended)
+				r.t.Errorf("the deletion of %s began under %s and ended under %s, so it is counted for ever",
+					node, began, ended)
 			},
 		})
 	}

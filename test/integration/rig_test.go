@@ -139,12 +139,14 @@ func (r *rig) showLogOnFailure() {
 }
 
 func (r *rig) logAt(verbosity int) {
-	r.ctx = klog.NewContext(context.Background(), textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&r.logs), textlogger.Verbosity(verbosity))))
+	r.ctx = klog.NewContext(context.Background(),
+		textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&r.logs), textlogger.Verbosity(verbosity))))
 }
 
 // clusterConfig wraps nodeConfigs entries, and any further top-level keys, into a config.
 func clusterConfig(entries string, topLevel ...string) string {
-	return fmt.Sprintf(`{"imagesForArch": {"amd64": "os=talos", "arm64": "os=talos"}, "nodeConfigs": {%s}, %s}`, entries, strings.Join(topLevel, ","))
+	return fmt.Sprintf(`{"imagesForArch": {"amd64": "os=talos", "arm64": "os=talos"}, "nodeConfigs": {%s}, %s}`,
+		entries, strings.Join(topLevel, ","))
 }
 
 func (r *rig) configure(entries string, topLevel ...string) {
@@ -154,7 +156,8 @@ func (r *rig) configure(entries string, topLevel ...string) {
 func (r *rig) build(nodes ...string) (err error) {
 	r.nodes, r.registry = nodes, prometheus.NewPedanticRegistry()
 	opts := r.options
-	opts.NodeGroupSpecs, opts.Getenv, opts.Transport, opts.Registerer = nodes, func(name string) string { return r.env[name] }, r.transport, r.registry
+	opts.NodeGroupSpecs, opts.Getenv, opts.Transport, opts.Registerer = nodes,
+		func(name string) string { return r.env[name] }, r.transport, r.registry
 	if r.watches {
 		r.viewClient = r.kube().Connect()
 		opts.KubeClient = clientset.Wrap(r.viewClient, nil)
@@ -295,7 +298,8 @@ func memberOf(pool string) map[string]string {
 
 func (r *rig) addMembers(pool string, n int) (ids []int64) {
 	for i := range n {
-		ids = append(ids, r.cloud.AddServer(simulator.Server{Name: fmt.Sprint(pool, "-old", i), Labels: memberOf(pool), IPv4: true}))
+		ids = append(ids,
+			r.cloud.AddServer(simulator.Server{Name: fmt.Sprint(pool, "-old", i), Labels: memberOf(pool), IPv4: true}))
 	}
 	return ids
 }
@@ -320,7 +324,8 @@ func (r *rig) metric(name string, labelValues ...string) (sum float64) {
 				missing = slices.DeleteFunc(missing, func(value string) bool { return value == label.GetValue() })
 			}
 			if strings.TrimPrefix(family.GetName(), "hetzner_autoscaler_") == name && len(missing) == 0 {
-				found, sum = true, sum+series.GetGauge().GetValue()+series.GetCounter().GetValue()+float64(series.GetHistogram().GetSampleCount())
+				found, sum = true, sum+series.GetGauge().GetValue()+
+					series.GetCounter().GetValue()+float64(series.GetHistogram().GetSampleCount())
 			}
 		}
 	}

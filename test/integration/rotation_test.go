@@ -10,7 +10,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
-// sleepThroughRotation builds a standby, under which another leader replaces some of 15 servers and the old token is revoked.
+// sleepThroughRotation builds a standby, under which another leader replaces some of 15 servers and the
+// old token is revoked.
 func sleepThroughRotation(t *testing.T, r *rig, file mount, replaced int, newToken string) {
 	ids := r.addMembers("web", 15)
 	require.NoError(t, r.build("0:30:cx23:fsn1:web"))
@@ -53,7 +54,9 @@ func TestStandbyRejectsAnotherProjectsToken(t *testing.T) {
 func TestTokenThatWritesSurvivesTwoReadOnlyOnes(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		file, _ := mountToken(t, r)
-		r.cloud.SetTokens(map[string]simulator.Access{oldToken: simulator.ReadWrite, "first-try": simulator.ReadOnly, "second-try": simulator.ReadOnly})
+		r.cloud.SetTokens(map[string]simulator.Access{
+			oldToken: simulator.ReadWrite, "first-try": simulator.ReadOnly, "second-try": simulator.ReadOnly,
+		})
 		r.start("0:9:cx23:fsn1:web")
 		for _, token := range []string{"first-try", "second-try"} {
 			file.swap(token)

@@ -15,19 +15,20 @@ import (
 func TestScaleDownGoesAtOnceWhileAnyBudgetIsLeft(t *testing.T) {
 	for _, left := range []int{300, 2*10 + 2} {
 		for _, queued := range []int{0, 200} {
-			simulateCase(t, fmt.Sprint(left, " requests left, ", queued, " servers queued"), func(t *testing.T, r *rig) {
-				drained := r.addMembers("web", 10)
-				r.cloud.SetRemaining(300)
-				r.start("0:500:cx23:fsn1:web")
-				if queued > 0 {
-					r.order("web", queued)
-				}
-				r.scan(time.Minute)
-				r.cloud.SetRemaining(left)
+			simulateCase(t, fmt.Sprint(left, " requests left, ", queued, " servers queued"),
+				func(t *testing.T, r *rig) {
+					drained := r.addMembers("web", 10)
+					r.cloud.SetRemaining(300)
+					r.start("0:500:cx23:fsn1:web")
+					if queued > 0 {
+						r.order("web", queued)
+					}
+					r.scan(time.Minute)
+					r.cloud.SetRemaining(left)
 
-				require.Empty(t, r.scaleDown(drained...))
-				require.Len(t, r.cloud.Deleted(), 10)
-			})
+					require.Empty(t, r.scaleDown(drained...))
+					require.Len(t, r.cloud.Deleted(), 10)
+				})
 		}
 	}
 }

@@ -28,7 +28,10 @@ func (r *rig) requireUnquoted(secret string, others ...string) {
 
 func TestTokenQuotedByA429ReachesNoLogErrorOrMetric(t *testing.T) {
 	const longToken = "Zq7Kx2Vw9Jm4Tb6Yh1Rc8Ng3Lp5Df0SaXe2Uo7Wi4Mk9Bv6Qj1Hz8Gt3Cy5Fr0En"
-	quote := simulator.Fault{Status: 429, Code: "rate_limit_exceeded", Message: "Limit of '3600' requests per hour for token '" + longToken[:32] + "' reached."}
+	quote := simulator.Fault{
+		Status: 429, Code: "rate_limit_exceeded",
+		Message: "Limit of '3600' requests per hour for token '" + longToken[:32] + "' reached.",
+	}
 
 	simulateCase(t, "at start-up", func(t *testing.T, r *rig) {
 		r.env["HCLOUD_TOKEN"] = longToken
@@ -99,7 +102,10 @@ func TestTokenOfAProxyThatA429QuotesReachesNoLog(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		const proxys = "Zq7Kx2Vw9Jm4Tb6Yh1Rc8Ng3Lp5Df0Sa"
 		r.start("0:9:cx23:fsn1:web")
-		r.cloud.Inject(simulator.Fault{Status: 429, Code: "rate_limit_exceeded", Message: "Limit of '3600' requests per hour for token '" + proxys + "' reached."})
+		r.cloud.Inject(simulator.Fault{
+			Status: 429, Code: "rate_limit_exceeded",
+			Message: "Limit of '3600' requests per hour for token '" + proxys + "' reached.",
+		})
 		r.scan(5 * time.Minute)
 		require.Contains(t, r.logs.String(), "requests per hour for token")
 		require.NotContains(t, r.logs.String(), proxys[:8])

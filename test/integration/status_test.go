@@ -56,20 +56,23 @@ func TestStatusNamesEveryTypeOfASoldOutPoolUntilOneDelivers(t *testing.T) {
 		r.start("0:9:cx23:fsn1:web")
 		r.grow("web", 2)
 		v := r.requireAttention()
-		require.Contains(t, v.text, "first choice cx23 in fsn1 2 failed 0.00 EUR cannot grow: sold out for 59s\n fallback 1 cx33 in fsn1 none 0.00 EUR can grow\n")
+		require.Contains(t, v.text, "first choice cx23 in fsn1 2 failed 0.00 EUR cannot grow: "+
+			"sold out for 59s\n fallback 1 cx33 in fsn1 none 0.00 EUR can grow\n")
 		require.False(t, v.Fails(), "a fallback may still deliver")
 
 		r.takeFailures("web", 2, "out_of_stock")
 		r.grow(fallback, 2)
 		r.takeFailures(fallback, 2, "out_of_stock")
 		v = r.requireAttention(status.Stuck)
-		require.Contains(t, v.text, "Needs attention:\n- Pool web cannot grow. Sold out for 119s: cx23 in fsn1, cx33 in fsn1. Add other types")
+		require.Contains(t, v.text,
+			"Needs attention:\n- Pool web cannot grow. Sold out for 119s: cx23 in fsn1, cx33 in fsn1. Add other types")
 		require.Contains(t, v.text, "Last failure of cx33 in fsn1, 59s ago (out_of_stock): ")
 		require.True(t, v.Fails())
 
 		r.cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
 		r.grow(fallback, 2)
-		require.Contains(t, r.requireAttention().text, "Pool web: 2 servers, min 0, max 9. A month: 17.98 EUR, with 6.00 EUR due to fallbacks\n")
+		require.Contains(t, r.requireAttention().text,
+			"Pool web: 2 servers, min 0, max 9. A month: 17.98 EUR, with 6.00 EUR due to fallbacks\n")
 	})
 }
 
@@ -94,13 +97,18 @@ func TestNewServerHasNotDriftedBeforeAListShowsItsNetwork(t *testing.T) {
 func TestAdviceOnDriftNamesOnlySettingsThatWouldHelp(t *testing.T) {
 	const annotate = "Replace each with kubectl annotate node NAME hcloud/replace=true"
 	for name, tc := range map[string]struct{ pool, want string }{
-		"nothing corrects it":  {`"serverLabels": {"a": "b"}`, "(serverLabels). " + annotate + ".\n"},
-		"replace would":        {`"cloudInit": "#!/bin/false"`, "(cloudInit). " + annotate + ", or add cloudInit to replace.when."},
-		"firewallSync would":   {`"firewalls": ["edge"]`, "(firewalls). " + annotate + ", or set firewallSync."},
-		"only exact would":     {`"firewalls": ["edge"], "firewallSync": "add"`, "or set firewallSync to exact."},
-		"two settings would":   {`"firewalls": ["edge"], "publicIPv6": false`, ", or set firewallSync and add addresses to replace.when."},
-		"a part would be left": {`"firewalls": ["edge"], "serverLabels": {"a": "b"}`, annotate + ". To have a part of this corrected for you, set firewallSync."},
-		"it is set already":    {`"firewalls": ["edge"], "firewallSync": "exact"`, "(firewalls). firewallSync is on"},
+		"nothing corrects it": {`"serverLabels": {"a": "b"}`, "(serverLabels). " + annotate + ".\n"},
+		"replace would": {
+			`"cloudInit": "#!/bin/false"`, "(cloudInit). " + annotate + ", or add cloudInit to replace.when.",
+		},
+		"firewallSync would": {`"firewalls": ["edge"]`, "(firewalls). " + annotate + ", or set firewallSync."},
+		"only exact would":   {`"firewalls": ["edge"], "firewallSync": "add"`, "or set firewallSync to exact."},
+		"two settings would": {
+			`"firewalls": ["edge"], "publicIPv6": false`, ", or set firewallSync and add addresses to replace.when.",
+		},
+		"a part would be left": {`"firewalls": ["edge"], "serverLabels": {"a": "b"}`, annotate +
+			". To have a part of this corrected for you, set firewallSync."},
+		"it is set already": {`"firewalls": ["edge"], "firewallSync": "exact"`, "(firewalls). firewallSync is on"},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			file := mountConfig(t, r, `"web": {"firewalls": ["db"]}`)
@@ -163,7 +171,8 @@ func TestStatusNamesAPoolWhoseServersNeverJoin(t *testing.T) {
 			c.run(16 * time.Minute)
 		}
 		v := r.requireAttention(status.NeverJoined)
-		require.Regexp(t, "Pool web has servers that never joined.* removed 10 such servers .* one server at a time .* Check the join token", v.text)
+		require.Regexp(t, "Pool web has servers that never joined.* removed 10 "+
+			"such servers .* one server at a time .* Check the join token", v.text)
 		require.True(t, v.Fails())
 
 		c.joins = func(simulator.Server) bool { return true }
@@ -176,7 +185,8 @@ func TestStatusNamesAPoolWhoseServersNeverJoin(t *testing.T) {
 		r.grow("web", 1)
 		r.requireAttention()
 		r.scan(15 * time.Minute)
-		require.Contains(t, r.requireAttention(status.NeverJoined).text, "Still no Node after 15m: "+r.members("web")[0].Name)
+		require.Contains(t, r.requireAttention(status.NeverJoined).text,
+			"Still no Node after 15m: "+r.members("web")[0].Name)
 	})
 }
 
@@ -185,9 +195,15 @@ func TestStatusTellsACeilingAndABlockedChoiceFromAFullPool(t *testing.T) {
 		entry, pool, says string
 		kinds             []status.Kind
 	}{
-		"full":      {`{}`, "0:2", "cannot grow: pool is at its max\n", nil},
-		"a ceiling": {`{"maxMonthlyCost": 15}`, "0:9", "(nodeConfigs.web.maxMonthlyCost is 15.00 EUR, of which 11.98 is spent). Raise", []status.Kind{status.Stuck}},
-		"blocked":   {`{"fallbacks": [{"serverType": "cx99"}]}`, "0:9", "Unusable as configured for 60s: cx99 in fsn1 (", []status.Kind{status.BlockedChoice}},
+		"full": {`{}`, "0:2", "cannot grow: pool is at its max\n", nil},
+		"a ceiling": {
+			`{"maxMonthlyCost": 15}`, "0:9", "(nodeConfigs.web.maxMonthlyCost is 15.00 EUR, " +
+				"of which 11.98 is spent). Raise", []status.Kind{status.Stuck},
+		},
+		"blocked": {
+			`{"fallbacks": [{"serverType": "cx99"}]}`, "0:9",
+			"Unusable as configured for 60s: cx99 in fsn1 (", []status.Kind{status.BlockedChoice},
+		},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			r.configure(`"web": ` + tc.entry)
@@ -211,7 +227,8 @@ func TestStatusFollowsAReplacement(t *testing.T) {
 		require.Contains(t, v.text, "Holding "+replacement+" while a replacement is under way\n")
 		require.Contains(t, v.text, "Drift of web-cx230: image is snapshot (9001), not snapshot (9010)\n")
 		c.run(40 * time.Minute)
-		require.Contains(t, r.requireAttention(status.ReplacementGivenUp, status.Drifted).text, "given up replacing web-cx230")
+		require.Contains(t, r.requireAttention(status.ReplacementGivenUp, status.Drifted).text,
+			"given up replacing web-cx230")
 	})
 	simulateCase(t, "that never joins", func(t *testing.T, r *rig) {
 		c := startRoll(r, 25, 1)
@@ -232,7 +249,8 @@ func TestStatusTellsOfARejectedFileAStaleListAndUnknownPools(t *testing.T) {
 		r.start("0:9:cx23:fsn1:web")
 		file.swap("{")
 		r.scan(2 * time.Minute)
-		require.Contains(t, r.requireAttention(status.RejectedFile, status.UnknownPools).text, "The changed config file was rejected")
+		require.Contains(t, r.requireAttention(status.RejectedFile, status.UnknownPools).text,
+			"The changed config file was rejected")
 
 		file.swap(clusterConfig(`"web": {}`))
 		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 503})
@@ -243,7 +261,9 @@ func TestStatusTellsOfARejectedFileAStaleListAndUnknownPools(t *testing.T) {
 
 func TestAskingAStandbyForItsStatusNeitherWakesItNorSendsARequest(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.cloud.AddServer(simulator.Server{Name: "half-made", Status: simulator.Off, Created: time.Now(), Labels: memberOf("web")})
+		r.cloud.AddServer(simulator.Server{
+			Name: "half-made", Status: simulator.Off, Created: time.Now(), Labels: memberOf("web"),
+		})
 		require.NoError(t, r.build("0:9:cx23:fsn1:web"))
 		require.Zero(t, r.spent(func() {
 			for range 3 {
@@ -251,7 +271,8 @@ func TestAskingAStandbyForItsStatusNeitherWakesItNorSendsARequest(t *testing.T) 
 				require.True(t, r.status().Provider.Standby)
 			}
 		}))
-		require.Regexp(t, "^Needs attention:\n- This provider is on standby, so its list of servers is 30m old: no autoscaler has called it", r.status().text)
+		require.Regexp(t, "^Needs attention:\n- This provider is on standby, so its list of servers is 30m old: "+
+			"no autoscaler has called it", r.status().text)
 
 		r.scan(scanInterval)
 		require.False(t, r.status().Provider.Standby)
@@ -266,7 +287,10 @@ func TestStatusHoldsNoSecretEvenIfTheAPIEchoesIt(t *testing.T) {
 		r.configure(`"web": {"cloudInit": "` + userData + `"}`)
 		r.start("0:9:cx23:fsn1:web")
 		r.grow("web", 1)
-		r.cloud.Inject(simulator.Fault{Route: routeCreate, Status: 422, Code: "invalid_input", Message: "cannot use " + userData + " with " + token})
+		r.cloud.Inject(simulator.Fault{
+			Route: routeCreate, Status: 422, Code: "invalid_input",
+			Message: "cannot use " + userData + " with " + token,
+		})
 		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 401, Code: "unauthorized", Message: "who is " + token})
 		r.grow("web", 1)
 		r.scan(10 * time.Minute)

@@ -67,7 +67,8 @@ func TestTemplateHasTheCSIDriverOnlyWhileANodeHasIt(t *testing.T) {
 func TestTemplateMemoryIsJustBelowEveryMeasuredNode(t *testing.T) {
 	// Capacities in Ki, as users of Karpenter providers for Hetzner and of kube-hetzner have reported them.
 	for serverType, measured := range map[string][]int64{
-		"cpx22": {3814 << 10}, "cx33": {7751 << 10, 7944076}, "cax11": {3907112}, "cx23": {3918244}, "cpx32": {7938240}, "cx43": {15995704},
+		"cpx22": {3814 << 10}, "cx33": {7751 << 10, 7944076}, "cax11": {3907112},
+		"cx23": {3918244}, "cpx32": {7938240}, "cx43": {15995704},
 	} {
 		simulateCase(t, serverType, func(t *testing.T, r *rig) {
 			r.start("0:3:" + serverType + ":fsn1:web")
@@ -82,10 +83,13 @@ func TestTemplateMemoryIsJustBelowEveryMeasuredNode(t *testing.T) {
 
 func TestAllocatableLeavesOutReservedAndEvictionThresholds(t *testing.T) {
 	describe := func(list corev1.ResourceList) []string {
-		return []string{list.Cpu().String(), list.Memory().String(), list.StorageEphemeral().String(), list.Pods().String()}
+		return []string{
+			list.Cpu().String(), list.Memory().String(), list.StorageEphemeral().String(), list.Pods().String(),
+		}
 	}
 	simulate(t, func(t *testing.T, r *rig) {
-		r.configure(`"web": {}, "tuned": {"reserved": {"cpu": 0.25, "memory": "500Mi", "ephemeral-storage": "1G"}, "maxPods": 30}`)
+		r.configure(`"web": {}, "tuned": {"reserved": {"cpu": 0.25, "memory": ` +
+			`"500Mi", "ephemeral-storage": "1G"}, "maxPods": 30}`)
 		r.start("0:3:cx23:fsn1:web", "0:3:cx23:fsn1:tuned")
 		plain, tuned := r.group("web").TemplateNodeInfo().Node.Status, r.group("tuned").TemplateNodeInfo().Node.Status
 

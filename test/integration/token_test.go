@@ -22,7 +22,9 @@ const (
 func mountToken(t *testing.T, r *rig) (mount, *simulator.Cloud) {
 	file := newMount(t, oldToken)
 	r.env["HCLOUD_TOKEN"], r.env["HCLOUD_TOKEN_FILE"] = "", file.path
-	r.cloud.SetTokens(map[string]simulator.Access{oldToken: simulator.ReadWrite, goodToken: simulator.ReadWrite, readOnlyToken: simulator.ReadOnly})
+	r.cloud.SetTokens(map[string]simulator.Access{
+		oldToken: simulator.ReadWrite, goodToken: simulator.ReadWrite, readOnlyToken: simulator.ReadOnly,
+	})
 
 	other := simulator.New(simulator.Options{BootTime: bootTime, Latency: latency})
 	other.AddSnapshot(0, "x86", map[string]string{"os": "talos"})

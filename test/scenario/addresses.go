@@ -25,16 +25,17 @@ var addresses = []Scenario{
 		require.Equal(w, 3, w.bought())
 	}},
 
-	{Name: "the next location takes the servers that have no address in the first", Modes: everyMode, Play: func(w *World) {
-		w.addAddresses(2, "fsn1")
-		w.addAddresses(5, "hel1")
-		w.Start(web("max: 20, primaryIPs: role=egress, fallbacks: [{location: hel1}]"))
-		w.Deploy(service(12))
-		w.untilRunning("service", 12, 2*time.Minute)
-		require.Equal(w, 2, w.count(inFalkenstein))
-		require.Equal(w, 4, w.count(hasPrimaryIP))
-		require.Equal(w, 4, w.Cloud.Requests("POST /servers"))
-	}},
+	{Name: "the next location takes the servers that have no address in the first",
+		Modes: everyMode, Play: func(w *World) {
+			w.addAddresses(2, "fsn1")
+			w.addAddresses(5, "hel1")
+			w.Start(web("max: 20, primaryIPs: role=egress, fallbacks: [{location: hel1}]"))
+			w.Deploy(service(12))
+			w.untilRunning("service", 12, 2*time.Minute)
+			require.Equal(w, 2, w.count(inFalkenstein))
+			require.Equal(w, 4, w.count(hasPrimaryIP))
+			require.Equal(w, 4, w.Cloud.Requests("POST /servers"))
+		}},
 
 	{Name: "one spare address rolls a full pool in its own location", Modes: withView, Play: func(w *World) {
 		w.addAddresses(3+1, "fsn1")

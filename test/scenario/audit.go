@@ -72,7 +72,8 @@ func (a *audit) checkServers() {
 		l := a.lives[n.Server]
 		hasPods := slices.ContainsFunc(n.Pods, func(p *kube.Pod) bool { return !p.IsStopping() })
 		l.ranPod = l.ranPod || hasPods
-		l.hasVolume = l.hasVolume || slices.ContainsFunc(n.Pods, func(p *kube.Pod) bool { return p.Workload.LocalVolume })
+		l.hasVolume = l.hasVolume ||
+			slices.ContainsFunc(n.Pods, func(p *kube.Pod) bool { return p.Workload.LocalVolume })
 		if n.IsReady() {
 			l.worked = now
 		}

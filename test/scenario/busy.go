@@ -20,7 +20,9 @@ var busy = []Scenario{
 
 	{Name: "a pool rolls out within its budgets, three at a time", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 6, replace: {when: [image], maxSurge: 3}"))
-		w.Deploy(kube.Workload{Name: "db", Replicas: 6, CPU: 300, Memory: 500, OnePerNode: true, MaxUnavailable: new(1)})
+		w.Deploy(kube.Workload{
+			Name: "db", Replicas: 6, CPU: 300, Memory: 500, OnePerNode: true, MaxUnavailable: new(1),
+		})
 		guarded := service(18)
 		guarded.MaxUnavailable = new(1)
 		w.fill(guarded)
@@ -31,19 +33,20 @@ var busy = []Scenario{
 		w.requireCapacityKept(6)
 	}},
 
-	{Name: "a full pool finishes a roll-out once the load that filled the new Node has passed", Modes: withView, Play: func(w *World) {
-		w.Start(web("max: 2, replace: {when: [image]}"))
-		w.fill(service(6))
-		w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 2+1) })
-		w.publish(nextImage)
-		w.untilReplacing(5 * time.Minute)
-		w.Scale("service", 9)
-		w.Run(time.Hour)
+	{Name: "a full pool finishes a roll-out once the load that filled the new Node has passed",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("max: 2, replace: {when: [image]}"))
+			w.fill(service(6))
+			w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 2+1) })
+			w.publish(nextImage)
+			w.untilReplacing(5 * time.Minute)
+			w.Scale("service", 9)
+			w.Run(time.Hour)
 
-		w.Scale("service", 6)
-		w.untilServers(2, ofImage(nextImage), 150*time.Minute)
-		require.LessOrEqual(w, w.bought(), 2+3)
-	}},
+			w.Scale("service", 6)
+			w.untilServers(2, ofImage(nextImage), 150*time.Minute)
+			require.LessOrEqual(w, w.bought(), 2+3)
+		}},
 
 	{Name: "a node that dies during a roll-out at the max is repaired", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 5, max: 5, replace: {when: [image, unhealthy]}"))

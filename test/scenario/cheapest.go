@@ -14,7 +14,8 @@ var cheapest = []Scenario{
 	cheapestAmong("a daily wave of 8 cores", waveBill(8), 0.5, "cx33", "cpx22"),
 }
 
-// cheapestAmong has a pool for each type, and holds --expander-cheapest to a share of the bill of least-waste, the autoscaler's default.
+// cheapestAmong has a pool for each type, and holds --expander-cheapest to a share of the bill of least-waste, the
+// autoscaler's default.
 func cheapestAmong(load string, bill func(*World) float64, limit float64, serverTypes ...string) Scenario {
 	var pools []string
 	for _, serverType := range serverTypes {

@@ -12,18 +12,19 @@ const replaceRequest = "hcloud/replace"
 
 // A bubble's time begins on a Saturday, at midnight UTC.
 var controls = []Scenario{
-	{Name: "an annotation replaces its node, the new one first, without a replace key", Modes: withView, Play: func(w *World) {
-		w.Start(web("min: 3, max: 3"))
-		w.fill(service(9))
-		old := w.workers()[1]
-		w.annotate(old, replaceRequest, "true")
-		w.Until("a server is gone", 15*time.Minute, func() bool { return len(w.Cloud.Deleted()) > 0 })
-		w.Run(15 * time.Minute)
-		require.Equal(w, old.Server, w.Cloud.Deleted()[0].ID)
-		require.Equal(w, 3+1, w.bought())
-		require.Equal(w, 3, w.Stats().Evictions)
-		w.requireCapacityKept(3)
-	}},
+	{Name: "an annotation replaces its node, the new one first, without a replace key",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("min: 3, max: 3"))
+			w.fill(service(9))
+			old := w.workers()[1]
+			w.annotate(old, replaceRequest, "true")
+			w.Until("a server is gone", 15*time.Minute, func() bool { return len(w.Cloud.Deleted()) > 0 })
+			w.Run(15 * time.Minute)
+			require.Equal(w, old.Server, w.Cloud.Deleted()[0].ID)
+			require.Equal(w, 3+1, w.bought())
+			require.Equal(w, 3, w.Stats().Evictions)
+			w.requireCapacityKept(3)
+		}},
 
 	{Name: "each step of a replacement is an Event on the Node", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 1, replace: {when: [image], paused: true}"))
@@ -33,22 +34,24 @@ var controls = []Scenario{
 		w.Run(5 * time.Minute)
 		w.Edit("paused: true", "paused: false")
 		w.untilServers(1, ofImage(nextImage), 20*time.Minute)
-		require.Regexp(w, `(?s)ReplacementWaiting: [^\n]*paused.*ReplacementJoining.*ReplacementSettling.*Retiring`, w.eventsOf(old.Name))
+		require.Regexp(w, `(?s)ReplacementWaiting: [^\n]*paused.*ReplacementJoining.*ReplacementSettling.*Retiring`,
+			w.eventsOf(old.Name))
 	}},
 
 	opensAtOneUTC("UTC", `windows: ["Sat-Sun 01:00-02:00"]`),
 	opensAtOneUTC("New York", `windows: ["Fri 20:00-21:00"], timeZone: America/New_York`),
 
-	{Name: "a window that crosses midnight closes on the next day, and what has started finishes", Modes: withView, Play: func(w *World) {
-		closes := time.Now().Add(30 * time.Minute)
-		w.Start(web(`max: 3, cloudInit: join-1, replace: {when: [cloudInit], windows: ["Fri 22:00-00:30"]}`))
-		w.fill(service(9))
-		w.Run(time.Until(closes) - time.Minute)
-		w.Edit("join-1", "join-2")
-		w.Run(time.Hour)
-		require.Equal(w, 3+1, w.bought())
-		require.Equal(w, 2, w.count(ofUserData("join-1")))
-	}},
+	{Name: "a window that crosses midnight closes on the next day, and what has started finishes",
+		Modes: withView, Play: func(w *World) {
+			closes := time.Now().Add(30 * time.Minute)
+			w.Start(web(`max: 3, cloudInit: join-1, replace: {when: [cloudInit], windows: ["Fri 22:00-00:30"]}`))
+			w.fill(service(9))
+			w.Run(time.Until(closes) - time.Minute)
+			w.Edit("join-1", "join-2")
+			w.Run(time.Hour)
+			require.Equal(w, 3+1, w.bought())
+			require.Equal(w, 2, w.count(ofUserData("join-1")))
+		}},
 
 	{Name: "repairs and annotations ignore the windows", Modes: withView, Play: func(w *World) {
 		w.Start(web(`min: 3, max: 3, replace: {when: [image, unhealthy], windows: ["Mon-Thu 08:00-16:00"]}`))
@@ -94,7 +97,9 @@ var controls = []Scenario{
 		w.Start(web("max: 2, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.fill(service(6))
 		unlabelled := w.newestServer()
-		w.Cloud.UpdateServer(unlabelled.ID, func(s *simulator.Server) { s.Labels["hcloud/user-data-hash"] = "v9-newer" })
+		w.Cloud.UpdateServer(unlabelled.ID, func(s *simulator.Server) {
+			s.Labels["hcloud/user-data-hash"] = "v9-newer"
+		})
 		w.Run(2 * time.Minute)
 		w.Edit("join-1", "join-2")
 		w.Run(40 * time.Minute)

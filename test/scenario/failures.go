@@ -17,26 +17,27 @@ var failures = []Scenario{
 	growsDespiteImage("never join", kube.Silent, everyMode),
 	growsDespiteImage("never become Ready", kube.NotReady, withView),
 
-	{Name: "a failed image is tried again on one server, and a newer one at once", Modes: everyMode, Play: func(w *World) {
-		w.fallBackFromNextImage(kube.Silent)
-		w.Run(30 * time.Minute)
-		w.RestartProvider()
-		w.Scale("service", 21)
-		w.untilRunning("service", 18, 3*time.Minute)
-		require.Equal(w, 1, w.count(ofImage(nextImage)))
-		w.untilRunning("service", 21, 40*time.Minute)
+	{Name: "a failed image is tried again on one server, and a newer one at once",
+		Modes: everyMode, Play: func(w *World) {
+			w.fallBackFromNextImage(kube.Silent)
+			w.Run(30 * time.Minute)
+			w.RestartProvider()
+			w.Scale("service", 21)
+			w.untilRunning("service", 18, 3*time.Minute)
+			require.Equal(w, 1, w.count(ofImage(nextImage)))
+			w.untilRunning("service", 21, 40*time.Minute)
 
-		w.Run(35 * time.Minute) // The pause has doubled.
-		w.Scale("service", 24)
-		w.untilRunning("service", 24, 3*time.Minute)
+			w.Run(35 * time.Minute) // The pause has doubled.
+			w.Scale("service", 24)
+			w.untilRunning("service", 24, 3*time.Minute)
 
-		w.publish(laterImage)
-		w.Run(time.Minute)
-		w.Scale("service", 27)
-		w.untilRunning("service", 27, 3*time.Minute)
-		require.Equal(w, 1, w.count(ofImage(laterImage)))
-		require.NotContains(w, w.statusText(), "earlier image")
-	}},
+			w.publish(laterImage)
+			w.Run(time.Minute)
+			w.Scale("service", 27)
+			w.untilRunning("service", 27, 3*time.Minute)
+			require.Equal(w, 1, w.count(ofImage(laterImage)))
+			require.NotContains(w, w.statusText(), "earlier image")
+		}},
 
 	{Name: "a pool grows although a bad image has made most Nodes NotReady", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 8"))
@@ -93,20 +94,21 @@ var failures = []Scenario{
 		require.Equal(w, 1+1+1, w.bought())
 	}},
 
-	{Name: "a repair buys the earlier image, and nothing drifts to the failed one", Modes: withView, Play: func(w *World) {
-		w.fallBackFromNextImage(kube.Silent)
-		w.Edit("max: 10", "max: 10, replace: {when: [image, unhealthy]}")
-		bought := w.bought()
-		w.Run(time.Hour)
-		require.Equal(w, bought, w.bought())
+	{Name: "a repair buys the earlier image, and nothing drifts to the failed one",
+		Modes: withView, Play: func(w *World) {
+			w.fallBackFromNextImage(kube.Silent)
+			w.Edit("max: 10", "max: 10, replace: {when: [image, unhealthy]}")
+			bought := w.bought()
+			w.Run(time.Hour)
+			require.Equal(w, bought, w.bought())
 
-		w.Edit("max: 10", "min: 4, max: 4")
-		w.Run(time.Minute)
-		dead := w.newestServer()
-		w.powerOff(dead)
-		w.Until("it is replaced", 30*time.Minute, func() bool { return w.count(sameAs(dead)) == 0 })
-		w.untilServers(4, ofImage(firstImage), 10*time.Minute)
-	}},
+			w.Edit("max: 10", "min: 4, max: 4")
+			w.Run(time.Minute)
+			dead := w.newestServer()
+			w.powerOff(dead)
+			w.Until("it is replaced", 30*time.Minute, func() bool { return w.count(sameAs(dead)) == 0 })
+			w.untilServers(4, ofImage(firstImage), 10*time.Minute)
+		}},
 
 	{Name: "a pool grows past an address whose servers never join", Modes: everyMode, Play: func(w *World) {
 		w.blockThirdOf(6)
@@ -153,15 +155,16 @@ var failures = []Scenario{
 		w.requireAttention("stopped replacing")
 	}},
 
-	{Name: "a deletion whose action fails is sent again, and the roll-out goes on", Modes: withView, Play: func(w *World) {
-		w.Start(web("min: 3, max: 3, replace: {when: [image]}"))
-		w.fill(service(9))
-		w.Cloud.InjectAction(simulator.ActionFault{Command: "delete_server", Times: 1})
-		w.publish(nextImage)
-		w.untilServers(3, ofImage(nextImage), time.Hour)
-		require.Equal(w, 3+3, w.bought())
-		require.Equal(w, 3+1, w.Cloud.Requests(deleteRoute))
-	}},
+	{Name: "a deletion whose action fails is sent again, and the roll-out goes on",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("min: 3, max: 3, replace: {when: [image]}"))
+			w.fill(service(9))
+			w.Cloud.InjectAction(simulator.ActionFault{Command: "delete_server", Times: 1})
+			w.publish(nextImage)
+			w.untilServers(3, ofImage(nextImage), time.Hour)
+			require.Equal(w, 3+3, w.bought())
+			require.Equal(w, 3+1, w.Cloud.Requests(deleteRoute))
+		}},
 
 	{Name: "status names a deletion that keeps failing", Modes: withView, Play: func(w *World) {
 		stuck := w.failDeletionOfAnEmptyNode()
@@ -175,7 +178,8 @@ var failures = []Scenario{
 		stuck := w.failDeletionOfAnEmptyNode()
 		w.Cloud.ClearFaults()
 		w.UpdateNode(stuck.Name, func(node *corev1.Node) {
-			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == drainTaint })
+			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints,
+				func(t corev1.Taint) bool { return t.Key == drainTaint })
 			node.Spec.Unschedulable = false
 		})
 		w.Scale("service", 3)
@@ -184,32 +188,34 @@ var failures = []Scenario{
 		require.Len(w, w.nodeOf(stuck.ID).Pods, 3)
 	}},
 
-	{Name: "a failed deletion is not sent again for a server that has left its pool", Modes: withView, Play: func(w *World) {
-		stuck := w.failDeletionOfAnEmptyNode()
-		w.Cloud.ClearFaults()
-		w.Cloud.UpdateServer(stuck.ID, func(s *simulator.Server) { delete(s.Labels, kube.PoolLabel) })
-		w.Run(20 * time.Minute)
-		require.Equal(w, 1, w.Cloud.Requests(deleteRoute))
-	}},
+	{Name: "a failed deletion is not sent again for a server that has left its pool",
+		Modes: withView, Play: func(w *World) {
+			stuck := w.failDeletionOfAnEmptyNode()
+			w.Cloud.ClearFaults()
+			w.Cloud.UpdateServer(stuck.ID, func(s *simulator.Server) { delete(s.Labels, kube.PoolLabel) })
+			w.Run(20 * time.Minute)
+			require.Equal(w, 1, w.Cloud.Requests(deleteRoute))
+		}},
 }
 
 const deleteRoute = "DELETE /servers/{id}"
 
 func growsDespiteImage(fault string, health kube.Health, modes []Mode) Scenario {
-	return Scenario{Name: "a pool grows although the Nodes of its newest image " + fault, Modes: modes, Play: func(w *World) {
-		w.fallBackFromNextImage(health)
-		require.Equal(w, 2+2+2, w.bought())
-		w.Run(time.Minute)
-		bothImages := fmt.Sprintf(`%d.*%d|%[2]d.*%[1]d`, firstImage, nextImage)
-		if w.Mode.View {
-			require.Regexp(w, bothImages, w.eventsOf(w.newestServer().Name))
-		}
+	return Scenario{Name: "a pool grows although the Nodes of its newest image " + fault,
+		Modes: modes, Play: func(w *World) {
+			w.fallBackFromNextImage(health)
+			require.Equal(w, 2+2+2, w.bought())
+			w.Run(time.Minute)
+			bothImages := fmt.Sprintf(`%d.*%d|%[2]d.*%[1]d`, firstImage, nextImage)
+			if w.Mode.View {
+				require.Regexp(w, bothImages, w.eventsOf(w.newestServer().Name))
+			}
 
-		w.RestartProvider()
-		w.Scale("service", 15)
-		w.untilRunning("service", 15, 3*time.Minute)
-		require.Regexp(w, "earlier image.*"+bothImages, fmt.Sprint(w.Status().Attention))
-	}}
+			w.RestartProvider()
+			w.Scale("service", 15)
+			w.untilRunning("service", 15, 3*time.Minute)
+			require.Regexp(w, "earlier image.*"+bothImages, fmt.Sprint(w.Status().Attention))
+		}}
 }
 
 // reachesMinDespite has a pool of fixed size, from which the autoscaler by itself removes nothing.

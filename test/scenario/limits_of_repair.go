@@ -81,7 +81,10 @@ var limitsOfRepair = []Scenario{
 		stuck.Edit = func(pod *corev1.Pod) {
 			pod.Annotations[safeToEvict] = "false"
 			pod.Spec.Tolerations = []corev1.Toleration{
-				{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute},
+				{
+					Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists,
+					Effect: corev1.TaintEffectNoExecute,
+				},
 			}
 		}
 		w.fill(stuck)

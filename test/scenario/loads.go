@@ -16,9 +16,10 @@ const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 // job is a batch of CI jobs. As a runner's are, they are kept from eviction.
 func job(name string, pods int, cpu int64, length time.Duration) kube.Workload {
-	return kube.Workload{Name: name, Replicas: pods, CPU: cpu, Memory: cpu * 3 / 2, Length: length, Edit: func(pod *corev1.Pod) {
-		pod.Annotations[safeToEvict] = "false"
-	}}
+	return kube.Workload{Name: name, Replicas: pods, CPU: cpu,
+		Memory: cpu * 3 / 2, Length: length, Edit: func(pod *corev1.Pod) {
+			pod.Annotations[safeToEvict] = "false"
+		}}
 }
 
 // Pipelines arrive at random. Each has 1 to 8 jobs that take half a cx33 for 2 to 20 minutes.
@@ -30,11 +31,13 @@ type Pipelines struct {
 // Play submits pipelines for a time, and returns when all have finished and the last server has gone.
 func (p Pipelines) Play(w *World, span time.Duration) {
 	random, end, jobs := rand.New(rand.NewPCG(p.Seed, 0)), time.Now().Add(span), 0
-	for arrival := time.Now(); arrival.Before(end); arrival = arrival.Add(time.Duration(random.ExpFloat64() / p.PerHour * float64(time.Hour))) {
+	for arrival := time.Now(); arrival.Before(end); arrival = arrival.Add(
+		time.Duration(random.ExpFloat64() / p.PerHour * float64(time.Hour))) {
 		w.Run(time.Until(arrival))
 		for range 1 + random.IntN(8) {
 			jobs++
-			w.Deploy(job(fmt.Sprint("job", jobs), 1, 1800, 2*time.Minute+time.Duration(random.Int64N(int64(18*time.Minute)))))
+			w.Deploy(job(fmt.Sprint("job", jobs), 1, 1800,
+				2*time.Minute+time.Duration(random.Int64N(int64(18*time.Minute)))))
 		}
 	}
 	w.Until("all jobs are done", time.Hour, func() bool { return w.Stats().FinishedJobs == jobs })

@@ -17,26 +17,27 @@ var money = []Scenario{
 	pipelines(10, 0.95),
 	pipelines(30, 0.95),
 
-	{Name: "spends little on a stock-out by leaving the fallback", Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
-		const nodes, stockOut, week = 20, 6 * time.Hour, 7 * day
-		load := func(w *World) {
-			w.Cloud.SellOut("cx33", "fsn1")
-			w.Deploy(service(3 * nodes))
-			w.Run(stockOut)
-			w.Cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
-			w.Run(stockOut)
-			require.Equal(w, 3*nodes, w.Snapshot().Running("service"))
+	{Name: "spends little on a stock-out by leaving the fallback",
+		Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+			const nodes, stockOut, week = 20, 6 * time.Hour, 7 * day
+			load := func(w *World) {
+				w.Cloud.SellOut("cx33", "fsn1")
+				w.Deploy(service(3 * nodes))
+				w.Run(stockOut)
+				w.Cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
+				w.Run(stockOut)
+				require.Equal(w, 3*nodes, w.Snapshot().Running("service"))
 
-			// The pools have settled, so the rest of the week is only billed.
-			w.stop()
-			time.Sleep(week - 2*stockOut)
-		}
-		with := w.bill(load, web("max: 40, fallbacks: [{serverType: cpx32}], replace: {when: [fallback]}"))
-		plain := w.plain().bill(load, web("max: 40"), "spare: {serverType: cpx32, location: fsn1, max: 40}")
-		least := billOf(nodes, "cpx32", stockOut) + billOf(nodes, "cx33", week-stockOut)
-		w.requireRatio(with/least, 1.1, fmt.Sprintf("times the least bill, of %.2f", least))
-		w.requireRatio(with/plain, 0.3, "of the plain bill")
-	}},
+				// The pools have settled, so the rest of the week is only billed.
+				w.stop()
+				time.Sleep(week - 2*stockOut)
+			}
+			with := w.bill(load, web("max: 40, fallbacks: [{serverType: cpx32}], replace: {when: [fallback]}"))
+			plain := w.plain().bill(load, web("max: 40"), "spare: {serverType: cpx32, location: fsn1, max: 40}")
+			least := billOf(nodes, "cpx32", stockOut) + billOf(nodes, "cx33", week-stockOut)
+			w.requireRatio(with/least, 1.1, fmt.Sprintf("times the least bill, of %.2f", least))
+			w.requireRatio(with/plain, 0.3, "of the plain bill")
+		}},
 }
 
 // plain returns a world to compare with, which has only what any provider has: stock flags, no view and no expander.
@@ -65,26 +66,30 @@ func (w *World) comparePaidHour(load func(*World)) (with, plain float64) {
 
 func shortJobs(name string, span time.Duration) Scenario {
 	const jobs, length, period = 10, 5 * time.Minute, 20 * time.Minute
-	return Scenario{Name: "spends little on " + name + " of short jobs by keeping the paid hour", Modes: everyMode, Long: span > 3*time.Hour, Play: func(w *World) {
-		with, plain := w.comparePaidHour(func(w *World) {
-			for i := range int(span / period) {
-				w.Deploy(job(fmt.Sprint("batch", i), jobs, 3000, length))
-				w.Run(period)
-			}
-			require.Equal(w, jobs*int(span/period), w.Stats().FinishedJobs)
-		})
-		least := billOf(jobs, "cx33", span)
-		require.GreaterOrEqual(w, with, least*0.9999, "no bill can be below the least")
-		w.requireRatio(with/least, 1.25, fmt.Sprintf("times the least bill, of %.2f", least))
-		w.requireRatio(with/plain, 0.45, "of the plain bill")
-	}}
+	return Scenario{Name: "spends little on " + name + " of short jobs by keeping the paid hour",
+		Modes: everyMode, Long: span > 3*time.Hour, Play: func(w *World) {
+			with, plain := w.comparePaidHour(func(w *World) {
+				for i := range int(span / period) {
+					w.Deploy(job(fmt.Sprint("batch", i), jobs, 3000, length))
+					w.Run(period)
+				}
+				require.Equal(w, jobs*int(span/period), w.Stats().FinishedJobs)
+			})
+			least := billOf(jobs, "cx33", span)
+			require.GreaterOrEqual(w, with, least*0.9999, "no bill can be below the least")
+			w.requireRatio(with/least, 1.25, fmt.Sprintf("times the least bill, of %.2f", least))
+			w.requireRatio(with/plain, 0.45, "of the plain bill")
+		}}
 }
 
 func pipelines(perHour, limit float64) Scenario {
-	return Scenario{Name: fmt.Sprintf("spends less on %g pipelines an hour by keeping the paid hour", perHour), Modes: withView, Long: true, Play: func(w *World) {
-		with, plain := w.comparePaidHour(func(w *World) { Pipelines{PerHour: perHour, Seed: 1}.Play(w, 10*time.Hour) })
-		w.requireRatio(with/plain, limit, "of the plain bill")
-	}}
+	return Scenario{Name: fmt.Sprintf("spends less on %g pipelines an hour by keeping the paid hour", perHour),
+		Modes: withView, Long: true, Play: func(w *World) {
+			with, plain := w.comparePaidHour(func(w *World) {
+				Pipelines{PerHour: perHour, Seed: 1}.Play(w, 10*time.Hour)
+			})
+			w.requireRatio(with/plain, limit, "of the plain bill")
+		}}
 }
 
 func (w *World) requireRatio(got, limit float64, unit string) {

@@ -39,13 +39,17 @@ func (w *World) fill(workload kube.Workload) {
 
 func (w *World) untilRunning(workload string, pods int, limit time.Duration) {
 	w.Helper()
-	w.Until(fmt.Sprintf("%d pods of %s run", pods, workload), limit, func() bool { return w.Snapshot().Running(workload) == pods })
+	w.Until(fmt.Sprintf("%d pods of %s run", pods, workload), limit, func() bool {
+		return w.Snapshot().Running(workload) == pods
+	})
 }
 
 // untilServers waits until the project has so many servers, and they all match.
 func (w *World) untilServers(n int, match func(simulator.Server) bool, limit time.Duration) time.Duration {
 	w.Helper()
-	return w.Until(fmt.Sprintf("there are %d servers, all as wanted", n), limit, func() bool { return w.count(anyServer) == n && w.count(match) == n })
+	return w.Until(fmt.Sprintf("there are %d servers, all as wanted", n), limit, func() bool {
+		return w.count(anyServer) == n && w.count(match) == n
+	})
 }
 
 func (w *World) count(match func(simulator.Server) bool) (servers int) {
@@ -115,7 +119,9 @@ func (w *World) nodeOf(server int64) *kube.Node {
 func (w *World) untilReady(nodes int, limit time.Duration) {
 	w.Helper()
 	w.Until(fmt.Sprint(nodes, " Nodes are Ready"), limit, func() bool {
-		return len(slices.DeleteFunc(slices.Clone(w.workers()), func(n *kube.Node) bool { return !n.IsReady() })) >= nodes
+		return len(slices.DeleteFunc(slices.Clone(w.workers()), func(n *kube.Node) bool {
+			return !n.IsReady()
+		})) >= nodes
 	})
 }
 
@@ -162,7 +168,8 @@ func (w *World) eventsOf(node string) string {
 // describe is for the message of a failure.
 func (w *World) describe() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "at %s, with %d pods pending:\n", time.Now().UTC().Format("Jan 2 15:04:05"), len(w.Snapshot().Pending))
+	fmt.Fprintf(&text, "at %s, with %d pods pending:\n",
+		time.Now().UTC().Format("Jan 2 15:04:05"), len(w.Snapshot().Pending))
 	for _, s := range w.Cloud.Servers() {
 		fmt.Fprintf(&text, "%s: %s in %s, image %d, %s", s.Name, s.Type, s.Location, s.Image, s.Status)
 		for _, n := range w.workers() {

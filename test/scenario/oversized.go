@@ -58,19 +58,21 @@ var oversized = []Scenario{
 
 // weekOfShrinking begins with a cx53 that a peak has left, which a small wave never needs again.
 func weekOfShrinking(load Wave, replacements int, limit float64) Scenario {
-	return Scenario{Name: fmt.Sprint("spends no more by replacing oversized nodes in a week of ", load), Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
-		week := func(w *World) {
-			w.fill(large(1))
-			w.Scale("large", 0)
-			load.Deploy(w)
-			w.Run(7 * day)
-		}
-		w.Flags.ScanInterval = waveScan
-		without := w.bill(week, web(withSizes+"max: 100"))
-		w = w.Another()
-		with := w.bill(week, web(shrinking+"max: 100"))
-		isNoReplacement := func(s simulator.Server) bool { return s.Labels[config.ReplacesLabel] == "" }
-		require.Len(w, slices.DeleteFunc(slices.Concat(w.Cloud.Servers(), w.Cloud.Deleted()), isNoReplacement), replacements)
-		w.requireRatio(with/without, limit, "of the bill without")
-	}}
+	return Scenario{Name: fmt.Sprint("spends no more by replacing oversized nodes in a week of ", load),
+		Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+			week := func(w *World) {
+				w.fill(large(1))
+				w.Scale("large", 0)
+				load.Deploy(w)
+				w.Run(7 * day)
+			}
+			w.Flags.ScanInterval = waveScan
+			without := w.bill(week, web(withSizes+"max: 100"))
+			w = w.Another()
+			with := w.bill(week, web(shrinking+"max: 100"))
+			isNoReplacement := func(s simulator.Server) bool { return s.Labels[config.ReplacesLabel] == "" }
+			require.Len(w, slices.DeleteFunc(slices.Concat(w.Cloud.Servers(), w.Cloud.Deleted()), isNoReplacement),
+				replacements)
+			w.requireRatio(with/without, limit, "of the bill without")
+		}}
 }

@@ -195,7 +195,9 @@ var ownership = []Scenario{
 func (w *World) addServer(name string, labels map[string]string) simulator.Server {
 	all := map[string]string{config.PoolLabel: "web"}
 	maps.Copy(all, labels)
-	w.Cloud.AddServer(simulator.Server{Name: name, Type: "cx33", Image: firstImage, IPv4: true, IPv6: true, Labels: all})
+	w.Cloud.AddServer(simulator.Server{
+		Name: name, Type: "cx33", Image: firstImage, IPv4: true, IPv6: true, Labels: all,
+	})
 	return w.newestServer()
 }
 

@@ -170,7 +170,9 @@ func givesUpWhenStatusSaid(step string, spoil func(*World)) Scenario {
 		}
 		promised := present().Deadline
 		require.Contains(w, w.statusText(), promised.UTC().Format("15:04 UTC")+" at the latest")
-		w.Until("it is given up", time.Hour, func() bool { return present() == nil || present().Step == status.GivenUp })
+		w.Until("it is given up", time.Hour, func() bool {
+			return present() == nil || present().Step == status.GivenUp
+		})
 		require.WithinDuration(w, promised, time.Now(), 30*time.Second)
 	}}
 }

@@ -26,28 +26,30 @@ func leftWithSmallPods(w *World, keep bool) (serverHours float64) {
 }
 
 func burstOfJobs(nodes int, modes []Mode) Scenario {
-	return Scenario{Name: fmt.Sprintf("a burst of %d idle nodes is gone within its paid hour", nodes), Modes: modes, Long: nodes > 100, Play: func(w *World) {
-		w.Flags.ScaleDownDelayAfterAdd = 0
-		w.Start(web("max: 1000, scaleDown: {keepPaidHour: true}"))
-		w.Deploy(job("batch", nodes, 3000, 10*time.Minute))
-		w.Run(40 * time.Minute)
-		require.Equal(w, nodes, w.count(anyServer))
-		took := w.untilServers(0, anyServer, 2*time.Hour)
-		w.Logf("the last went at minute %.0f", 40+took.Minutes())
-		require.InDelta(w, nodes, w.serverHours(), 0.01)
-	}}
+	return Scenario{Name: fmt.Sprintf("a burst of %d idle nodes is gone within its paid hour", nodes),
+		Modes: modes, Long: nodes > 100, Play: func(w *World) {
+			w.Flags.ScaleDownDelayAfterAdd = 0
+			w.Start(web("max: 1000, scaleDown: {keepPaidHour: true}"))
+			w.Deploy(job("batch", nodes, 3000, 10*time.Minute))
+			w.Run(40 * time.Minute)
+			require.Equal(w, nodes, w.count(anyServer))
+			took := w.untilServers(0, anyServer, 2*time.Hour)
+			w.Logf("the last went at minute %.0f", 40+took.Minutes())
+			require.InDelta(w, nodes, w.serverHours(), 0.01)
+		}}
 }
 
 var paidHour = []Scenario{
-	{Name: "spends no more on nodes with a pod left by keeping the paid hour", Modes: everyMode, Long: true, Play: func(w *World) {
-		w.Flags.ScaleDownDelayAfterAdd = 0
-		without := leftWithSmallPods(w, false)
-		w = w.Another()
-		if !w.Mode.View {
-			w.Flags.MaxDrainParallelism = 10
-		}
-		w.requireRatio(leftWithSmallPods(w, true)/without, 1.05, "of the bill without")
-	}},
+	{Name: "spends no more on nodes with a pod left by keeping the paid hour",
+		Modes: everyMode, Long: true, Play: func(w *World) {
+			w.Flags.ScaleDownDelayAfterAdd = 0
+			without := leftWithSmallPods(w, false)
+			w = w.Another()
+			if !w.Mode.View {
+				w.Flags.MaxDrainParallelism = 10
+			}
+			w.requireRatio(leftWithSmallPods(w, true)/without, 1.05, "of the bill without")
+		}},
 
 	{Name: "a node with pods is not kept for its paid hour", Modes: withView, Play: func(w *World) {
 		w.Flags.ScaleDownDelayAfterAdd = 0

@@ -33,15 +33,20 @@ var planning = []Scenario{
 		w.keepEachNodeBusy()
 		require.False(w, w.plan().Changed)
 
-		rolled := slices.IndexFunc(w.Cloud.Servers(), func(s simulator.Server) bool { return s.Labels[config.PoolLabel] == "rolled" })
+		rolled := slices.IndexFunc(w.Cloud.Servers(), func(s simulator.Server) bool {
+			return s.Labels[config.PoolLabel] == "rolled"
+		})
 		w.Cloud.UpdateServer(w.Cloud.Servers()[rolled].ID, func(s *simulator.Server) { s.Protected = true })
 		w.Run(6 * time.Minute)
 		w.configure(
 			"rolled: {serverType: cx33, location: nbg1, min: 3, max: 3, replace: {when: [serverType]}}",
-			"capped: {serverType: cx33, location: fsn1, min: 2, max: 2, replace: {when: [serverType]}, maxMonthlyCost: 15}",
+			"capped: {serverType: cx33, location: fsn1, min: 2, max: "+
+				"2, replace: {when: [serverType]}, maxMonthlyCost: 15}",
 			"paused: {serverType: cx33, location: fsn1, min: 1, max: 1, replace: {when: [serverType], paused: true}}",
-			"returns: {serverType: cx23, location: fsn1, min: 1, max: 1, replace: {when: [fallback]}, fallbacks: [cpx22]}",
-			"guarded: {serverType: cx23, location: fsn1, min: 1, max: 1, firewalls: [edge, db], cloudInit: new, firewallSync: exact}",
+			"returns: {serverType: cx23, location: fsn1, min: 1, max: "+
+				"1, replace: {when: [fallback]}, fallbacks: [cpx22]}",
+			"guarded: {serverType: cx23, location: fsn1, min: 1, max: "+
+				"1, firewalls: [edge, db], cloudInit: new, firewallSync: exact}",
 		)
 		before, planned := w.Cloud.Servers(), w.plan()
 		require.True(w, planned.Changed)
@@ -103,7 +108,9 @@ func (w *World) requireReplacedAsPlanned(planned *preview.Changes, before []simu
 }
 
 func (w *World) requireFirewallsAsPlanned(planned *preview.Changes, before []simulator.Server) {
-	ids := map[string]int64{"cluster": simulator.FirewallCluster, "edge": simulator.FirewallEdge, "db": simulator.FirewallDB}
+	ids := map[string]int64{
+		"cluster": simulator.FirewallCluster, "edge": simulator.FirewallEdge, "db": simulator.FirewallDB,
+	}
 	want := map[string][]int64{}
 	for _, s := range before {
 		want[s.Name] = slices.Clone(s.Firewalls)

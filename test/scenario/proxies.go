@@ -17,7 +17,9 @@ var proxies = []Scenario{
 		for _, route := range []string{"GET /servers/{id}", "DELETE /servers/{id}"} {
 			w.Cloud.Inject(simulator.Fault{Route: route, Status: http.StatusNotFound})
 		}
-		w.EachStep(func() { require.Equal(w, 2, w.bought(), "a server that seemed gone would leave room below the max") })
+		w.EachStep(func() {
+			require.Equal(w, 2, w.bought(), "a server that seemed gone would leave room below the max")
+		})
 
 		w.Scale("service", 0)
 		w.Until("a deletion has failed", 15*time.Minute, func() bool {

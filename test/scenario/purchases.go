@@ -12,15 +12,16 @@ import (
 
 // A replacement buys what the old node's pods need, or nothing. Seven pods of the service fill a cx43 or a cpx42.
 var purchases = []Scenario{
-	{Name: "a full node of a larger type is replaced by as many as its pods need", Modes: withView, Play: func(w *World) {
-		w.Start("web: {serverType: cx43, location: fsn1, max: 5, replace: {when: [serverType]}}")
-		w.fill(service(7))
-		w.Edit("cx43", "cx33")
-		w.untilServers(3, ofType("cx33"), 20*time.Minute)
-		require.Equal(w, 1+3, w.bought())
-		require.Equal(w, 7, w.Stats().Evictions)
-		w.requireCapacityKept(1)
-	}},
+	{Name: "a full node of a larger type is replaced by as many as its pods need",
+		Modes: withView, Play: func(w *World) {
+			w.Start("web: {serverType: cx43, location: fsn1, max: 5, replace: {when: [serverType]}}")
+			w.fill(service(7))
+			w.Edit("cx43", "cx33")
+			w.untilServers(3, ofType("cx33"), 20*time.Minute)
+			require.Equal(w, 1+3, w.bought())
+			require.Equal(w, 7, w.Stats().Evictions)
+			w.requireCapacityKept(1)
+		}},
 
 	{Name: "a node with an emptyDir buys nothing under stock flags", Modes: withView, Play: func(w *World) {
 		scratch := service(3)
@@ -43,14 +44,15 @@ var purchases = []Scenario{
 		w.requireCapacityKept(1)
 	}},
 
-	{Name: "a fallback stays while the servers that its pods need cost more together", Modes: withView, Play: func(w *World) {
-		w.fillFallback("max: 5, fallbacks: [{serverType: cx43}], replace: {when: [fallback]}", service(7))
-		w.Run(90 * time.Minute)
-		require.Equal(w, 1, w.bought())
+	{Name: "a fallback stays while the servers that its pods need cost more together",
+		Modes: withView, Play: func(w *World) {
+			w.fillFallback("max: 5, fallbacks: [{serverType: cx43}], replace: {when: [fallback]}", service(7))
+			w.Run(90 * time.Minute)
+			require.Equal(w, 1, w.bought())
 
-		w.Scale("service", 3)
-		w.untilServers(1, ofType("cx33"), 30*time.Minute)
-	}},
+			w.Scale("service", 3)
+			w.untilServers(1, ofType("cx33"), 30*time.Minute)
+		}},
 
 	{Name: "a fallback stays while the servers that its pods need pass the max", Modes: withView, Play: func(w *World) {
 		w.fillFallback("max: 2, fallbacks: [{serverType: cpx42}], replace: {when: [fallback]}", service(7))
@@ -73,17 +75,22 @@ var purchases = []Scenario{
 	}}),
 
 	undrainable("a budget that allows nothing", "budget default/guard", kube.Workload{MaxUnavailable: new(0)}),
-	undrainable("a pod that is not safe to evict", "pod default/guard-1", kube.Workload{Edit: func(pod *corev1.Pod) { pod.Annotations[safeToEvict] = "false" }}),
-	undrainable("a pod without a controller", "pod default/guard-1", kube.Workload{Edit: func(pod *corev1.Pod) { pod.OwnerReferences = nil }}),
+	undrainable("a pod that is not safe to evict", "pod default/guard-1", kube.Workload{
+		Edit: func(pod *corev1.Pod) { pod.Annotations[safeToEvict] = "false" },
+	}),
+	undrainable("a pod without a controller", "pod default/guard-1", kube.Workload{
+		Edit: func(pod *corev1.Pod) { pod.OwnerReferences = nil },
+	}),
 
-	{Name: "a sold-out server is replaced from the next choice that costs no more", Modes: withView, Play: func(w *World) {
-		w.Start(web("max: 2, fallbacks: [{serverType: cpx32}, {location: nbg1}], replace: {when: [image]}"))
-		w.fill(service(6))
-		w.Cloud.SellOut("cx33", "fsn1")
-		w.publish(nextImage)
-		w.untilServers(2, inNuremberg, time.Hour)
-		require.Equal(w, 2+2, w.bought())
-	}},
+	{Name: "a sold-out server is replaced from the next choice that costs no more",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("max: 2, fallbacks: [{serverType: cpx32}, {location: nbg1}], replace: {when: [image]}"))
+			w.fill(service(6))
+			w.Cloud.SellOut("cx33", "fsn1")
+			w.publish(nextImage)
+			w.untilServers(2, inNuremberg, time.Hour)
+			require.Equal(w, 2+2, w.bought())
+		}},
 
 	{Name: "only a repair buys a more expensive choice", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 2, max: 2, fallbacks: [{serverType: cpx32}], replace: {when: [image, unhealthy]}"))
@@ -101,7 +108,8 @@ var purchases = []Scenario{
 	}},
 
 	{Name: "a pool above its ceiling leaves a fallback", Modes: withView, Play: func(w *World) {
-		w.fillFallback("max: 5, maxMonthlyCost: 200, fallbacks: [{serverType: cpx32}], replace: {when: [fallback]}", service(9))
+		w.fillFallback("max: 5, maxMonthlyCost: 200, fallbacks: [{serverType: cpx32}], replace: {when: [fallback]}",
+			service(9))
 		w.Edit("maxMonthlyCost: 200", "maxMonthlyCost: 20")
 		w.untilServers(3, ofType("cx33"), 2*time.Hour)
 		w.requireCapacityKept(3)
@@ -131,21 +139,24 @@ func (w *World) fillFallback(keys string, workload kube.Workload) {
 
 // tiedBy has two nodes on a fallback in nbg1, and ties one of them there.
 func tiedBy(tie string, tied kube.Workload) Scenario {
-	return Scenario{Name: "a node that " + tie + " ties to its location is replaced only there", Modes: withView, Play: func(w *World) {
-		w.fillFallback("max: 4, fallbacks: [{serverType: cpx32, location: nbg1}], replace: {when: [fallback, image]}", service(3))
-		w.Cloud.SellOut("cx33", "fsn1")
-		tied.Name, tied.Replicas, tied.CPU, tied.Memory = "tied", 1, 3500, 1000
-		w.fill(tied)
-		w.Cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
-		w.Run(90 * time.Minute)
-		require.Equal(w, 2+1, w.bought())
-		require.Equal(w, 1, w.count(inNuremberg))
+	return Scenario{Name: "a node that " + tie + " ties to its location is replaced only there",
+		Modes: withView, Play: func(w *World) {
+			w.fillFallback("max: 4, fallbacks: [{serverType: "+
+				"cpx32, location: nbg1}], replace: {when: [fallback, image]}",
+				service(3))
+			w.Cloud.SellOut("cx33", "fsn1")
+			tied.Name, tied.Replicas, tied.CPU, tied.Memory = "tied", 1, 3500, 1000
+			w.fill(tied)
+			w.Cloud.SetStock("cx33", "fsn1", simulator.Unlimited)
+			w.Run(90 * time.Minute)
+			require.Equal(w, 2+1, w.bought())
+			require.Equal(w, 1, w.count(inNuremberg))
 
-		w.publish(nextImage)
-		w.untilServers(2, ofImage(nextImage), 40*time.Minute)
-		require.Equal(w, 1, w.count(inNuremberg))
-		w.requireCapacityKept(2)
-	}}
+			w.publish(nextImage)
+			w.untilServers(2, ofImage(nextImage), 40*time.Minute)
+			require.Equal(w, 1, w.count(inNuremberg))
+			w.requireCapacityKept(2)
+		}}
 }
 
 // undrainable puts a small pod on one of two nodes, which keeps the autoscaler from draining it.

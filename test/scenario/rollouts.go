@@ -98,35 +98,37 @@ var rollouts = []Scenario{
 		w.requireCapacityKept(3)
 	}},
 
-	{Name: "a new Node that other pods fill becomes a member, and another is bought at once", Modes: withView, Play: func(w *World) {
-		w.Start(web("max: 6"))
-		w.fill(service(6))
-		old := w.workers()[0]
-		w.annotate(old, replaceRequest, "true")
-		w.untilReady(3, 5*time.Minute)
+	{Name: "a new Node that other pods fill becomes a member, and another is bought at once",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("max: 6"))
+			w.fill(service(6))
+			old := w.workers()[0]
+			w.annotate(old, replaceRequest, "true")
+			w.untilReady(3, 5*time.Minute)
 
-		w.Scale("service", 9)
-		require.Equal(w, old.Name, w.untilReplacing(time.Minute).Name)
-		w.untilServers(3, anyServer, 10*time.Minute)
-		require.Equal(w, old.Server, w.Cloud.Deleted()[0].ID)
-		require.Equal(w, 3, w.Stats().Evictions)
-		w.requireCapacityKept(2)
-	}},
+			w.Scale("service", 9)
+			require.Equal(w, old.Name, w.untilReplacing(time.Minute).Name)
+			w.untilServers(3, anyServer, 10*time.Minute)
+			require.Equal(w, old.Server, w.Cloud.Deleted()[0].ID)
+			require.Equal(w, 3, w.Stats().Evictions)
+			w.requireCapacityKept(2)
+		}},
 
-	{Name: "a bad image stops a roll-out also if other pods have filled its Node", Modes: withView, Play: func(w *World) {
-		w.Start(web("max: 6, replace: {when: [image]}"))
-		w.fill(service(6))
-		w.publish(nextImage)
-		w.untilReady(3, 5*time.Minute)
-		w.Scale("service", 9)
-		w.Run(3 * time.Minute)
+	{Name: "a bad image stops a roll-out also if other pods have filled its Node",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("max: 6, replace: {when: [image]}"))
+			w.fill(service(6))
+			w.publish(nextImage)
+			w.untilReady(3, 5*time.Minute)
+			w.Scale("service", 9)
+			w.Run(3 * time.Minute)
 
-		w.breakServers(ofImage(nextImage), kube.NotReady)
-		w.Scale("service", 6)
-		w.Run(time.Hour)
-		require.Equal(w, 2+1, w.bought())
-		w.requireAttention("stopped replacing")
-	}},
+			w.breakServers(ofImage(nextImage), kube.NotReady)
+			w.Scale("service", 6)
+			w.Run(time.Hour)
+			require.Equal(w, 2+1, w.bought())
+			w.requireAttention("stopped replacing")
+		}},
 
 	{Name: "a roll-out keeps its pace on a rising daily wave", Modes: withView, Long: true, Play: func(w *World) {
 		const nodes = 17
@@ -149,22 +151,23 @@ var rollouts = []Scenario{
 	fullPoolsWait("max", "max: 2"),
 	fullPoolsWait("ceiling", "max: 9, maxMonthlyCost: 20"),
 
-	{Name: "a replacement that was given up counts against maxSurge until it is gone", Modes: withView, Play: func(w *World) {
-		w.Start(web("max: 10, replace: {when: [image]}"))
-		w.fill(service(30))
-		w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 10+1) })
-		w.publish(nextImage)
-		old := w.untilReplacing(5 * time.Minute)
-		w.untilReady(11, 5*time.Minute)
-		w.Deploy(job("pinned", 1, 1000, 90*time.Minute))
-		w.annotate(old, scaleDownDisabled, "true")
-		w.Run(time.Hour)
-		w.RestartProvider()
-		w.Run(30 * time.Minute)
-		require.Equal(w, 10+1, w.bought())
+	{Name: "a replacement that was given up counts against maxSurge until it is gone",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("max: 10, replace: {when: [image]}"))
+			w.fill(service(30))
+			w.EachStep(func() { require.LessOrEqual(w, w.count(anyServer), 10+1) })
+			w.publish(nextImage)
+			old := w.untilReplacing(5 * time.Minute)
+			w.untilReady(11, 5*time.Minute)
+			w.Deploy(job("pinned", 1, 1000, 90*time.Minute))
+			w.annotate(old, scaleDownDisabled, "true")
+			w.Run(time.Hour)
+			w.RestartProvider()
+			w.Run(30 * time.Minute)
+			require.Equal(w, 10+1, w.bought())
 
-		w.Until("the others are replaced", 2*time.Hour, func() bool { return w.count(ofImage(firstImage)) == 1 })
-	}},
+			w.Until("the others are replaced", 2*time.Hour, func() bool { return w.count(ofImage(firstImage)) == 1 })
+		}},
 
 	backoffsSurviveRestarts(90*time.Minute, 3, withView),
 	backoffsSurviveRestarts(12*time.Hour, 6, []Mode{Sidecar}),
@@ -209,62 +212,68 @@ func (w *World) startTwoPools(replace string) {
 
 // badImage has the Nodes of the next image work for a time, and then fail.
 func badImage(fault string, health kube.Health, worksFor time.Duration) Scenario {
-	return Scenario{Name: "an image whose Nodes " + fault + " costs all pools one server", Modes: withView, Play: func(w *World) {
-		w.startTwoPools("{when: [image], maxSurge: 3}")
-		w.breakServers(func(s simulator.Server) bool { return s.Image == nextImage && time.Since(s.Created) >= worksFor }, health)
-		w.publish(nextImage)
-		w.Run(time.Hour)
-		w.RestartProvider()
-		w.Run(time.Hour)
-		require.Equal(w, 6+1, w.bought())
-		w.untilServers(6, ofImage(firstImage), 0)
-		require.Zero(w, w.Stats().Evictions)
-		w.requireAttention("stopped replacing")
+	return Scenario{Name: "an image whose Nodes " + fault + " costs all pools one server",
+		Modes: withView, Play: func(w *World) {
+			w.startTwoPools("{when: [image], maxSurge: 3}")
+			w.breakServers(func(s simulator.Server) bool {
+				return s.Image == nextImage && time.Since(s.Created) >= worksFor
+			}, health)
+			w.publish(nextImage)
+			w.Run(time.Hour)
+			w.RestartProvider()
+			w.Run(time.Hour)
+			require.Equal(w, 6+1, w.bought())
+			w.untilServers(6, ofImage(firstImage), 0)
+			require.Zero(w, w.Stats().Evictions)
+			w.requireAttention("stopped replacing")
 
-		w.publish(laterImage)
-		w.untilServers(6, ofImage(laterImage), time.Hour)
-		w.requireCapacityKept(6)
-	}}
+			w.publish(laterImage)
+			w.untilServers(6, ofImage(laterImage), time.Hour)
+			w.requireCapacityKept(6)
+		}}
 }
 
 func firstGoesAlone(reason string, change func(*World)) Scenario {
-	return Scenario{Name: "the first server of a new " + reason + " goes alone across pools, for ten minutes", Modes: withView, Play: func(w *World) {
-		w.startTwoPools("{when: [" + reason + "], maxSurge: 3}")
-		change(w)
-		w.untilReady(7, 5*time.Minute)
-		w.Run(10*time.Minute - step)
-		require.Equal(w, 6+1, w.bought())
-		require.Zero(w, w.Stats().Evictions)
+	return Scenario{Name: "the first server of a new " + reason + " goes alone across pools, for ten minutes",
+		Modes: withView, Play: func(w *World) {
+			w.startTwoPools("{when: [" + reason + "], maxSurge: 3}")
+			change(w)
+			w.untilReady(7, 5*time.Minute)
+			w.Run(10*time.Minute - step)
+			require.Equal(w, 6+1, w.bought())
+			require.Zero(w, w.Stats().Evictions)
 
-		w.Until("the others follow together", 2*time.Minute, func() bool { return w.bought() == 6+6 })
-		w.Until("the old servers are gone", 30*time.Minute, func() bool { return len(w.Cloud.Deleted()) == 6 })
-		require.Equal(w, 6+6, w.bought())
-		w.requireCapacityKept(6)
-	}}
+			w.Until("the others follow together", 2*time.Minute, func() bool { return w.bought() == 6+6 })
+			w.Until("the old servers are gone", 30*time.Minute, func() bool { return len(w.Cloud.Deleted()) == 6 })
+			require.Equal(w, 6+6, w.bought())
+			w.requireCapacityKept(6)
+		}}
 }
 
 // fullPoolsWait has ten pools of two. Pending pods would take each new Node, and both servers would stay.
 func fullPoolsWait(limit, keys string) Scenario {
-	return Scenario{Name: "a pool at its " + limit + " replaces nothing while pods are pending", Modes: withView, Long: true, Play: func(w *World) {
-		var pools []string
-		for i := range 10 {
-			pools = append(pools, pool(fmt.Sprint("pool", i), keys+", replace: {when: [image]}"))
-		}
-		w.Start(pools...)
-		w.Deploy(service(90))
-		w.untilRunning("service", 60, 10*time.Minute)
-		w.publish(nextImage)
-		w.Run(30 * time.Minute)
-		require.Equal(w, 20, w.bought())
-		require.Contains(w, w.statusText(), "pending")
+	return Scenario{Name: "a pool at its " + limit + " replaces nothing while pods are pending",
+		Modes: withView, Long: true, Play: func(w *World) {
+			var pools []string
+			for i := range 10 {
+				pools = append(pools, pool(fmt.Sprint("pool", i), keys+", replace: {when: [image]}"))
+			}
+			w.Start(pools...)
+			w.Deploy(service(90))
+			w.untilRunning("service", 60, 10*time.Minute)
+			w.publish(nextImage)
+			w.Run(30 * time.Minute)
+			require.Equal(w, 20, w.bought())
+			require.Contains(w, w.statusText(), "pending")
 
-		w.Scale("service", 60)
-		w.untilServers(20, ofImage(nextImage), 90*time.Minute)
-	}}
+			w.Scale("service", 60)
+			w.untilServers(20, ofImage(nextImage), 90*time.Minute)
+		}}
 }
 
 func backoffsSurviveRestarts(span time.Duration, tries int, modes []Mode) Scenario {
-	name := fmt.Sprintf("a replacement that does not boot is tried %d times in %g hours of restarts", tries, span.Hours())
+	name := fmt.Sprintf("a replacement that does not boot is tried %d times in %g hours of restarts",
+		tries, span.Hours())
 	return Scenario{Name: name, Modes: modes, Long: span > 3*time.Hour, Play: func(w *World) {
 		w.Start(web("max: 2, cloudInit: join-1, replace: {when: [cloudInit]}"))
 		w.fill(service(6))

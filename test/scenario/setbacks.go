@@ -24,25 +24,28 @@ var setbacks = []Scenario{
 		}})
 		w.publish(nextImage)
 		for i := range 45 {
-			w.Deploy(kube.Workload{Name: fmt.Sprint("cron", i), Replicas: 1, CPU: 10, Memory: 10, Length: 2 * time.Minute})
+			w.Deploy(kube.Workload{
+				Name: fmt.Sprint("cron", i), Replicas: 1, CPU: 10, Memory: 10, Length: 2 * time.Minute,
+			})
 			w.Run(2 * time.Minute)
 		}
 		require.Equal(w, 1+1, w.bought())
 		w.requireAttention("default/picky")
 	}},
 
-	{Name: "the first of several servers proves a new image, and only the rest follow", Modes: withView, Play: func(w *World) {
-		w.Start("web: {serverType: cx43, location: fsn1, max: 3, replace: {when: [serverType]}}")
-		w.fill(service(7))
-		w.publish(nextImage)
-		w.Edit("cx43", "cx33")
-		w.Run(10 * time.Minute)
-		require.Equal(w, 1+1, w.bought())
+	{Name: "the first of several servers proves a new image, and only the rest follow",
+		Modes: withView, Play: func(w *World) {
+			w.Start("web: {serverType: cx43, location: fsn1, max: 3, replace: {when: [serverType]}}")
+			w.fill(service(7))
+			w.publish(nextImage)
+			w.Edit("cx43", "cx33")
+			w.Run(10 * time.Minute)
+			require.Equal(w, 1+1, w.bought())
 
-		w.untilServers(3, ofType("cx33"), 20*time.Minute)
-		require.Equal(w, 1+3, w.bought())
-		w.requireCapacityKept(1)
-	}},
+			w.untilServers(3, ofType("cx33"), 20*time.Minute)
+			require.Equal(w, 1+3, w.bought())
+			w.requireCapacityKept(1)
+		}},
 
 	{Name: "a replacement that was given up becomes a member once pods need it", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 6, replace: {when: [image]}"))
@@ -123,36 +126,42 @@ var setbacks = []Scenario{
 		require.LessOrEqual(w, w.bought(), 2+2*2)
 	}},
 
-	{Name: "a server that has become a member is not taken for a replacement again", Modes: withView, Play: func(w *World) {
-		w.Start(web("min: 2, max: 2"))
-		w.fill(service(6))
-		old, other := w.workers()[0], w.workers()[1]
-		w.annotate(old, replaceRequest, "true")
-		w.untilReplacing(time.Minute)
-		w.annotate(old, replaceRequest, "false")
-		w.Cloud.RemoveServer(other.Server)
-		w.Scale("service", 3)
-		w.Run(time.Hour)
-		w.ResetStats()
+	{Name: "a server that has become a member is not taken for a replacement again",
+		Modes: withView, Play: func(w *World) {
+			w.Start(web("min: 2, max: 2"))
+			w.fill(service(6))
+			old, other := w.workers()[0], w.workers()[1]
+			w.annotate(old, replaceRequest, "true")
+			w.untilReplacing(time.Minute)
+			w.annotate(old, replaceRequest, "false")
+			w.Cloud.RemoveServer(other.Server)
+			w.Scale("service", 3)
+			w.Run(time.Hour)
+			w.ResetStats()
 
-		w.Edit("max: 2", "max: 2, replace: {when: [unhealthy]}")
-		w.Run(20 * time.Minute)
-		w.requireCapacityKept(2)
-	}},
+			w.Edit("max: 2", "max: 2, replace: {when: [unhealthy]}")
+			w.Run(20 * time.Minute)
+			w.requireCapacityKept(2)
+		}},
 
-	{Name: "drains go on after a server is moved to another pool during its own", Modes: everyMode, Play: func(w *World) {
-		w.Start(web("max: 4"), pool("api", "max: 0"))
-		w.fillWithSlowPods(4, 3*time.Minute)
-		w.Scale("service", 0)
-		w.Cloud.UpdateServer(w.untilDraining(15*time.Minute).Server, func(s *simulator.Server) { s.Labels[kube.PoolLabel] = "api" })
-		w.Run(4 * time.Minute)
-		w.requireDrainsGoOn()
-	}},
+	{Name: "drains go on after a server is moved to another pool during its own",
+		Modes: everyMode, Play: func(w *World) {
+			w.Start(web("max: 4"), pool("api", "max: 0"))
+			w.fillWithSlowPods(4, 3*time.Minute)
+			w.Scale("service", 0)
+			w.Cloud.UpdateServer(w.untilDraining(15*time.Minute).Server, func(s *simulator.Server) {
+				s.Labels[kube.PoolLabel] = "api"
+			})
+			w.Run(4 * time.Minute)
+			w.requireDrainsGoOn()
+		}},
 
 	{Name: "a bad image that a repair has bought costs one server", Modes: withView, Play: func(w *World) {
 		w.Start(web("min: 3, max: 3, replace: {when: [unhealthy]}"))
 		w.fill(service(9))
-		w.breakServers(func(s simulator.Server) bool { return s.Image == nextImage && time.Since(s.Created) >= 5*time.Minute }, kube.NotReady)
+		w.breakServers(func(s simulator.Server) bool {
+			return s.Image == nextImage && time.Since(s.Created) >= 5*time.Minute
+		}, kube.NotReady)
 		w.publish(nextImage)
 		w.powerOff(w.newestServer())
 		w.Run(time.Hour)

@@ -40,7 +40,8 @@ func flappingStock(load Pipelines) Scenario {
 	}}
 }
 
-// crowdedStockOut leaves 20 pools with a node each on the last of 13 choices, and returns the requests of an hour that follows.
+// crowdedStockOut leaves 20 pools with a node each on the last of 13 choices, and returns the requests of
+// an hour that follows.
 func crowdedStockOut(w *World, keys string) float64 {
 	const pools, hours = 20, 3
 	var fallbacks, entries []string
@@ -51,11 +52,14 @@ func crowdedStockOut(w *World, keys string) float64 {
 		}
 	}
 	for i := range pools {
-		entries = append(entries, fmt.Sprintf("pool%d: {%sserverType: cx33, location: fsn1, max: 2, fallbacks: [%s, {serverType: cpx42}]}",
-			i, keys, strings.Join(fallbacks[1:], ", ")))
+		entries = append(entries,
+			fmt.Sprintf("pool%d: {%sserverType: cx33, location: fsn1, max: 2, fallbacks: [%s, {serverType: cpx42}]}",
+				i, keys, strings.Join(fallbacks[1:], ", ")))
 		workload := service(1)
 		workload.Name = fmt.Sprint("pool", i)
-		workload.Edit = func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{"hcloud/node-group": workload.Name} }
+		workload.Edit = func(pod *corev1.Pod) {
+			pod.Spec.NodeSelector = map[string]string{"hcloud/node-group": workload.Name}
+		}
 		w.Deploy(workload)
 	}
 	w.Start(entries...)
@@ -67,15 +71,16 @@ func crowdedStockOut(w *World, keys string) float64 {
 }
 
 func sharedTries(how string, set func(*simulator.Cloud)) Scenario {
-	return Scenario{Name: "spends few requests on tries for stock that fail " + how, Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
-		without := crowdedStockOut(w, "")
-		w = w.Another()
-		set(w.Cloud)
-		tries := crowdedStockOut(w, leaveFallback) - without
-		w.Logf("%.0f requests an hour for tries, beside %.0f", tries, without)
-		require.Positive(w, tries)
-		require.LessOrEqual(w, tries, 300.0)
-	}}
+	return Scenario{Name: "spends few requests on tries for stock that fail " + how,
+		Modes: []Mode{CompiledIn}, Long: true, Play: func(w *World) {
+			without := crowdedStockOut(w, "")
+			w = w.Another()
+			set(w.Cloud)
+			tries := crowdedStockOut(w, leaveFallback) - without
+			w.Logf("%.0f requests an hour for tries, beside %.0f", tries, without)
+			require.Positive(w, tries)
+			require.LessOrEqual(w, tries, 300.0)
+		}}
 }
 
 var tries = []Scenario{
@@ -93,7 +98,8 @@ var tries = []Scenario{
 		before := w.Cloud.Requests("POST /servers")
 		w.Run(day)
 		creates := w.Cloud.Requests("POST /servers") - before
-		w.Logf("%d creates in a day, and a bill of %.2f, of which the node is %.2f", creates, w.Cloud.Bill(), billOf(1, "cpx32", day+time.Hour))
+		w.Logf("%d creates in a day, and a bill of %.2f, of which the node is %.2f",
+			creates, w.Cloud.Bill(), billOf(1, "cpx32", day+time.Hour))
 		require.LessOrEqual(w, creates, 10)
 
 		w.Cloud.SetStock("cx33", "fsn1", simulator.Unlimited)

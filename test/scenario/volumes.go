@@ -108,26 +108,29 @@ var volumes = []Scenario{
 		w.untilServers(3, isRunning, 10*time.Minute)
 	}},
 
-	{Name: "a node that was offered is taken back when the view goes stale", Modes: []Mode{Sidecar}, Play: func(w *World) {
-		w.Flags.ScaleDownDelayAfterAdd = time.Hour // The autoscaler does not take the offer up at once.
-		w.Start(web("max: 2"))
-		w.Deploy(service(6))
-		w.untilRunning("service", 6, 5*time.Minute)
-		old := w.workers()[0]
-		w.annotate(old, replaceRequest, "true")
-		isOffered := func() bool { return w.Autoscaler.Provider().NodeGroupForNode(old.Node).ID() == "web@retiring" }
-		w.Until("the node is offered", 15*time.Minute, isOffered)
+	{Name: "a node that was offered is taken back when the view goes stale",
+		Modes: []Mode{Sidecar}, Play: func(w *World) {
+			w.Flags.ScaleDownDelayAfterAdd = time.Hour // The autoscaler does not take the offer up at once.
+			w.Start(web("max: 2"))
+			w.Deploy(service(6))
+			w.untilRunning("service", 6, 5*time.Minute)
+			old := w.workers()[0]
+			w.annotate(old, replaceRequest, "true")
+			isOffered := func() bool {
+				return w.Autoscaler.Provider().NodeGroupForNode(old.Node).ID() == "web@retiring"
+			}
+			w.Until("the node is offered", 15*time.Minute, isOffered)
 
-		w.ViewClient.Cut()
-		w.Until("it is taken back", 2*time.Minute, func() bool { return !isOffered() })
-		w.Run(90 * time.Minute)
-		require.Zero(w, w.Stats().Evictions)
+			w.ViewClient.Cut()
+			w.Until("it is taken back", 2*time.Minute, func() bool { return !isOffered() })
+			w.Run(90 * time.Minute)
+			require.Zero(w, w.Stats().Evictions)
 
-		w.ViewClient.Restore()
-		w.Until("it is gone", 15*time.Minute, func() bool { return len(w.Cloud.Deleted()) == 1 })
-		require.Equal(w, old.Server, w.Cloud.Deleted()[0].ID)
-		require.Equal(w, 2+1, w.bought())
-	}},
+			w.ViewClient.Restore()
+			w.Until("it is gone", 15*time.Minute, func() bool { return len(w.Cloud.Deleted()) == 1 })
+			require.Equal(w, old.Server, w.Cloud.Deleted()[0].ID)
+			require.Equal(w, 2+1, w.bought())
+		}},
 
 	{Name: "a view that never syncs lets no node go", Modes: []Mode{Sidecar}, Play: func(w *World) {
 		w.ClusterName = "production" // Without a name, no server would be a member.

@@ -87,7 +87,8 @@ func (w *World) Start(pools ...string) {
 }
 
 func (w *World) configure(pools ...string) {
-	w.writeConfig("imagesForArch: {amd64: os=talos, arm64: os=talos}\nnodeConfigs:\n  " + strings.Join(pools, "\n  ") + "\n")
+	w.writeConfig("imagesForArch: {amd64: os=talos, arm64: os=talos}\nnodeConfigs:\n  " +
+		strings.Join(pools, "\n  ") + "\n")
 }
 
 // Edit replaces text in the cluster config, which the provider then reloads.
@@ -110,15 +111,19 @@ func (w *World) Restart() {
 	w.Autoscaler = w.start(Setup{
 		T: w.T, Context: klog.NewContext(w.Context(), logger), Log: &w.log,
 		Mode: w.Mode, Flags: w.Flags, Cluster: w.Cluster, ViewClient: w.ViewClient,
-		Env: env, Options: hetzner.Options{Transport: w.Cloud, ExpanderCheapest: w.ExpanderCheapest, Getenv: func(name string) string { return env[name] }},
+		Env: env, Options: hetzner.Options{
+			Transport: w.Cloud, ExpanderCheapest: w.ExpanderCheapest,
+			Getenv: func(name string) string { return env[name] },
+		},
 	})
 }
 
 func (w *World) env() map[string]string {
 	return map[string]string{
-		"HCLOUD_TOKEN": "token", "HCLOUD_ENDPOINT": "http://simulator.invalid/v1", "HCLOUD_CLUSTER_CONFIG_FILE": w.configFile,
-		"HCLOUD_CLUSTER_NAME":   w.ClusterName,
-		"HCLOUD_STATUS_ADDRESS": "off", // A socket would stop virtual time.
+		"HCLOUD_TOKEN": "token", "HCLOUD_ENDPOINT": "http://simulator.invalid/v1",
+		"HCLOUD_CLUSTER_CONFIG_FILE": w.configFile,
+		"HCLOUD_CLUSTER_NAME":        w.ClusterName,
+		"HCLOUD_STATUS_ADDRESS":      "off", // A socket would stop virtual time.
 	}
 }
 
@@ -184,7 +189,8 @@ func (w *World) Status() *status.Status {
 
 func (w *World) statusJSON() string {
 	answer := httptest.NewRecorder()
-	w.Autoscaler.Provider().StatusHandler().ServeHTTP(answer, httptest.NewRequestWithContext(w.Context(), http.MethodGet, "/status", nil))
+	w.Autoscaler.Provider().StatusHandler().ServeHTTP(answer,
+		httptest.NewRequestWithContext(w.Context(), http.MethodGet, "/status", nil))
 	return answer.Body.String()
 }
 

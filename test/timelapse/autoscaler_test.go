@@ -83,17 +83,19 @@ func optionsFor(changed scenario.Flags) config.AutoscalingOptions {
 	return options
 }
 
-// captureLog joins the autoscaler's log to the provider's, and fails the test if the autoscaler loses count of a deletion.
+// captureLog joins the autoscaler's log to the provider's, and fails the test if the autoscaler loses
+// count of a deletion.
 func captureLog(setup scenario.Setup) {
 	var klogFlags flag.FlagSet
 	klog.InitFlags(&klogFlags)
 	require.NoError(setup.T, klogFlags.Set("v", cmp.Or(verbosity, "0")))
-	klog.SetLoggerWithOptions(klog.FromContext(setup.Context), klog.ContextualLogger(true), klog.WriteKlogBuffer(func(line []byte) {
-		if bytes.Contains(line, []byte("This should never happen")) {
-			setup.T.Errorf("the autoscaler logged: %s", line)
-		}
-		_, _ = setup.Log.Write(line) // It writes to memory.
-	}))
+	klog.SetLoggerWithOptions(klog.FromContext(setup.Context),
+		klog.ContextualLogger(true), klog.WriteKlogBuffer(func(line []byte) {
+			if bytes.Contains(line, []byte("This should never happen")) {
+				setup.T.Errorf("the autoscaler logged: %s", line)
+			}
+			_, _ = setup.Log.Write(line) // It writes to memory.
+		}))
 }
 
 // Loop follows a scale-up or a deletion with another scan at once, as --frequent-loops-enabled does by default.
@@ -116,7 +118,8 @@ func (a *autoscaler) Provider() *hetzner.CloudProvider {
 		return a.sidecar.provider.Load()
 	}
 	// intree has no reason of its own to hand the provider out.
-	return (*hetzner.CloudProvider)(reflect.ValueOf(a.core.CloudProvider).Elem().FieldByName("provider").UnsafePointer())
+	return (*hetzner.CloudProvider)(
+		reflect.ValueOf(a.core.CloudProvider).Elem().FieldByName("provider").UnsafePointer())
 }
 
 func (a *autoscaler) RestartProvider() { a.sidecar.restart() }

@@ -35,9 +35,12 @@ import (
 // newGRPCClient is the autoscaler's own client. Its exported constructor dials a socket, which would stop virtual time.
 //
 //go:linkname newGRPCClient k8s.io/autoscaler/cluster-autoscaler/cloudprovider/externalgrpc.newExternalGrpcCloudProvider
-func newGRPCClient(protos.CloudProviderClient, time.Duration, *cloudprovider.ResourceLimiter) cloudprovider.CloudProvider
+func newGRPCClient(
+	protos.CloudProviderClient, time.Duration, *cloudprovider.ResourceLimiter,
+) cloudprovider.CloudProvider
 
-// sidecar is the provider behind its gRPC service, and the connection to it. Each message is encoded and decoded, in memory.
+// sidecar is the provider behind its gRPC service, and the connection to it.
+// Each message is encoded and decoded, in memory.
 type sidecar struct {
 	grpc.ClientConnInterface // The protocol has no streams.
 	setup                    scenario.Setup
@@ -82,7 +85,9 @@ func (s *sidecar) Invoke(ctx context.Context, method string, request, reply any,
 		return status.Error(codes.Unavailable, "connection refused")
 	}
 	i := slices.IndexFunc(service.methods, func(m grpc.MethodDesc) bool { return m.MethodName == path.Base(method) })
-	answer, err := service.methods[i].Handler(service.implementation, ctx, func(decoded any) error { return send(request, decoded) }, nil)
+	answer, err := service.methods[i].Handler(service.implementation, ctx, func(decoded any) error {
+		return send(request, decoded)
+	}, nil)
 	if err != nil {
 		return err
 	}
@@ -97,17 +102,20 @@ func send(from, to any) error {
 	return proto.Unmarshal(wire, to.(proto.Message))
 }
 
-// register returns a name under which the autoscaler finds this sidecar, with --expander=grpc,least-waste if the mode has it.
+// register returns a name under which the autoscaler finds this sidecar, with
+// --expander=grpc,least-waste if the mode has it.
 func (s *sidecar) register() (name string) {
 	const grpcTimeout = 5 * time.Second
 	name = fmt.Sprintf("sidecar-%p", s)
 	builder.RegisterCloudProvider(name, func(
-		opts *coreoptions.AutoscalerOptions, _ cloudprovider.NodeGroupDiscoveryOptions, limiter *cloudprovider.ResourceLimiter, _ informers.SharedInformerFactory,
+		opts *coreoptions.AutoscalerOptions, _ cloudprovider.NodeGroupDiscoveryOptions,
+		limiter *cloudprovider.ResourceLimiter, _ informers.SharedInformerFactory,
 	) cloudprovider.CloudProvider {
 		client := newGRPCClient(protos.NewCloudProviderClient(s), grpcTimeout, limiter)
 		if s.setup.Mode.Expander {
 			expanders := factory.NewFactory()
-			expanders.RegisterDefaultExpanders(client, opts.AutoscalingKubeClients, opts.KubeClient, opts.ConfigNamespace, "", "")
+			expanders.RegisterDefaultExpanders(client, opts.AutoscalingKubeClients,
+				opts.KubeClient, opts.ConfigNamespace, "", "")
 			expanders.RegisterFilter(name, func() expander.Filter { return s })
 			strategy, err := expanders.Build([]string{name, opts.ExpanderNames})
 			require.NoError(s.setup.T, err)
@@ -121,11 +129,15 @@ func (s *sidecar) register() (name string) {
 func (s *sidecar) BestOptions(options []expander.Option, _ map[string]*framework.NodeInfo) []expander.Option {
 	var offered []hetzner.ExpansionOption
 	for _, option := range options {
-		offered = append(offered, hetzner.ExpansionOption{NodeGroupID: option.NodeGroup.Id(), NodeCount: option.NodeCount, Pods: len(option.Pods)})
+		offered = append(offered, hetzner.ExpansionOption{
+			NodeGroupID: option.NodeGroup.Id(), NodeCount: option.NodeCount, Pods: len(option.Pods),
+		})
 	}
 	var best []expander.Option
 	for _, kept := range s.provider.Load().BestOptions(offered) {
-		best = append(best, options[slices.IndexFunc(offered, func(o hetzner.ExpansionOption) bool { return o.NodeGroupID == kept.NodeGroupID })])
+		best = append(best, options[slices.IndexFunc(offered, func(o hetzner.ExpansionOption) bool {
+			return o.NodeGroupID == kept.NodeGroupID
+		})])
 	}
 	return best
 }

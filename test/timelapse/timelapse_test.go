@@ -46,7 +46,8 @@ func runChild(t *testing.T) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", only)
 	child.Env = append(os.Environ(), "TIMELAPSE_CHILD=1")
 	output, err := child.CombinedOutput()
-	story, passed := strings.CutSuffix(regexp.MustCompile(`(?m)^=== RUN .*\n`).ReplaceAllString(string(output), ""), passedMark)
+	story, passed := strings.CutSuffix(regexp.MustCompile(`(?m)^=== RUN .*\n`).ReplaceAllString(string(output), ""),
+		passedMark)
 	if story != "" {
 		t.Log(story)
 	}

@@ -46,8 +46,9 @@ func publish(ctx context.Context, image string, progress io.Writer) (string, err
 	}
 	// Before the builds, which take minutes.
 	if err := remote.CheckPushPermission(tag, authn.DefaultKeychain, remote.DefaultTransport); err != nil {
-		return "", fmt.Errorf("%w\nCheck the name, and log in: helm registry login %s --registry-config ~/.docker/config.json",
-			err, tag.RegistryStr())
+		return "",
+			fmt.Errorf("%w\nCheck the name, and log in: helm registry login %s --registry-config ~/.docker/config.json",
+				err, tag.RegistryStr())
 	}
 
 	var index v1.ImageIndex = empty.Index
@@ -57,7 +58,9 @@ func publish(ctx context.Context, image string, progress io.Writer) (string, err
 		if err != nil {
 			return "", fmt.Errorf("build for %s: %w", platform, err)
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: built, Descriptor: v1.Descriptor{Platform: &platform}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: built, Descriptor: v1.Descriptor{Platform: &platform},
+		})
 	}
 
 	fmt.Fprintln(progress, "Pushing", tag)

@@ -33,7 +33,9 @@ type project struct {
 func inProject(t *testing.T, test func(*testing.T, project)) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := simulator.New(simulator.Options{BootTime: 2 * time.Minute, Latency: 100 * time.Millisecond})
-		api := hetznerapi.New(hetznerapi.Options{Endpoint: "http://simulator.invalid/v1", Token: "t0k3n", Transport: cloud})
+		api := hetznerapi.New(hetznerapi.Options{
+			Endpoint: "http://simulator.invalid/v1", Token: "t0k3n", Transport: cloud,
+		})
 		test(t, project{cloud, t, api})
 	})
 }
@@ -130,11 +132,21 @@ func TestALockedServerHoldsNoOtherUpAndGoesOnceItIsFree(t *testing.T) {
 
 func TestASecondRunFinishesWhatAFaultLeft(t *testing.T) {
 	for wantErr, spoil := range map[string]func(project){
-		"":                      func(p project) { p.Inject(simulator.Fault{Route: deleteRoute, Times: 2, Applied: true, Drop: true}) },
-		"is still there":        func(p project) { p.InjectAction(simulator.ActionFault{Command: "delete_server", Times: 1}) },
-		"503":                   func(p project) { p.Inject(simulator.Fault{Route: deleteRoute, Skip: 1, Status: 503}) },
-		"could not delete 1":    func(p project) { p.Inject(simulator.Fault{Route: deleteRoute, Times: 1, Status: 400}) },
-		"may read and write; r": func(p project) { p.SetTokens(map[string]simulator.Access{"t0k3n": simulator.ReadOnly}) },
+		"": func(p project) {
+			p.Inject(simulator.Fault{Route: deleteRoute, Times: 2, Applied: true, Drop: true})
+		},
+		"is still there": func(p project) {
+			p.InjectAction(simulator.ActionFault{Command: "delete_server", Times: 1})
+		},
+		"503": func(p project) {
+			p.Inject(simulator.Fault{Route: deleteRoute, Skip: 1, Status: 503})
+		},
+		"could not delete 1": func(p project) {
+			p.Inject(simulator.Fault{Route: deleteRoute, Times: 1, Status: 400})
+		},
+		"may read and write; r": func(p project) {
+			p.SetTokens(map[string]simulator.Access{"t0k3n": simulator.ReadOnly})
+		},
 	} {
 		inProject(t, func(t *testing.T, p project) {
 			for i := range 3 {

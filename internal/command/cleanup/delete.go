@@ -125,7 +125,8 @@ func (s *Survey) judge(found map[int64]*hcloud.Server) error {
 		delete(found, server.ID)
 	}
 	if failed := s.with(Failed); len(failed) > 0 {
-		return fmt.Errorf("could not delete %s, such as %s: %s", wording.Count(len(failed), "server"), failed[0].Name, failed[0].Error)
+		return fmt.Errorf("could not delete %s, such as %s: %s",
+			wording.Count(len(failed), "server"), failed[0].Name, failed[0].Error)
 	}
 	for _, other := range found {
 		if s.Selection.selects(other.Labels) && other.Status != hcloud.ServerStatusDeleting {

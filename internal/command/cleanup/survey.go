@@ -119,7 +119,8 @@ func list(ctx context.Context, api *hetznerapi.Client) (map[int64]*hcloud.Server
 
 func describe(s *hcloud.Server, prices *pricing.List) *Server {
 	server := &Server{
-		ID: s.ID, Name: s.Name, ServerType: s.ServerType.Name, Location: s.Location.Name, Protected: s.Protection.Delete,
+		ID: s.ID, Name: s.Name, ServerType: s.ServerType.Name,
+		Location: s.Location.Name, Protected: s.Protection.Delete,
 		MonthlyCost: instance.Summarize(s).MonthlyCost(prices),
 	}
 	server.Pool, server.Trial = poolOf(s.Labels)

@@ -79,7 +79,8 @@ func (s *Server) fate() string {
 
 func (s *Survey) summary() string {
 	deleted := s.with(Deleted)
-	text := fmt.Sprintf("Deleted %d of %s, which saves %s a month.", len(deleted), wording.Count(len(s.Servers), "server"), s.cost(deleted))
+	text := fmt.Sprintf("Deleted %d of %s, which saves %s a month.",
+		len(deleted), wording.Count(len(s.Servers), "server"), s.cost(deleted))
 	if protected := s.with(Protected); len(protected) > 0 {
 		text += fmt.Sprintf("\nStill billed at %s a month: %s with protection. To delete one, first run\n"+
 			"  hcloud server disable-protection %d delete rebuild",

@@ -27,7 +27,8 @@ func (s *story) sayf(format string, args ...any) { fmt.Fprintf(s.out, format+"\n
 
 func (s *story) tell(ctx context.Context) error {
 	s.sayf("The cloud and the cluster are simulated, and nothing is bought. The provider is real.")
-	s.sayf("Time is compressed: a server boots in %s, and a replacement's pauses are %d times shorter.", bootTime, speed)
+	s.sayf("Time is compressed: a server boots in %s, and a replacement's pauses are %d times shorter.",
+		bootTime, speed)
 	for _, step := range []func(context.Context) error{s.grow, s.sellOut, s.showBill, s.restock, s.showBill, s.shrink} {
 		if err := step(ctx); err != nil {
 			return err
@@ -76,7 +77,8 @@ func (s *story) restock(ctx context.Context) error {
 			return err
 		}
 		for _, old := range groups[retiring] {
-			s.sayf("   A new server has joined. There are %d nodes, so the %s %s can go.", len(s.workers()), old.Type, old.Name)
+			s.sayf("   A new server has joined. There are %d nodes, so the %s %s can go.",
+				len(s.workers()), old.Type, old.Name)
 			if err := s.drain(ctx, s.provider.NodeGroup(retiring), old); err != nil {
 				return err
 			}
@@ -94,7 +96,8 @@ func (s *story) shrink(ctx context.Context) error {
 	}
 	time.Sleep(bootTime) // Deleting takes the simulator less than booting does.
 	s.sayf("   The simulator holds %d servers. It has had %d requests: %d creates, %d deletes, and reads.",
-		len(s.cloud.Servers()), s.cloud.Requests(), s.cloud.Requests("POST /servers"), s.cloud.Requests("DELETE /servers/{id}"))
+		len(s.cloud.Servers()), s.cloud.Requests(), s.cloud.Requests("POST /servers"),
+		s.cloud.Requests("DELETE /servers/{id}"))
 	return nil
 }
 
@@ -132,7 +135,8 @@ func (s *story) showServers() error {
 		for _, id := range server.Firewalls {
 			firewalls = append(firewalls, names[id])
 		}
-		fmt.Fprintf(w, "   %s\t%s\t%s\t%t\t%s\n", server.Name, server.Type, server.Location, server.IPv4, strings.Join(firewalls, ", "))
+		fmt.Fprintf(w, "   %s\t%s\t%s\t%t\t%s\n",
+			server.Name, server.Type, server.Location, server.IPv4, strings.Join(firewalls, ", "))
 	}
 	return w.Flush()
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
 
-// retries space out the tries of a rejected file. It is tried again because a firewall that it names may be created a moment later.
+// retries space out the tries of a rejected file.
+// It is tried again because a firewall that it names may be created a moment later.
 var retries = wait.Backoff{Duration: 30 * time.Second, Factor: 2, Steps: 10, Cap: 15 * time.Minute}
 
 // verdict is how the last try to load a file ended.

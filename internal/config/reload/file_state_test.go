@@ -40,14 +40,22 @@ func TestBadFileIsLoggedOnceAndTriedEverMoreRarely(t *testing.T) {
 	const first = 30 * time.Second
 	for name, tries := range map[string][]try{
 		"it stays bad": {
-			{1, rejected, true, first}, {1, rejected, false, time.Minute}, {1, rejected, false, 2 * time.Minute}, {1, rejected, false, 4 * time.Minute},
-			{1, rejected, false, 8 * time.Minute}, {1, rejected, false, 15 * time.Minute}, {1, rejected, false, 15 * time.Minute},
+			{1, rejected, true, first}, {1, rejected, false, time.Minute},
+			{1, rejected, false, 2 * time.Minute}, {1, rejected, false, 4 * time.Minute},
+			{1, rejected, false, 8 * time.Minute}, {1, rejected, false, 15 * time.Minute},
+			{1, rejected, false, 15 * time.Minute},
 		},
-		"it is edited":              {{1, rejected, true, first}, {1, rejected, false, time.Minute}, {2, rejected, true, first}},
-		"it is mended and spoilt":   {{1, rejected, true, first}, {2, inEffect, false, 0}, {1, rejected, true, first}},
-		"the API is down":           {{1, inOutage, true, first}, {1, inOutage, false, first}, {1, inOutage, false, first}},
-		"the API refuses to say":    {{1, unchecked, true, first}, {1, unchecked, false, first}},
-		"the API returns, and says": {{1, inOutage, true, first}, {1, rejected, true, first}, {1, rejected, false, time.Minute}},
+		"it is edited": {
+			{1, rejected, true, first}, {1, rejected, false, time.Minute}, {2, rejected, true, first},
+		},
+		"it is mended and spoilt": {{1, rejected, true, first}, {2, inEffect, false, 0}, {1, rejected, true, first}},
+		"the API is down": {
+			{1, inOutage, true, first}, {1, inOutage, false, first}, {1, inOutage, false, first},
+		},
+		"the API refuses to say": {{1, unchecked, true, first}, {1, unchecked, false, first}},
+		"the API returns, and says": {
+			{1, inOutage, true, first}, {1, rejected, true, first}, {1, rejected, false, time.Minute},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var s fileState

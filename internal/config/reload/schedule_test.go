@@ -29,7 +29,9 @@ func TestLookupsOfAnHourFollowWhatTheConfigLacks(t *testing.T) {
 		"an id, at every tick":        {refusals: 360, want: counts{catalogueAndNames: 180}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := &resolve.Config{Config: &config.Config{}, Groups: map[string][]*resolve.Group{"web": {{MayRecover: tc.mayRecover}}}}
+			p := &resolve.Config{
+				Config: &config.Config{}, Groups: map[string][]*resolve.Group{"web": {{MayRecover: tc.mayRecover}}},
+			}
 			p.Pools, p.MaxMonthlyCost = []*config.Pool{{Name: "web"}}, tc.ceiling
 			if !tc.unpriced {
 				p.Prices = &pricing.List{}

@@ -20,7 +20,8 @@ const maxAbsencesChecked = 10
 var errReadOnly = errors.New("the new token may not write; give a read and write token")
 
 func errOtherProject(what string) error {
-	return fmt.Errorf("the new token does not see %s, so it is for another project or scope; give one for this project, or restart to move", what)
+	return fmt.Errorf("the new token does not see %s, so it is for another project or scope; "+
+		"give one for this project, or restart to move", what)
 }
 
 // checkToken requires a new token to write, and to see what the old one saw. With another
@@ -50,7 +51,9 @@ func (r *Reloader) checkMembers(asOld, asNew context.Context, members []int64, l
 	if err != nil {
 		return err
 	}
-	seen := visibility{members: len(members), unseen: len(unseen), listed: listed, ownResources: usesOwnResources(r.latest)}
+	seen := visibility{
+		members: len(members), unseen: len(unseen), listed: listed, ownResources: usesOwnResources(r.latest),
+	}
 	if seen.showsOtherProject() {
 		return errOtherProject(fmt.Sprintf("%d of the pools' %d servers", len(unseen), len(members)))
 	}
@@ -60,7 +63,8 @@ func (r *Reloader) checkMembers(asOld, asNew context.Context, members []int64, l
 		}
 	}
 	ids := unseen.UnsortedList()
-	for _, id := range ids[:min(len(ids), maxAbsencesChecked)] { // These may have been deleted. A revoked old token cannot say.
+	// These may have been deleted. A revoked old token cannot say.
+	for _, id := range ids[:min(len(ids), maxAbsencesChecked)] {
 		if old, _ := r.api.Server(asOld, id); old != nil {
 			if err := r.requireServer(asNew, old); err != nil {
 				return err

@@ -26,11 +26,13 @@ func (a *Addresses) Notices(p *Config) (notices config.Problems) {
 		for _, location := range locations {
 			have += usable[location]
 			if usable[location] == 0 {
-				notices.Addf(config.Notice, ref.Where, "no usable IPv4 Primary IP matches %q in %s, so the pool gets no server there", ref.Value, location)
+				notices.Addf(config.Notice, ref.Where,
+					"no usable IPv4 Primary IP matches %q in %s, so the pool gets no server there", ref.Value, location)
 			}
 		}
 		if need, why := p.addressesNeeded(pool); have > 0 && have < need {
-			notices.Addf(config.Notice, ref.Where, "the usable Primary IPs that match %q in %s number %d, and %s; add %d",
+			notices.Addf(config.Notice, ref.Where,
+				"the usable Primary IPs that match %q in %s number %d, and %s; add %d",
 				ref.Value, config.Listed(locations), have, why, need-have)
 		}
 	}
@@ -47,7 +49,8 @@ func (p *Config) Locations(pool *config.Pool) (locations []string) {
 	return locations
 }
 
-// addressesNeeded also counts the pools that draw on the same addresses: they have its selector, and only its locations.
+// addressesNeeded also counts the pools that draw on the same addresses: they have its selector,
+// and only its locations.
 func (p *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
 	var (
 		names          []string
@@ -66,7 +69,8 @@ func (p *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
 	}
 	why = fmt.Sprintf("the max of %s takes %d", config.Listed(names), servers)
 	if surge > 0 {
-		why += fmt.Sprintf(", plus %d for maxSurge: a replacement needs a free address while the old server still has its own", surge)
+		why += fmt.Sprintf(
+			", plus %d for maxSurge: a replacement needs a free address while the old server still has its own", surge)
 	}
 	return servers + surge, why
 }

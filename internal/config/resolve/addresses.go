@@ -178,7 +178,8 @@ func (a *Addresses) missing(ips config.PrimaryIPs) string {
 	return ""
 }
 
-// labelsOf returns the labels of a selector such as a=b,c=d. It is empty for any other kind, which only the API evaluates.
+// labelsOf returns the labels of a selector such as a=b,c=d.
+// It is empty for any other kind, which only the API evaluates.
 func labelsOf(selector string) labels.Set {
 	set, err := labels.ConvertSelectorToLabelsMap(selector)
 	if err != nil || slices.Contains(slices.Collect(maps.Values(set)), "") {

@@ -22,22 +22,26 @@ func (b *builder) addAutoFallbacks(ctx context.Context, pool *config.Pool) error
 	}
 	for _, name := range auto.Locations {
 		if !slices.ContainsFunc(b.locations, func(l *hcloud.Location) bool { return l.Name == name }) {
-			b.problems.Addf(config.Notice, auto.Where+".locations", "the API lists no location %q, so it adds no fallback; correct it", name)
+			b.problems.Addf(config.Notice, auto.Where+".locations",
+				"the API lists no location %q, so it adds no fallback; correct it", name)
 		}
 	}
 	first.model = b.modelOf(first)
 	if first.model == nil {
-		b.problems.Addf(config.Notice, auto.Where, "pool %q gets no automatic fallback: the API has no price for %s in %s to compare with; give the pool a type that is offered there",
+		b.problems.Addf(config.Notice, auto.Where, "pool %q gets no automatic fallback: "+
+			"the API has no price for %s in %s to compare with; give the pool a type that is offered there",
 			pool.Name, first.ServerType, first.Location)
 		return nil
 	}
 	added := 0
 	for _, offer := range b.standIns(first, auto) {
-		if added == maxAutoFallbacks || slices.ContainsFunc(b.Groups[pool.Name], func(g *Group) bool { return g.Offer == offer }) {
+		if added == maxAutoFallbacks ||
+			slices.ContainsFunc(b.Groups[pool.Name], func(g *Group) bool { return g.Offer == offer }) {
 			continue
 		}
 		// One that does not suit the pool's image or network is no mistake of the user's.
-		g, err := b.group(ctx, pool, first.Resources, config.Choice{Offer: offer, Where: auto.Where}, new(config.Problems))
+		g, err := b.group(ctx, pool, first.Resources,
+			config.Choice{Offer: offer, Where: auto.Where}, new(config.Problems))
 		if err != nil {
 			return err
 		}
@@ -47,7 +51,8 @@ func (b *builder) addAutoFallbacks(ctx context.Context, pool *config.Pool) error
 		}
 	}
 	if added == 0 {
-		b.problems.Addf(config.Notice, auto.Where, "pool %q gets no automatic fallback: nothing else in %s is as large as %s at up to %g times its price; add locations, or raise maxPriceFactor",
+		b.problems.Addf(config.Notice, auto.Where, "pool %q gets no automatic fallback: "+
+			"nothing else in %s is as large as %s at up to %g times its price; add locations, or raise maxPriceFactor",
 			pool.Name, config.Listed(auto.Locations), first.ServerType, auto.MaxPriceFactor)
 	}
 	return nil
@@ -74,7 +79,8 @@ func (p *Config) standIns(first *Group, auto *config.AutoFallbacks) (offers []co
 			offer := config.Offer{ServerType: t.Name, Location: location}
 			price, priced := p.listPrice(t, location, first.Pool.PublicIPv4)
 			_, seen := prices[offer]
-			if priced && !seen && price <= base*auto.MaxPriceFactor+roundingSlack && isAtLeast(t, first.model) && isCurrent(t, location) {
+			if priced && !seen && price <= base*auto.MaxPriceFactor+roundingSlack &&
+				isAtLeast(t, first.model) && isCurrent(t, location) {
 				offers, prices[offer] = append(offers, offer), price
 			}
 		}
@@ -97,10 +103,13 @@ func (p *Config) listPrice(t *hcloud.ServerType, location string, publicIPv4 boo
 }
 
 func isAtLeast(t, model *hcloud.ServerType) bool {
-	return t.Architecture == model.Architecture && t.Cores >= model.Cores && t.Memory >= model.Memory && t.Disk >= model.Disk &&
+	return t.Architecture == model.Architecture && t.Cores >= model.Cores &&
+		t.Memory >= model.Memory && t.Disk >= model.Disk &&
 		(t.CPUType == hcloud.CPUTypeDedicated || model.CPUType != hcloud.CPUTypeDedicated)
 }
 
 func isCurrent(t *hcloud.ServerType, location string) bool {
-	return slices.ContainsFunc(t.Locations, func(l hcloud.ServerTypeLocation) bool { return l.Location.Name == location && !l.IsDeprecated() })
+	return slices.ContainsFunc(t.Locations, func(l hcloud.ServerTypeLocation) bool {
+		return l.Location.Name == location && !l.IsDeprecated()
+	})
 }

@@ -46,15 +46,22 @@ func (b *builder) addPool(ctx context.Context, pool *config.Pool, resources Reso
 	groups := b.Groups[pool.Name]
 	b.checkWeights(pool, groups)
 	b.checkOversized(pool, groups)
-	if i := slices.IndexFunc(groups, func(g *Group) bool { return g.Location != groups[0].Location }); i > 0 && !b.UsesOurExpander {
+	i := slices.IndexFunc(groups, func(g *Group) bool { return g.Location != groups[0].Location })
+	if i > 0 && !b.UsesOurExpander {
 		b.problems.Addf(config.Notice, groups[i].Where,
-			"a pod that gets a volume in %s stays Pending once that fallback has closed again; use the provider's expander, with serve --expander-address or compiled in", groups[i].Location)
+			"a pod that gets a volume in %s stays Pending once that fallback has closed again; "+
+				"use the provider's expander, with serve --expander-address or compiled in", groups[i].Location)
 	}
 	return nil
 }
 
-func (b *builder) group(ctx context.Context, pool *config.Pool, resources Resources, choice config.Choice, problems *config.Problems) (*Group, error) {
-	g := &Group{ID: pool.Name, Pool: pool, Choice: choice, Resources: resources, Type: b.Type(choice.ServerType), Weight: b.Weight(pool, choice.ServerType)}
+func (b *builder) group(
+	ctx context.Context, pool *config.Pool, resources Resources, choice config.Choice, problems *config.Problems,
+) (*Group, error) {
+	g := &Group{
+		ID: pool.Name, Pool: pool, Choice: choice, Resources: resources,
+		Type: b.Type(choice.ServerType), Weight: b.Weight(pool, choice.ServerType),
+	}
 	if choice.Offer != pool.Choices[0].Offer {
 		g.ID = GroupID(pool.Name, choice.Offer)
 	}
@@ -142,7 +149,8 @@ func (c *check) deprecation(where, what string, resource hcloud.Deprecatable) {
 	case time.Now().After(end):
 		c.blockForNowf(where, "%s was retired on %s; choose another", what, end.Format(time.DateOnly))
 	default:
-		c.problems.Addf(config.Notice, where, "%s is deprecated and cannot be ordered after %s; choose another by then", what, end.Format(time.DateOnly))
+		c.problems.Addf(config.Notice, where,
+			"%s is deprecated and cannot be ordered after %s; choose another by then", what, end.Format(time.DateOnly))
 	}
 }
 
@@ -151,11 +159,13 @@ func (c *check) zone(location *hcloud.Location) {
 		return
 	}
 	for _, subnet := range c.Network.Subnets {
-		if holdsServers(subnet) && subnet.NetworkZone == location.NetworkZone && (!c.Subnet.IsValid() || subnet.IPRange.String() == c.Subnet.String()) {
+		if holdsServers(subnet) && subnet.NetworkZone == location.NetworkZone &&
+			(!c.Subnet.IsValid() || subnet.IPRange.String() == c.Subnet.String()) {
 			return
 		}
 	}
-	c.blockf(c.Where, "%s is in the network zone %s, where network %q has no subnet for the pool; choose a location in the network's zone",
+	c.blockf(c.Where, "%s is in the network zone %s, where network %q has no subnet for the pool; "+
+		"choose a location in the network's zone",
 		location.Name, location.NetworkZone, c.Network.Name)
 }
 
@@ -165,10 +175,12 @@ func (c *check) resources() {
 		c.blockForNowf(lost.Where, "%s", lost.Message)
 	}
 	if n := len(c.Firewalls); n > MaxFirewallsPerServer {
-		c.blockf(path+".firewalls", "it has %d firewalls, %s included, and a server takes %d; merge some", n, config.EnvFirewall, MaxFirewallsPerServer)
+		c.blockf(path+".firewalls", "it has %d firewalls, %s included, and a server takes %d; merge some",
+			n, config.EnvFirewall, MaxFirewallsPerServer)
 	}
 	if c.Network == nil && !c.Pool.PublicIPv4 && !c.Pool.PublicIPv6 {
-		c.blockf(path, "a server with neither a public address nor a network cannot start; set %s or enable an address", config.EnvNetwork)
+		c.blockf(path, "a server with neither a public address nor a network cannot start; "+
+			"set %s or enable an address", config.EnvNetwork)
 	}
 	if c.Type == nil {
 		return
@@ -176,7 +188,8 @@ func (c *check) resources() {
 	allocatable := c.Allocatable()
 	for _, name := range reservable {
 		if left, reserved := allocatable[name], c.Pool.Reserved[name]; left.IsZero() {
-			c.blockf(path+".reserved."+string(name), "reserving %s leaves pods nothing on a %s; reserve less", &reserved, c.ServerType)
+			c.blockf(path+".reserved."+string(name), "reserving %s leaves pods nothing on a %s; reserve less",
+				&reserved, c.ServerType)
 		}
 	}
 }
@@ -202,7 +215,8 @@ func (c *check) image(ctx context.Context, images *images, maxAge time.Duration)
 	c.Image = image
 	c.deprecation(ref.Where, fmt.Sprintf("image %q", ref.Value), image)
 	if int(image.DiskSize) > c.Type.Disk {
-		c.blockForNowf(ref.Where, "image %q needs a disk of %.0f GB, and %s has %d GB; make the snapshot on a smaller server",
+		c.blockForNowf(ref.Where,
+			"image %q needs a disk of %.0f GB, and %s has %d GB; make the snapshot on a smaller server",
 			ref.Value, image.DiskSize, c.ServerType, c.Type.Disk)
 	}
 	return nil

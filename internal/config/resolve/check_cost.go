@@ -27,8 +27,11 @@ func (b *builder) checkCeilings(pool *config.Pool) {
 			return
 		}
 		// The notice that asks whether a thousand was meant would say the same.
-		*b.problems = slices.DeleteFunc(*b.problems, func(p config.Problem) bool { return p.Where == where && p.Severity == config.Notice })
-		b.problems.Addf(config.CannotGrow, where, "pool %q cannot grow: %.2f %s a month buys no server, as its cheapest costs %.2f; raise it, and write a thousand as 1000",
+		*b.problems = slices.DeleteFunc(*b.problems, func(p config.Problem) bool {
+			return p.Where == where && p.Severity == config.Notice
+		})
+		b.problems.Addf(config.CannotGrow, where, "pool %q cannot grow: "+
+			"%.2f %s a month buys no server, as its cheapest costs %.2f; raise it, and write a thousand as 1000",
 			pool.Name, limit, b.Prices.Currency, cheapest)
 	}
 	check("maxMonthlyCost", b.MaxMonthlyCost)
@@ -45,7 +48,9 @@ func (b *builder) checkLines(pool *config.Pool) {
 	groups := b.Groups[pool.Name]
 	first := groups[0]
 	base, priced := b.listPrice(first.Type, first.Location, pool.PublicIPv4)
-	if !priced || pool.Max == 0 || slices.ContainsFunc(groups, func(g *Group) bool { return !isCostOptimized(g.ServerType) }) {
+	if !priced || pool.Max == 0 || slices.ContainsFunc(groups, func(g *Group) bool {
+		return !isCostOptimized(g.ServerType)
+	}) {
 		return
 	}
 	const risk = "every choice of pool %q is a cx or cax type, and those sell out together; "
@@ -58,7 +63,8 @@ func (b *builder) checkLines(pool *config.Pool) {
 	offers := b.standIns(&model, &anyPrice)
 	i := slices.IndexFunc(offers, func(o config.Offer) bool { return !isCostOptimized(o.ServerType) })
 	if i < 0 {
-		b.Advice.Addf(config.Notice, first.Where, risk+"no other line has its architecture and size, so list a fallback of the cpx line if its pods can run there", pool.Name)
+		b.Advice.Addf(config.Notice, first.Where, risk+"no other line has its architecture and size, "+
+			"so list a fallback of the cpx line if its pods can run there", pool.Name)
 		return
 	}
 	other := offers[i]
@@ -68,8 +74,10 @@ func (b *builder) checkLines(pool *config.Pool) {
 		return slices.ContainsFunc(pool.Choices, func(c config.Choice) bool { return c.Offer == o })
 	})
 	if len(cheaper) >= maxAutoFallbacks { // No factor would reach it.
-		b.Advice.Addf(config.Notice, first.Where, risk+"list %s in %s under fallbacks, at %g times the price", pool.Name, other.ServerType, other.Location, factor)
+		b.Advice.Addf(config.Notice, first.Where, risk+"list %s in %s under fallbacks, at %g times the price",
+			pool.Name, other.ServerType, other.Location, factor)
 		return
 	}
-	b.Advice.Addf(config.Notice, first.Where, risk+"autoFallbacks with a maxPriceFactor of %g would reach %s, or list that under fallbacks", pool.Name, factor, other.ServerType)
+	b.Advice.Addf(config.Notice, first.Where, risk+"autoFallbacks with a maxPriceFactor of %g would reach %s, "+
+		"or list that under fallbacks", pool.Name, factor, other.ServerType)
 }

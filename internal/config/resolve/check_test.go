@@ -39,7 +39,9 @@ func loadGroup(t *testing.T, offer, keys string) *Group {
 		config.EnvClusterConfig: base64.StdEncoding.EncodeToString([]byte(
 			`{"imagesForArch": {"amd64": "os=talos"}, "nodeConfigs": {"web": {` + keys + `}}}`)),
 	}
-	source := config.Source{Getenv: func(name string) string { return env[name] }, Nodes: []string{"0:3:" + offer + ":web"}}
+	source := config.Source{
+		Getenv: func(name string) string { return env[name] }, Nodes: []string{"0:3:" + offer + ":web"},
+	}
 	_, loaded := Load(t.Context(), source, Options{Client: hetznerapi.Options{Transport: cloud}})
 	require.NoError(t, loaded.Err())
 	return loaded.Resolved.Groups["web"][0]
@@ -58,15 +60,19 @@ func TestGroupThatCannotGrowSaysWhyAndWhetherThatMayPass(t *testing.T) {
 		"datacenter":            {"cx23:fsn1-dc14", "", `write its location, "fsn1"`, false},
 		"type offered not here": {"cx23:ash", "", "not offered in ash", true},
 		"another network zone":  {usual, `"network": "american"`, "has no subnet for the pool", false},
-		"six firewalls":         {usual, `"firewalls": ["cluster", "edge", "db", "a", "b", "c"]`, "it has 6 firewalls", false},
-		"no interface":          {usual, `"publicIPv4": false, "publicIPv6": false`, "neither a public address nor a network", false},
-		"all reserved":          {usual, `"reserved": {"cpu": "2"}`, "leaves pods nothing", false},
-		"no image for Arm":      {"cax11:fsn1", "", "needs an arm64 image", false},
-		"missing image":         {usual, amd64Image("os=none"), "no amd64 image has", true},
-		"image for Arm":         {usual, amd64Image("9002"), "is for arm64", true},
-		"image too large":       {usual, amd64Image("8001"), "needs a disk of 80 GB", true},
-		"image not ready":       {usual, amd64Image("8002"), "is creating", true},
-		"image retired":         {usual, amd64Image("8003"), "no amd64 image has", true},
+		"six firewalls": {
+			usual, `"firewalls": ["cluster", "edge", "db", "a", "b", "c"]`, "it has 6 firewalls", false,
+		},
+		"no interface": {
+			usual, `"publicIPv4": false, "publicIPv6": false`, "neither a public address nor a network", false,
+		},
+		"all reserved":     {usual, `"reserved": {"cpu": "2"}`, "leaves pods nothing", false},
+		"no image for Arm": {"cax11:fsn1", "", "needs an arm64 image", false},
+		"missing image":    {usual, amd64Image("os=none"), "no amd64 image has", true},
+		"image for Arm":    {usual, amd64Image("9002"), "is for arm64", true},
+		"image too large":  {usual, amd64Image("8001"), "needs a disk of 80 GB", true},
+		"image not ready":  {usual, amd64Image("8002"), "is creating", true},
+		"image retired":    {usual, amd64Image("8003"), "no amd64 image has", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := loadGroup(t, tc.offer, tc.keys)

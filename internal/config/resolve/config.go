@@ -106,13 +106,16 @@ func Retiring(first *Group) *Group {
 
 // LacksPrices reports whether a ceiling is set that cannot be checked.
 func (p *Config) LacksPrices() bool {
-	return p.Prices == nil && (p.MaxMonthlyCost > 0 || slices.ContainsFunc(p.Pools, func(pool *config.Pool) bool { return pool.MaxMonthlyCost > 0 }))
+	return p.Prices == nil && (p.MaxMonthlyCost > 0 || slices.ContainsFunc(p.Pools, func(pool *config.Pool) bool {
+		return pool.MaxMonthlyCost > 0
+	}))
 }
 
 // Leftover describes members of a pool whose offer is none of its choices. Nothing is ordered from it.
 func (p *Config) Leftover(first *Group, offer config.Offer) *Group {
 	return &Group{
-		ID: GroupID(first.Pool.Name, offer), Pool: first.Pool, Choice: config.Choice{Offer: offer}, Resources: first.Resources, Type: p.Type(offer.ServerType),
+		ID: GroupID(first.Pool.Name, offer), Pool: first.Pool, Choice: config.Choice{Offer: offer},
+		Resources: first.Resources, Type: p.Type(offer.ServerType),
 		Weight: p.Weight(first.Pool, offer.ServerType),
 	}
 }

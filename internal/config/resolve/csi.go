@@ -13,7 +13,8 @@ const (
 	csiMaxVolumes = 16
 )
 
-// CSINodeOf returns the CSINode that goes with a template. It has Hetzner's driver if the template has that one's label.
+// CSINodeOf returns the CSINode that goes with a template.
+// It has Hetzner's driver if the template has that one's label.
 func CSINodeOf(template *corev1.Node) *storagev1.CSINode {
 	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: template.Name}}
 	if template.Labels[config.CSILocationLabel] != "" {

@@ -90,8 +90,10 @@ func (r *Resolver) KnownImage(g *Group) KnownImage {
 func (r *Resolver) WatchImages(ctx context.Context, p *Config, stopped func() map[string]bool) {
 	for _, g := range p.All() {
 		replace := g.Pool.Replace
-		if g.Blocked == nil && (slices.Contains(replace.When, config.ReplaceImage) || replace.Enabled() && stopped()[g.Pool.Name]) {
-			_, _ = r.images.get(ctx, g.imageKey(), watchedImageAge) // After a failure, the last known image stays in use.
+		if g.Blocked == nil &&
+			(slices.Contains(replace.When, config.ReplaceImage) || replace.Enabled() && stopped()[g.Pool.Name]) {
+			// After a failure, the last known image stays in use.
+			_, _ = r.images.get(ctx, g.imageKey(), watchedImageAge)
 		}
 	}
 }
@@ -174,9 +176,11 @@ func (c *images) lookUp(
 			return nil, nil, err
 		case image == nil:
 		case image.Architecture != arch:
-			return nil, nil, unusableImageError(fmt.Sprintf("image %d is for %s; give an image for %s", id, kubernetesArch(image.Architecture), kubernetesArch(arch)))
+			return nil, nil, unusableImageError(fmt.Sprintf("image %d is for %s; give an image for %s",
+				id, kubernetesArch(image.Architecture), kubernetesArch(arch)))
 		case image.Status != hcloud.ImageStatusAvailable:
-			return nil, nil, unusableImageError(fmt.Sprintf("image %d is %s, not available; wait for it or give another", id, image.Status))
+			return nil, nil, unusableImageError(
+				fmt.Sprintf("image %d is %s, not available; wait for it or give another", id, image.Status))
 		default:
 			return image, nil, nil
 		}
@@ -195,7 +199,8 @@ func (c *images) lookUp(
 		}
 	}
 
-	filter.LabelSelector, filter.Type, filter.Sort = ref, []hcloud.ImageType{hcloud.ImageTypeSnapshot}, []string{"created:desc"}
+	filter.LabelSelector, filter.Type, filter.Sort = ref,
+		[]hcloud.ImageType{hcloud.ImageTypeSnapshot}, []string{"created:desc"}
 	matches, err := c.api.FirstImages(ctx, filter, anyImage)
 	malformed := hcloud.IsError(err, hcloud.ErrorCodeInvalidInput)
 	switch {
@@ -209,15 +214,20 @@ func (c *images) lookUp(
 	var described []*hcloud.Image
 	filter.LabelSelector = ""
 	if malformed || !strings.Contains(ref, "=") {
-		described, _ = c.api.FirstImages(ctx, filter, func(i *hcloud.Image) bool { return strings.EqualFold(i.Description, ref) })
+		described, _ = c.api.FirstImages(ctx, filter, func(i *hcloud.Image) bool {
+			return strings.EqualFold(i.Description, ref)
+		})
 	}
 	switch {
 	case len(described) > 0:
-		return nil, nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots have no name; write its id, or label it and write a selector like os=talos", ref, described[0].ID))
+		return nil, nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots "+
+			"have no name; write its id, or label it and write a selector like os=talos", ref, described[0].ID))
 	case malformed:
-		return nil, nil, unusableImageError(fmt.Sprintf("%q is no image's id or name, nor a valid label selector; write one like os=talos", ref))
+		return nil, nil, unusableImageError(
+			fmt.Sprintf("%q is no image's id or name, nor a valid label selector; write one like os=talos", ref))
 	}
-	return nil, nil, unusableImageError(fmt.Sprintf("no %s image has the id, name or labels %q; correct it, or create the snapshot", kubernetesArch(arch), ref))
+	return nil, nil, unusableImageError(fmt.Sprintf(
+		"no %s image has the id, name or labels %q; correct it, or create the snapshot", kubernetesArch(arch), ref))
 }
 
 func anyImage(*hcloud.Image) bool { return true }

@@ -59,7 +59,9 @@ func assignReservations(pools []*config.Pool, resources []Resources, problems *c
 	}
 }
 
-func (s allotment) reportFull(pools []*config.Pool, unplaced *config.Pool, full map[*hcloud.PlacementGroup]bool, problems *config.Problems) {
+func (s allotment) reportFull(
+	pools []*config.Pool, unplaced *config.Pool, full map[*hcloud.PlacementGroup]bool, problems *config.Problems,
+) {
 	groupNames, poolNames := []string{}, []string{unplaced.Name}
 	for group := range full {
 		groupNames = append(groupNames, group.Name)
@@ -68,7 +70,8 @@ func (s allotment) reportFull(pools []*config.Pool, unplaced *config.Pool, full 
 		}
 	}
 	problems.Addf(config.Fatal, unplaced.PlacementGroups[0].Where,
-		"the placement groups (%s) hold %d servers, too few for the max of their pools (%s); lower a max, or list more groups under placementGroups",
+		"the placement groups (%s) hold %d servers, too few for the max of their pools (%s); "+
+			"lower a max, or list more groups under placementGroups",
 		config.Listed(groupNames), len(full)*PlacementGroupSize, config.Listed(poolNames))
 }
 

@@ -21,15 +21,27 @@ func TestReservationsLetEveryPoolReachItsMax(t *testing.T) {
 		want    []reservations
 		problem string
 	}{
-		"no groups":                {pools: []pool{{1000, nil}}, want: []reservations{{}}},
-		"groups fill in order":     {pools: []pool{{13, []int64{1, 2}}}, want: []reservations{{1: 10, 2: 3}}},
-		"two share one":            {pools: []pool{{4, []int64{1}}, {6, []int64{1}}}, want: []reservations{{1: 4}, {1: 6}}},
-		"one moves aside":          {pools: []pool{{10, []int64{1, 2}}, {7, []int64{1}}}, want: []reservations{{1: 3, 2: 7}, {1: 7}}},
-		"a chain moves aside":      {pools: []pool{{10, []int64{2, 3}}, {10, []int64{1, 2}}, {10, []int64{1}}}, want: []reservations{{3: 10}, {2: 10}, {1: 10}}},
-		"one too many":             {pools: []pool{{11, []int64{1}}}, problem: "(g1) hold 10 servers, too few for the max of their pools (p0)"},
-		"a max of two billion":     {pools: []pool{{2e9, []int64{1, 2}}}, problem: "(g1, g2) hold 20 servers"},
-		"room that is no one's":    {pools: []pool{{6, []int64{1}}, {1, []int64{2}}, {5, []int64{1}}}, problem: "(g1) hold 10 servers, too few for the max of their pools (p0, p2)"},
-		"a pool that is shut down": {pools: []pool{{10, []int64{1}}, {0, []int64{1}}}, want: []reservations{{1: 10}, {}}},
+		"no groups":            {pools: []pool{{1000, nil}}, want: []reservations{{}}},
+		"groups fill in order": {pools: []pool{{13, []int64{1, 2}}}, want: []reservations{{1: 10, 2: 3}}},
+		"two share one": {
+			pools: []pool{{4, []int64{1}}, {6, []int64{1}}}, want: []reservations{{1: 4}, {1: 6}},
+		},
+		"one moves aside": {
+			pools: []pool{{10, []int64{1, 2}}, {7, []int64{1}}}, want: []reservations{{1: 3, 2: 7}, {1: 7}},
+		},
+		"a chain moves aside": {pools: []pool{
+			{10, []int64{2, 3}}, {10, []int64{1, 2}}, {10, []int64{1}},
+		}, want: []reservations{{3: 10}, {2: 10}, {1: 10}}},
+		"one too many": {
+			pools: []pool{{11, []int64{1}}}, problem: "(g1) hold 10 servers, too few for the max of their pools (p0)",
+		},
+		"a max of two billion": {pools: []pool{{2e9, []int64{1, 2}}}, problem: "(g1, g2) hold 20 servers"},
+		"room that is no one's": {pools: []pool{
+			{6, []int64{1}}, {1, []int64{2}}, {5, []int64{1}},
+		}, problem: "(g1) hold 10 servers, too few for the max of their pools (p0, p2)"},
+		"a pool that is shut down": {
+			pools: []pool{{10, []int64{1}}, {0, []int64{1}}}, want: []reservations{{1: 10}, {}},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg, resources := &config.Config{}, make([]Resources, len(tc.pools))
@@ -37,7 +49,8 @@ func TestReservationsLetEveryPoolReachItsMax(t *testing.T) {
 			for i, p := range tc.pools {
 				cfg.Pools = append(cfg.Pools, &config.Pool{Name: fmt.Sprint("p", i), Max: p.max})
 				for _, id := range p.groups {
-					cfg.Pools[i].PlacementGroups = append(cfg.Pools[i].PlacementGroups, config.Ref{Value: groups[id-1].Name})
+					cfg.Pools[i].PlacementGroups = append(cfg.Pools[i].PlacementGroups,
+						config.Ref{Value: groups[id-1].Name})
 					resources[i].PlacementGroups = append(resources[i].PlacementGroups, groups[id-1])
 				}
 			}

@@ -55,7 +55,10 @@ func Load(ctx context.Context, source config.Source, opts Options) (*Resolver, L
 	}
 	opts.Client.Endpoint, opts.Client.Token = cfg.Endpoint, cfg.Token
 	api := hetznerapi.New(opts.Client)
-	r := &Resolver{API: api, Addresses: newAddresses(api), source: source, usesOurExpander: opts.UsesOurExpander, images: &images{api: api}}
+	r := &Resolver{
+		API: api, Addresses: newAddresses(api), source: source,
+		usesOurExpander: opts.UsesOurExpander, images: &images{api: api},
+	}
 	return r, r.resolve(ctx, Loaded{Config: cfg, Problems: problems}, &Config{}, true, imageTTL)
 }
 
@@ -77,8 +80,13 @@ func (r *Resolver) Recheck(ctx context.Context, previous *Config, names bool) Lo
 	return r.resolve(ctx, Loaded{Config: previous.Config}, previous, names, recheckedImageAge)
 }
 
-func (r *Resolver) resolve(ctx context.Context, loaded Loaded, previous *Config, names bool, imageAge time.Duration) Loaded {
-	p := &Config{Config: loaded.Config, UsesOurExpander: r.usesOurExpander, Groups: map[string][]*Group{}, Prices: previous.Prices, named: previous.named}
+func (r *Resolver) resolve(
+	ctx context.Context, loaded Loaded, previous *Config, names bool, imageAge time.Duration,
+) Loaded {
+	p := &Config{
+		Config: loaded.Config, UsesOurExpander: r.usesOurExpander,
+		Groups: map[string][]*Group{}, Prices: previous.Prices, named: previous.named,
+	}
 	var resources []Resources
 	var err error
 	if names {
@@ -101,7 +109,9 @@ func (r *Resolver) resolve(ctx context.Context, loaded Loaded, previous *Config,
 	return loaded
 }
 
-func (r *Resolver) complete(ctx context.Context, p, previous *Config, resources []Resources, imageAge time.Duration, problems *config.Problems) (err error) {
+func (r *Resolver) complete(
+	ctx context.Context, p, previous *Config, resources []Resources, imageAge time.Duration, problems *config.Problems,
+) (err error) {
 	p.Types, err = r.API.ServerTypes(ctx)
 	if err != nil {
 		return fmt.Errorf("list server types: %w", err)
@@ -116,7 +126,10 @@ func (r *Resolver) complete(ctx context.Context, p, previous *Config, resources 
 	p.LowestRates = pricing.LowestRates(p.Types)
 	r.updatePrices(ctx, p, problems)
 
-	b := builder{Config: p, previous: previous, locations: locations, images: r.images, addresses: r.Addresses, imageAge: imageAge, problems: problems}
+	b := builder{
+		Config: p, previous: previous, locations: locations, images: r.images,
+		addresses: r.Addresses, imageAge: imageAge, problems: problems,
+	}
 	for i, pool := range p.Pools {
 		if err := b.addPool(ctx, pool, resources[i]); err != nil {
 			return err
@@ -136,7 +149,8 @@ func (r *Resolver) updatePrices(ctx context.Context, p *Config, problems *config
 		problems.Addf(config.CannotGrow, "maxMonthlyCost", "no pool can grow under a ceiling while %v", err)
 	case p.Prices == nil:
 		p.PricesErr = err
-		problems.Addf(config.Notice, "Hetzner API", "costs are unknown, and --expander=price cannot choose, while %v", err)
+		problems.Addf(config.Notice, "Hetzner API",
+			"costs are unknown, and --expander=price cannot choose, while %v", err)
 	}
 }
 

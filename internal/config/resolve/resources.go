@@ -83,9 +83,11 @@ func (res *Resources) resolveSubnet(pool *config.Pool, hadSubnet bool, problems 
 	switch {
 	case slices.Contains(ranges, wanted):
 	case hadSubnet && !slices.ContainsFunc(res.Network.Subnets, isWanted):
-		res.lost.Addf(config.CannotGrow, subnet.Where, "network %q no longer has the subnet %s; add it again", res.Network.Name, wanted)
+		res.lost.Addf(config.CannotGrow, subnet.Where, "network %q no longer has the subnet %s; add it again",
+			res.Network.Name, wanted)
 	case slices.ContainsFunc(res.Network.Subnets, isWanted):
-		res.lost.Addf(config.CannotGrow, subnet.Where, "%s is a vSwitch subnet, which holds no cloud servers; network %q has %s for them",
+		res.lost.Addf(config.CannotGrow, subnet.Where,
+			"%s is a vSwitch subnet, which holds no cloud servers; network %q has %s for them",
 			wanted, res.Network.Name, config.Listed(ranges))
 	default:
 		res.Subnet = netip.Prefix{}

@@ -29,7 +29,8 @@ func (b *builder) addSizes(ctx context.Context, pool *config.Pool) error {
 	b.Groups[pool.Name] = slices.Insert(b.Groups[pool.Name], 1, sizes...)
 	if len(sizes) > 0 && !b.UsesOurExpander {
 		b.problems.Addf(config.Notice, "nodeConfigs."+pool.Name+".sizes",
-			"the sizes act as fallbacks, and are bought only while %s cannot be; use the provider's expander, with serve --expander-address or compiled in", own.ServerType)
+			"the sizes act as fallbacks, and are bought only while %s cannot be; "+
+				"use the provider's expander, with serve --expander-address or compiled in", own.ServerType)
 	}
 	return nil
 }
@@ -39,7 +40,8 @@ func (b *builder) checkWeights(pool *config.Pool, groups []*Group) {
 	room := capacity.RoomOf(capacity.Bounds{Min: pool.Min, Max: pool.Max}, nil)
 	for _, g := range groups {
 		if pool.Max > 0 && !g.Auto && g.Blocked == nil && room.For(g.Weight) == 0 {
-			b.problems.Addf(config.Notice, g.Where, "%s is never bought: in a pool with sizes it counts as %.3g %s toward the max of %d; raise the max to %.0f or more",
+			b.problems.Addf(config.Notice, g.Where, "%s is never bought: "+
+				"in a pool with sizes it counts as %.3g %s toward the max of %d; raise the max to %.0f or more",
 				g.ServerType, g.Weight, groups[0].ServerType, pool.Max, math.Ceil(g.Weight)+float64(max(pool.Min-1, 0)))
 		}
 	}
@@ -50,7 +52,8 @@ func (b *builder) checkOversized(pool *config.Pool, groups []*Group) {
 	hasLarger := slices.ContainsFunc(groups, func(g *Group) bool { return g.Cores() > own.Cores() })
 	if slices.Contains(pool.Replace.When, config.ReplaceOversized) && own.Type != nil && !hasLarger {
 		b.problems.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when",
-			"oversized never replaces a server of the pool's own type, and the pool buys nothing larger than %s; make the smallest type its serverType, and list the others under sizes", own.ServerType)
+			"oversized never replaces a server of the pool's own type, and the pool buys nothing larger than %s; "+
+				"make the smallest type its serverType, and list the others under sizes", own.ServerType)
 	}
 }
 
@@ -71,13 +74,16 @@ func (c *check) size(own *hcloud.ServerType) bool {
 func sizeMistake(size, own *hcloud.ServerType) string {
 	switch {
 	case size.Architecture != own.Architecture:
-		return fmt.Sprintf("%s is %s, and the pool's own %s is %s; list types of one architecture, or move it to fallbacks",
+		return fmt.Sprintf("%s is %s, and the pool's own %s is %s; "+
+			"list types of one architecture, or move it to fallbacks",
 			size.Name, kubernetesArch(size.Architecture), own.Name, kubernetesArch(own.Architecture))
 	case size.Cores < own.Cores, size.Memory < own.Memory:
-		return fmt.Sprintf("%s (%s) is smaller than the pool's own %s (%s); list only larger types, or make it the pool's serverType",
+		return fmt.Sprintf("%s (%s) is smaller than the pool's own %s (%s); "+
+			"list only larger types, or make it the pool's serverType",
 			size.Name, describeType(size), own.Name, describeType(own))
 	case size.Cores == own.Cores && size.Memory == own.Memory:
-		return fmt.Sprintf("%s is no larger than the pool's own %s (%s); move it to fallbacks", size.Name, own.Name, describeType(own))
+		return fmt.Sprintf("%s is no larger than the pool's own %s (%s); move it to fallbacks",
+			size.Name, own.Name, describeType(own))
 	}
 	return ""
 }

@@ -84,12 +84,14 @@ func (as attempts) due(changes []firewall.Change) []firewall.Change {
 		switch {
 		case a.phase == followed:
 			busy[change.Server] = true
-		case a.phase == unconfirmed && !wanted.Has(change): // The firewall that may be going is one that is now counted on.
+			// The firewall that may be going is one that is now counted on.
+		case a.phase == unconfirmed && !wanted.Has(change):
 			losing[change.Server] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(changes), func(change firewall.Change) bool {
-		return busy[change.Server] || change.Remove && losing[change.Server] || as[change] != nil && time.Now().Before(as[change].due)
+		return busy[change.Server] || change.Remove && losing[change.Server] ||
+			as[change] != nil && time.Now().Before(as[change].due)
 	})
 }
 
@@ -97,7 +99,9 @@ func (as attempts) due(changes []firewall.Change) []firewall.Change {
 func (c *Controller) followAction(change firewall.Change, actions []*hcloud.Action) {
 	c.postpone(change, maxPause)
 	a := c.attempts[change]
-	i := slices.IndexFunc(actions, func(action *hcloud.Action) bool { return slices.Contains(hetznerapi.ServersOf(action), change.Server) })
+	i := slices.IndexFunc(actions, func(action *hcloud.Action) bool {
+		return slices.Contains(hetznerapi.ServersOf(action), change.Server)
+	})
 	if i < 0 {
 		a.loseSightOf(change)
 		return

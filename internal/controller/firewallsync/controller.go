@@ -117,7 +117,9 @@ func (c *Controller) round(ctx context.Context) {
 	changes, problems := c.propose()
 	c.logProblems(problems)
 	c.settle(c.reading.Load().all.ByServer, changes)
-	c.send(ctx, slices.DeleteFunc(c.attempts.due(changes), func(change firewall.Change) bool { return change.Remove && !cleared[change.Server] }))
+	c.send(ctx, slices.DeleteFunc(c.attempts.due(changes), func(change firewall.Change) bool {
+		return change.Remove && !cleared[change.Server]
+	}))
 }
 
 // clearForRemoval returns the servers that are due a removal and have no firewall action running, and
@@ -138,7 +140,8 @@ func (c *Controller) clearForRemoval(ctx context.Context) (cleared map[int64]boo
 	if err != nil {
 		complete = time.Since(c.termSince) >= longestAction
 		c.actionsUnlisted.Do(func() {
-			c.Log.Error(err, "Could not list the running firewall actions; until that works, removals wait after each restart", "wait", longestAction)
+			c.Log.Error(err, "Could not list the running firewall actions; "+
+				"until that works, removals wait after each restart", "wait", longestAction)
 		})
 	}
 	cleared = map[int64]bool{}

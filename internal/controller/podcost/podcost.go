@@ -139,7 +139,8 @@ func (c *Controller) send(ctx context.Context, w write) error {
 		return nil
 	}
 	body, _ := json.Marshal(patch) // Strings cannot fail to encode.
-	_, err = pods.Patch(ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: "hetzner-autoscaler"})
+	_, err = pods.Patch(ctx, pod.Name, types.MergePatchType, body,
+		metav1.PatchOptions{FieldManager: "hetzner-autoscaler"})
 	return unlessOvertaken(err)
 }
 

@@ -103,17 +103,21 @@ func TestOnlyOurOwnCostsAreChanged(t *testing.T) {
 		before, after text
 		patches       int
 	}{
-		"a pod on a listed node is marked":      {"first", nil, ours, 1},
-		"a mark that is right costs no write":   {"first", ours, ours, 0},
-		"a mark follows its node's cost":        {"first", text{cost: "-3", mark: "-3,web"}, ours, 1},
-		"a cost that was removed is set again":  {"first", text{mark: "-9,web"}, ours, 1},
-		"a mark goes from a node off the list":  {"other", text{cost: "-9", mark: "-9,web", "a": "b"}, text{"a": "b"}, 1},
+		"a pod on a listed node is marked":     {"first", nil, ours, 1},
+		"a mark that is right costs no write":  {"first", ours, ours, 0},
+		"a mark follows its node's cost":       {"first", text{cost: "-3", mark: "-3,web"}, ours, 1},
+		"a cost that was removed is set again": {"first", text{mark: "-9,web"}, ours, 1},
+		"a mark goes from a node off the list": {
+			"other", text{cost: "-9", mark: "-9,web", "a": "b"}, text{"a": "b"}, 1,
+		},
 		"someone's cost stays":                  {"first", text{cost: "5"}, text{cost: "5"}, 0},
 		"so does one that looks like ours":      {"other", text{cost: "-9"}, text{cost: "-9"}, 0},
 		"so does an empty one":                  {"first", text{cost: ""}, text{cost: ""}, 0},
 		"a cost that someone changed is theirs": {"first", text{cost: "5", mark: "-9,web"}, text{cost: "5"}, 1},
 		"also once its node is off the list":    {"other", text{cost: "5", mark: "-9,web"}, text{cost: "5"}, 1},
-		"another autoscaler's mark stays":       {"other", text{cost: "-9", mark: "-9,db"}, text{cost: "-9", mark: "-9,db"}, 0},
+		"another autoscaler's mark stays": {
+			"other", text{cost: "-9", mark: "-9,db"}, text{cost: "-9", mark: "-9,db"}, 0,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -144,7 +148,8 @@ func TestPatchNamesTheVersionThatWasRead(t *testing.T) {
 			return true, nil, apierrors.NewConflict(corev1.Resource("pods"), "pod", errors.New("modified"))
 		})
 		time.Sleep(period)
-		want := fmt.Sprintf(`{"metadata": {"resourceVersion": "7", "annotations": {%q: "-9", %q: "-9,web"}}}`, cost, mark)
+		want := fmt.Sprintf(`{"metadata": {"resourceVersion": "7", "annotations": {%q: "-9", %q: "-9,web"}}}`,
+			cost, mark)
 		require.JSONEq(t, want, string(r.patches()[0].GetPatch()))
 		require.NoError(t, r.Err(), "a lost race is no failure")
 	})
@@ -152,7 +157,8 @@ func TestPatchNamesTheVersionThatWasRead(t *testing.T) {
 
 func TestOldMarksGoFirstAndThenTheFirstNodeIsMarked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, replica("a", "second", nil), replica("b", "first", nil), replica("c", "other", text{mark: "-1,web"}))
+		r := start(t, replica("a", "second", nil), replica("b", "first", nil),
+			replica("c", "other", text{mark: "-1,web"}))
 		time.Sleep(2 * period)
 		var order []string
 		for _, patch := range r.patches() {
@@ -206,7 +212,8 @@ func TestWritesLeaveTheAutoscalersRateLimitAlone(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, `{"kind": "Pod", "apiVersion": "v1", "metadata": {"name": "pod", "annotations": {"`+mark+`": "-1,web"}}}`)
+		fmt.Fprint(w,
+			`{"kind": "Pod", "apiVersion": "v1", "metadata": {"name": "pod", "annotations": {"`+mark+`": "-1,web"}}}`)
 	}))
 	defer server.Close()
 	usedUp := flowcontrol.NewFakeNeverRateLimiter()

@@ -11,7 +11,8 @@ func OfChange(before, in instance.Instance, now time.Time) (events []Event) {
 	if before.Phase != instance.Absent && !before.Server.Exists() && in.Server.Exists() {
 		events = append(events, ServerChanged{in, Created})
 	}
-	if in.Phase == instance.Running && in.Failure != nil && (before.Failure == nil || before.Phase == instance.Booting) {
+	if in.Phase == instance.Running && in.Failure != nil &&
+		(before.Failure == nil || before.Phase == instance.Booting) {
 		events = append(events, Kept{in})
 	}
 	if in.HasJoined() && !before.HasJoined() && in.Order.FailedImage != "" {

@@ -38,7 +38,8 @@ func (e Kept) Log(log klog.Logger) {
 
 // Log implements Event.
 func (e NeverJoined) Log(log klog.Logger) {
-	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name), "The autoscaler is removing a server that never joined",
+	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name),
+		"The autoscaler is removing a server that never joined",
 		"address", addressOf(e.Server), "cause", instance.CauseNeverJoined)
 }
 
@@ -57,14 +58,16 @@ func addressOf(s instance.Server) string {
 // Log implements Event.
 func (e ReplacingStopped) Log(log klog.Logger) {
 	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name),
-		"A replacement never joined the cluster, so no more servers are replaced with its image and user data until one of them changes, or another such server works",
+		"A replacement never joined the cluster, so no more servers are replaced with its "+
+			"image and user data until one of them changes, or another such server works",
 		"address", addressOf(e.Server), "image", e.Server.Image)
 }
 
 // Log implements Event.
 func (e ReplacementChanged) Log(log klog.Logger) {
 	headline := e.Headline()
-	log = log.WithValues("pool", e.Old.Pool, "old", e.Old.Name, "new", e.newNames(), "reason", e.To.Reason, "detail", e.To.Cause.Message)
+	log = log.WithValues("pool", e.Old.Pool, "old", e.Old.Name, "new",
+		e.newNames(), "reason", e.To.Reason, "detail", e.To.Cause.Message)
 	switch {
 	case headline.Warning:
 		log.Error(nil, headline.Message)
@@ -130,7 +133,10 @@ func (e ReplacementChanged) Headline() Headline {
 	case replacement.Lingering:
 		return Headline{Reason: "DeadNodeStays", Message: "A dead node is still there", Warning: true}
 	case replacement.GivenUp:
-		return Headline{"ReplacementGivenUp", "Giving up a replacement for now; the old node stays, and the new one is offered for removal", e.Outcome != replacement.Cancelled}
+		return Headline{
+			"ReplacementGivenUp", "Giving up a replacement for now; " +
+				"the old node stays, and the new one is offered for removal", e.Outcome != replacement.Cancelled,
+		}
 	default:
 		return Headline{Reason: "ReplacementEnded", Message: "A server is no longer to be replaced"}
 	}

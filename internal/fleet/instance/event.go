@@ -29,7 +29,8 @@ type (
 	NotCreated struct{}
 	// Refused is an order that will get no server.
 	Refused struct{ Failure *Failure }
-	// Started is an attach or a power-on that the API has accepted. The action is nil if the server was attached already.
+	// Started is an attach or a power-on that the API has accepted.
+	// The action is nil if the server was attached already.
 	Started struct{ Action *Action }
 	// ActionsEnded is the outcome of the actions that began with First.
 	ActionsEnded struct {

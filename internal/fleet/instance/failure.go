@@ -34,7 +34,8 @@ var Causes = []Cause{
 
 // IsShortage reports whether something ran out, so that the next server would fail too.
 func (c Cause) IsShortage() bool {
-	return c == CauseStock || c == CauseQuota || c == CausePlacementGroup || c == CauseNetwork || c == CauseAddress || c == CauseCost
+	return c == CauseStock || c == CauseQuota || c == CausePlacementGroup ||
+		c == CauseNetwork || c == CauseAddress || c == CauseCost
 }
 
 // BlamesOffer reports whether another type or location might have worked.
@@ -75,24 +76,29 @@ func Failf(cause Cause, format string, args ...any) *Failure {
 
 // NeverJoinedFailure explains a server that ran and did not become a Node.
 func NeverJoinedFailure(name string) *Failure {
-	return Failf(CauseNeverJoined, "server %s ran, but never joined the cluster. Check the join token and address in its cloudInit, "+
-		"that the server can reach the control plane, and that the cloud controller manager gives its Node the provider id hcloud://<id>", name)
+	return Failf(CauseNeverJoined,
+		"server %s ran, but never joined the cluster. Check the join token and address in its cloudInit, "+
+			"that the server can reach the control plane, "+
+			"and that the cloud controller manager gives its Node the provider id hcloud://<id>", name)
 }
 
 // AddressFailure is a NeverJoinedFailure that the server's Primary IP may explain.
 func AddressFailure(s Server) *Failure {
 	return Failf(CauseNeverJoined, "server %s ran with the Primary IP %s, but never joined the cluster. "+
-		"That address is taken last from now on; check whether a firewall or a blocklist keeps it out", s.Name, s.Address)
+		"That address is taken last from now on; check whether a firewall or a blocklist keeps it out",
+		s.Name, s.Address)
 }
 
 // MislabelledFailure explains why a pool stops when a create answers with other labels than were sent.
 func MislabelledFailure(pool string, s Server) *Failure {
 	return Failf(CauseLabel,
-		"pool %q is halted: server %s came back with %s=%q and %s=%q, not with the labels it was ordered with; stop the proxy at %s from changing them, then restart",
+		"pool %q is halted: server %s came back with %s=%q and %s=%q, not with the labels it was ordered with; "+
+			"stop the proxy at %s from changing them, then restart",
 		pool, s.Name, config.PoolLabel, s.Pool, config.ClusterLabel, s.Labels[config.ClusterLabel], config.EnvEndpoint)
 }
 
 // TakenOutFailure explains a server that had left its pool by the time an unclear create was cleared up.
 func TakenOutFailure() *Failure {
-	return Failf(CauseLabel, "it no longer has the pool's labels, so it is left alone, and billed until someone deletes it")
+	return Failf(CauseLabel,
+		"it no longer has the pool's labels, so it is left alone, and billed until someone deletes it")
 }

@@ -127,7 +127,8 @@ type Instance struct {
 	Role  Role
 	// Stale is set while the server must be read before anything is decided about it.
 	Stale bool
-	// NeedsNetwork is set until a server that was made for a network is seen in it. A reload gives none to a server that runs.
+	// NeedsNetwork is set until a server that was made for a network is seen in it.
+	// A reload gives none to a server that runs.
 	NeedsNetwork bool
 	// Released is set once the autoscaler has asked to delete it. It is no failure if it goes then.
 	Released bool
@@ -210,10 +211,12 @@ func (in Instance) NeverWorked(joinTime time.Duration, now time.Time) bool {
 
 // AwaitsDeletion reports whether a deletion has failed, and is to be sent again.
 func (in Instance) AwaitsDeletion() bool {
-	return in.Phase == Deleting && in.Drained && in.FailedDeletions.Count > 0 && in.Deleted.IsZero() && !in.Server.Gone()
+	return in.Phase == Deleting && in.Drained &&
+		in.FailedDeletions.Count > 0 && in.Deleted.IsZero() && !in.Server.Gone()
 }
 
-// IsDouble reports whether a replacement has put the instance beside a member. It then takes no share of the pool's min.
+// IsDouble reports whether a replacement has put the instance beside a member.
+// It then takes no share of the pool's min.
 func (in Instance) IsDouble() bool {
 	if !in.Phase.IsActive() {
 		return false
@@ -241,7 +244,8 @@ func (in Instance) MayYetJoin(pool *config.Pool, t contract.Timings, now time.Ti
 	return waiting || in.Phase.State() == StateCreating
 }
 
-// FailedToBoot reports whether a server that has just left a phase is going for a failure, and not at the autoscaler's wish.
+// FailedToBoot reports whether a server that has just left a phase is going for a failure, and not at
+// the autoscaler's wish.
 func (in Instance) FailedToBoot(from Phase) bool {
 	return from == Booting && in.Phase.State() == StateDeleting && in.Failure != nil && !in.Released
 }

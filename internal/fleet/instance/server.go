@@ -77,7 +77,8 @@ func Summarize(s *hcloud.Server) Server {
 	case summary.PublicIPv4:
 		summary.Address = addressOf(s.PublicNet.IPv4.IP)
 	case summary.PublicIPv6:
-		summary.Address = addressOf(s.PublicNet.IPv6.IP).Next() // The API names the network, whose first address is the server's.
+		// The API names the network, whose first address is the server's.
+		summary.Address = addressOf(s.PublicNet.IPv6.IP).Next()
 	}
 	if s.Image != nil {
 		summary.Image, summary.ImageName = s.Image.ID, cmp.Or(s.Image.Name, string(s.Image.Type))
@@ -131,7 +132,9 @@ func (s Server) FirewallPending() bool {
 // That includes those that are still being applied, so it proves none to be in effect.
 func (s Server) WithFirewalls(ids []int64) Server {
 	s.Firewalls = ids
-	s.FirewallsInEffect = slices.DeleteFunc(slices.Clone(s.FirewallsInEffect), func(id int64) bool { return !slices.Contains(ids, id) })
+	s.FirewallsInEffect = slices.DeleteFunc(slices.Clone(s.FirewallsInEffect), func(id int64) bool {
+		return !slices.Contains(ids, id)
+	})
 	return s
 }
 

@@ -220,7 +220,8 @@ func (in *Instance) observe(s Server, now time.Time) {
 	case overdue && !s.InMotion():
 		in.Actions = nil
 	case overdue && in.Failure == nil:
-		in.Failure = Failf(CauseTimeout, "it is still %s after %s; raise %s if its image is slow to boot", s.Status, in.Timeout, config.EnvCreationTimeout)
+		in.Failure = Failf(CauseTimeout, "it is still %s after %s; raise %s if its image is slow to boot",
+			s.Status, in.Timeout, config.EnvCreationTimeout)
 	}
 }
 

@@ -125,7 +125,8 @@ var everyEvent = []struct {
 	{Deleted{}, moves{Booting: Deleting, Running: Deleting, Discarding: Deleting}},
 	{DeleteUnanswered{}, nil},
 	{Dropped{}, moves{
-		Queued: Absent, Sending: Absent, Unconfirmed: Absent, Booting: Absent, Running: Absent, Failed: Absent, Discarding: Absent, Deleting: Absent,
+		Queued: Absent, Sending: Absent, Unconfirmed: Absent, Booting: Absent,
+		Running: Absent, Failed: Absent, Discarding: Absent, Deleting: Absent,
 	}},
 }
 
@@ -138,7 +139,8 @@ func TestEveryEventInEveryPhase(t *testing.T) {
 			if !moved {
 				want = from
 			}
-			require.Equal(t, want.String(), typical(from).then(row.event).Phase.String(), "%s after %T%+v", from, row.event, row.event)
+			require.Equal(t, want.String(), typical(from).then(row.event).Phase.String(), "%s after %T%+v",
+				from, row.event, row.event)
 			covered[reflect.TypeOf(row.event).Name()] = true
 		}
 	}
@@ -160,22 +162,40 @@ func TestPhaseFollowsFromAllThatHappened(t *testing.T) {
 		events []Event
 		want   Phase
 	}{
-		"a last create that did not land fails":        {Sending, []Event{Unanswered{Failure: broken}, NotCreated{}}, Failed},
-		"a last create that did land is no failure":    {Sending, []Event{Unanswered{Failure: broken}, Created{Server: off}, Observed{off}}, Booting},
-		"a failed action spares a server that runs":    {Booting, []Event{failed, Observed{running}}, Running},
-		"a lost action is no failure":                  {Booting, []Event{ActionsEnded{First: 1, Lost: true}, Observed{off}}, Booting},
-		"a vanished server ends with its actions":      {Booting, []Event{Observed{gone}, failed}, Deleting},
-		"a vanished server ends at its deadline":       {Booting, []Event{Observed{gone}, late, Observed{gone}}, Deleting},
-		"one that vanished and is back is cleaned up":  {Booting, []Event{Observed{gone}, failed, Observed{off}}, Discarding},
-		"a vanished server that had a Node has run":    {Booting, []Event{Observed{gone}, Joined{}}, Deleting},
-		"a boot beyond the timeout is given up":        {Booting, []Event{late, Observed{initializing}}, Discarding},
-		"one that an outage left off is finished":      {Booting, []Event{late, Observed{off}}, Booting},
-		"a forced deletion goes on although it boots":  {Booting, []Event{forced, Observed{running}}, Discarding},
-		"but only for a while":                         {Booting, []Event{forced, passes(time.Minute), Observed{running}}, Running},
-		"and never once it has joined":                 {Booting, []Event{forced, Joined{}}, Running},
-		"one that ran and was switched off is kept":    {Discarding, []Event{Observed{running}, late, Observed{off}}, Running},
-		"a deletion that has no effect is undone":      {Deleting, []Event{passes(deletionGrace + 1), Observed{running}}, Running},
-		"a clean-up that has no effect is tried again": {Discarding, []Event{Deleted{}, passes(deletionGrace + 1), Observed{off}}, Discarding},
+		"a last create that did not land fails": {
+			Sending, []Event{Unanswered{Failure: broken}, NotCreated{}}, Failed,
+		},
+		"a last create that did land is no failure": {
+			Sending, []Event{Unanswered{Failure: broken}, Created{Server: off}, Observed{off}}, Booting,
+		},
+		"a failed action spares a server that runs": {Booting, []Event{failed, Observed{running}}, Running},
+		"a lost action is no failure": {
+			Booting, []Event{ActionsEnded{First: 1, Lost: true}, Observed{off}}, Booting,
+		},
+		"a vanished server ends with its actions": {Booting, []Event{Observed{gone}, failed}, Deleting},
+		"a vanished server ends at its deadline": {
+			Booting, []Event{Observed{gone}, late, Observed{gone}}, Deleting,
+		},
+		"one that vanished and is back is cleaned up": {
+			Booting, []Event{Observed{gone}, failed, Observed{off}}, Discarding,
+		},
+		"a vanished server that had a Node has run":   {Booting, []Event{Observed{gone}, Joined{}}, Deleting},
+		"a boot beyond the timeout is given up":       {Booting, []Event{late, Observed{initializing}}, Discarding},
+		"one that an outage left off is finished":     {Booting, []Event{late, Observed{off}}, Booting},
+		"a forced deletion goes on although it boots": {Booting, []Event{forced, Observed{running}}, Discarding},
+		"but only for a while": {
+			Booting, []Event{forced, passes(time.Minute), Observed{running}}, Running,
+		},
+		"and never once it has joined": {Booting, []Event{forced, Joined{}}, Running},
+		"one that ran and was switched off is kept": {
+			Discarding, []Event{Observed{running}, late, Observed{off}}, Running,
+		},
+		"a deletion that has no effect is undone": {
+			Deleting, []Event{passes(deletionGrace + 1), Observed{running}}, Running,
+		},
+		"a clean-up that has no effect is tried again": {
+			Discarding, []Event{Deleted{}, passes(deletionGrace + 1), Observed{off}}, Discarding,
+		},
 	} {
 		require.Equal(t, tc.want.String(), typical(tc.from).then(tc.events...).Phase.String(), name)
 	}
@@ -214,8 +234,10 @@ func canOccur(from Phase, e Event) bool {
 
 // outline is all that Next decides by, so two histories with the same one have the same future.
 func (h history) outline() string {
-	return fmt.Sprint(h.Phase, h.Server.Status, h.Stale, len(h.Actions), h.Steps >= maxSteps, h.Failure != nil, h.HasJoined(), h.Discarded,
-		h.now.Before(h.ForceDeleteUntil), h.now.Before(h.Deadline), h.Deleted.IsZero(), h.now.Sub(h.Deleted) > deletionGrace, h.now.Equal(epoch),
+	return fmt.Sprint(h.Phase, h.Server.Status, h.Stale, len(h.Actions),
+		h.Steps >= maxSteps, h.Failure != nil, h.HasJoined(), h.Discarded,
+		h.now.Before(h.ForceDeleteUntil), h.now.Before(h.Deadline), h.Deleted.IsZero(),
+		h.now.Sub(h.Deleted) > deletionGrace, h.now.Equal(epoch),
 		h.Drained, h.FailedDeletions.Count > 0)
 }
 
@@ -234,7 +256,8 @@ func explore(visit func(before, after history)) {
 			}
 			after := before.then(e)
 			visit(before, after)
-			if outline := after.outline(); !seen[outline] && after.Phase != Absent { // A dropped row is never used again.
+			// A dropped row is never used again.
+			if outline := after.outline(); !seen[outline] && after.Phase != Absent {
 				seen[outline], queue = true, append(queue, after)
 			}
 		}

@@ -31,7 +31,8 @@ const (
 
 func (p Phase) String() string {
 	return [...]string{
-		Standby: "Standby", Paused: "Paused", CatchingUp: "CatchingUp", AwaitingNodes: "AwaitingNodes", Leading: "Leading",
+		Standby: "Standby", Paused: "Paused", CatchingUp: "CatchingUp",
+		AwaitingNodes: "AwaitingNodes", Leading: "Leading",
 	}[p]
 }
 

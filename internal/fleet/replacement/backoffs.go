@@ -47,7 +47,8 @@ func doubled(pause time.Duration, times int) time.Duration {
 
 // Trial is how a pool's replacements from one choice have fared.
 type Trial struct {
-	// Failed is the last time that the choice did not deliver a server, for any order. A replacement that works clears it.
+	// Failed is the last time that the choice did not deliver a server, for any order.
+	// A replacement that works clears it.
 	Failed time.Time
 	// Cause is why it did not.
 	Cause instance.Cause
@@ -95,7 +96,8 @@ func (b Backoffs) Due(offer config.Offer, build instance.Build, underTest bool, 
 	if trial.Wasted.Count == 0 || trial.Build != build.String() || underTest && trial.Failed.IsZero() {
 		return due
 	}
-	if afterWaste := trial.Wasted.At.Add(min(doubled(t.TryPeriod, trial.Wasted.Count), longestTryPause)); afterWaste.After(due) {
+	afterWaste := trial.Wasted.At.Add(min(doubled(t.TryPeriod, trial.Wasted.Count), longestTryPause))
+	if afterWaste.After(due) {
 		return afterWaste
 	}
 	return due
@@ -119,7 +121,8 @@ func (b Backoffs) Bought(s instance.Server, ordered time.Time) Label {
 	}
 	trial.Wasted.At = s.Created
 	b.Trials[s.Offer] = trial
-	return Label{config.TriedLabelPrefix + s.Offer.ServerType + "_" + s.Offer.Location, fmt.Sprint(trial.Wasted, "-", trial.Build)}
+	return Label{config.TriedLabelPrefix + s.Offer.ServerType + "_" +
+		s.Offer.Location, fmt.Sprint(trial.Wasted, "-", trial.Build)}
 }
 
 // LastTry returns when a server of a build was last bought, or zero if that is not known.
@@ -132,7 +135,8 @@ func (b Backoffs) LastTry(build string) (last time.Time) {
 	return last
 }
 
-// Worked takes in a server that has become a Node, or one that vanished unbilled. That ends the run, unless a later try has failed.
+// Worked takes in a server that has become a Node, or one that vanished unbilled.
+// That ends the run, unless a later try has failed.
 func (b Backoffs) Worked(s instance.Server) {
 	if trial, found := b.Trials[s.Offer]; found && !s.Created.Before(trial.Wasted.At) {
 		trial.Wasted = Tries{At: s.Created}

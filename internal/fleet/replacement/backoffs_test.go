@@ -33,7 +33,8 @@ func TestPauseAfterAWastedServerDoublesThroughRestarts(t *testing.T) {
 		require.True(t, config.ValidLabelValue(label.Value), label.Value)
 
 		backoffs = restarted(label)
-		require.Equal(t, label, backoffs.Bought(server, server.Created), "finding the server again counts no second try")
+		require.Equal(t, label, backoffs.Bought(server, server.Created),
+			"finding the server again counts no second try")
 		due := backoffs.Due(cx33, server.Build(), false, timings)
 		require.Equal(t, minutes*time.Minute, due.Sub(now))
 		now = due

@@ -13,7 +13,8 @@ func (rs Records) Put(old int64, r Replacement) {
 	}
 }
 
-// MayPair reports whether a server can be tied to the old one that its label names. Each has a part in one replacement at most.
+// MayPair reports whether a server can be tied to the old one that its label names.
+// Each has a part in one replacement at most.
 func (rs Records) MayPair(old, added instance.Instance) bool {
 	if old.Key == added.Key || old.Phase != instance.Running || !added.Phase.IsActive() {
 		return false

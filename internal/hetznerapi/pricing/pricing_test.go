@@ -29,7 +29,8 @@ func serverType(cores int, gib float32, prices ...hcloud.ServerTypeLocationPrici
 
 func address(kind, location, hourly, monthly string) schema.PricingPrimaryIP {
 	return schema.PricingPrimaryIP{Type: kind, Prices: []schema.PricingPrimaryIPTypePrice{{
-		Location: location, PriceHourly: schema.Price{Net: hourly, Gross: gross}, PriceMonthly: schema.Price{Net: monthly, Gross: gross},
+		Location: location, PriceHourly: schema.Price{Net: hourly, Gross: gross},
+		PriceMonthly: schema.Price{Net: monthly, Gross: gross},
 	}}}
 }
 
@@ -58,11 +59,13 @@ func TestEveryHourBegunIsBilledUpToTheMonthlyCap(t *testing.T) {
 
 func TestServerCostsItsTypeAndItsAddressInItsLocation(t *testing.T) {
 	list, err := pricing.NewList(schema.Pricing{PrimaryIPs: []schema.PricingPrimaryIP{
-		address("ipv4", "fsn1", "0.0008", "0.50"), address("ipv4", "sin", "0.0010", "0.60"), address("ipv6", "fsn1", "7", "7"),
+		address("ipv4", "fsn1", "0.0008", "0.50"),
+		address("ipv4", "sin", "0.0010", "0.60"), address("ipv6", "fsn1", "7", "7"),
 	}})
 	require.NoError(t, err)
 	cx23 := serverType(2, 4, hcloud.ServerTypeLocationPricing{}, // An entry may lack its location.
-		in("fsn1", "0.0088", "5.49"), in("sin", "0.0200", "12.00"), in("hel1", "0.0090", "5.60"), in("ash", "", "5"), in("hil", "0.01", "5,49"))
+		in("fsn1", "0.0088", "5.49"), in("sin", "0.0200", "12.00"), in("hel1",
+			"0.0090", "5.60"), in("ash", "", "5"), in("hil", "0.01", "5,49"))
 
 	for name, tc := range map[string]struct {
 		location   string
@@ -70,11 +73,17 @@ func TestServerCostsItsTypeAndItsAddressInItsLocation(t *testing.T) {
 		want       pricing.Price
 		says       string
 	}{
-		"bare":                         {location: "fsn1", want: pricing.Price{Hourly: 0.0088, Monthly: 5.49}},
-		"with an address":              {location: "fsn1", publicIPv4: true, want: pricing.Price{Hourly: 0.0096, Monthly: 5.99}},
-		"elsewhere":                    {location: "sin", publicIPv4: true, want: pricing.Price{Hourly: 0.021, Monthly: 12.6}},
-		"bare, where no address is":    {location: "hel1", want: pricing.Price{Hourly: 0.009, Monthly: 5.6}},
-		"an address without a price":   {location: "hel1", publicIPv4: true, says: "no price for an IPv4 address in hel1"},
+		"bare": {location: "fsn1", want: pricing.Price{Hourly: 0.0088, Monthly: 5.49}},
+		"with an address": {
+			location: "fsn1", publicIPv4: true, want: pricing.Price{Hourly: 0.0096, Monthly: 5.99},
+		},
+		"elsewhere": {
+			location: "sin", publicIPv4: true, want: pricing.Price{Hourly: 0.021, Monthly: 12.6},
+		},
+		"bare, where no address is": {location: "hel1", want: pricing.Price{Hourly: 0.009, Monthly: 5.6}},
+		"an address without a price": {
+			location: "hel1", publicIPv4: true, says: "no price for an IPv4 address in hel1",
+		},
 		"a location without a price":   {location: "nbg1", says: "no price for cx23 in nbg1"},
 		"an empty hourly price":        {location: "ash", says: `parsing ""`},
 		"a monthly price of no number": {location: "hil", publicIPv4: true, says: `parsing "5,49"`},
@@ -107,9 +116,11 @@ func TestListThatWouldUnderstateCostsIsRefused(t *testing.T) {
 		addresses []schema.PricingPrimaryIP
 		says      string
 	}{
-		"empty":       {nil, "no IPv4 price"},
-		"only IPv6":   {[]schema.PricingPrimaryIP{address("ipv6", "fsn1", "0", "0")}, "no IPv4 price"},
-		"not numbers": {[]schema.PricingPrimaryIP{address("ipv4", "fsn1", "0.0008", "0.50"), address("ipv4", "sin", "free", "0.50")}, "IPv4 price in sin"},
+		"empty":     {nil, "no IPv4 price"},
+		"only IPv6": {[]schema.PricingPrimaryIP{address("ipv6", "fsn1", "0", "0")}, "no IPv4 price"},
+		"not numbers": {[]schema.PricingPrimaryIP{
+			address("ipv4", "fsn1", "0.0008", "0.50"), address("ipv4", "sin", "free", "0.50"),
+		}, "IPv4 price in sin"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := pricing.NewList(schema.Pricing{PrimaryIPs: tc.addresses})
@@ -123,13 +134,19 @@ func TestLowestRatesAreTheCheapestCoreAndTheCheapestGiB(t *testing.T) {
 		types []*hcloud.ServerType
 		want  *pricing.Rates
 	}{
-		"half the price for each": {[]*hcloud.ServerType{serverType(2, 4, in("fsn1", "8", "0"))}, &pricing.Rates{Core: 2, GiB: 1}},
-		"the cheapest location":   {[]*hcloud.ServerType{serverType(2, 4, in("sin", "16", "0"), in("fsn1", "8", "0"), in("ash", "12", "0"))}, &pricing.Rates{Core: 2, GiB: 1}},
+		"half the price for each": {
+			[]*hcloud.ServerType{serverType(2, 4, in("fsn1", "8", "0"))}, &pricing.Rates{Core: 2, GiB: 1},
+		},
+		"the cheapest location": {[]*hcloud.ServerType{
+			serverType(2, 4, in("sin", "16", "0"), in("fsn1", "8", "0"), in("ash", "12", "0")),
+		}, &pricing.Rates{Core: 2, GiB: 1}},
 		"from different types": {
-			[]*hcloud.ServerType{serverType(8, 4, in("fsn1", "8", "0")), serverType(2, 16, in("fsn1", "8", "0"))}, &pricing.Rates{Core: 0.5, GiB: 0.25},
+			[]*hcloud.ServerType{serverType(8, 4, in("fsn1", "8", "0")), serverType(2, 16, in("fsn1", "8", "0"))},
+			&pricing.Rates{Core: 0.5, GiB: 0.25},
 		},
 		"free and unreadable prices do not count": {
-			[]*hcloud.ServerType{serverType(2, 4, in("fsn1", "0", "0"), in("ash", "1", "n/a"), in("sin", "8", "0"))}, &pricing.Rates{Core: 2, GiB: 1},
+			[]*hcloud.ServerType{serverType(2, 4, in("fsn1", "0", "0"), in("ash", "1", "n/a"), in("sin", "8", "0"))},
+			&pricing.Rates{Core: 2, GiB: 1},
 		},
 		"no types":           {nil, nil},
 		"no prices":          {[]*hcloud.ServerType{serverType(2, 4)}, nil},

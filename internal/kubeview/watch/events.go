@@ -35,14 +35,17 @@ func (w *Watcher) record(node *kubeview.Node, eventType, reason, message string)
 	if w == nil || node == nil {
 		return
 	}
-	w.recorder.Event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}, eventType, reason, message)
+	w.recorder.Event(&corev1.ObjectReference{
+		APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID,
+	}, eventType, reason, message)
 }
 
 // startRecorder's recorder counts repeats in one Event, and drops what it cannot send in time.
 func startRecorder(ctx context.Context, client *kubeapi.Client) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(eventSink{ctx, client.Events})
-	return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: eventSource}).WithLogger(klog.FromContext(ctx))
+	return broadcaster.NewRecorder(runtime.NewScheme(),
+		corev1.EventSource{Component: eventSource}).WithLogger(klog.FromContext(ctx))
 }
 
 // eventSink is client-go's, but its requests end with the context.

@@ -35,7 +35,8 @@ func newNode(server int) *corev1.Node {
 	name := fmt.Sprint("workers-", server)
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: name, UID: types.UID(name), ResourceVersion: "1", Labels: map[string]string{corev1.LabelHostname: name},
+			Name: name, UID: types.UID(name), ResourceVersion: "1",
+			Labels: map[string]string{corev1.LabelHostname: name},
 		},
 		Spec: corev1.NodeSpec{ProviderID: fmt.Sprint("hcloud://", server)},
 		Status: corev1.NodeStatus{
@@ -89,7 +90,8 @@ func inBothModes(t *testing.T, test func(*testing.T, *rig)) {
 
 func (r *rig) start() {
 	ctx := klog.NewContext(r.t.Context(), logr.Discard())
-	r.Watcher = watch.Start(ctx, clientset.Wrap(r.client, r.factory), contract.TransientTaints{Startup: []string{"warming"}})
+	r.Watcher = watch.Start(ctx, clientset.Wrap(r.client, r.factory),
+		contract.TransientTaints{Startup: []string{"warming"}})
 	r.t.Cleanup(r.Wait)
 	if r.factory != nil {
 		r.factory.StartWithContext(ctx)
@@ -123,16 +125,22 @@ func TestTheViewFollowsTheCluster(t *testing.T) {
 		pod := newPod(0)
 		require.NoError(t, r.client.Tracker().Add(&policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "strict"},
-			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}, MaxUnavailable: new(intstr.FromInt32(0))},
+			Spec: policyv1.PodDisruptionBudgetSpec{
+				Selector: &metav1.LabelSelector{}, MaxUnavailable: new(intstr.FromInt32(0)),
+			},
 		}))
 		require.NoError(t, r.client.Tracker().Add(newNode(2)))
-		onNode := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: "In", Values: []string{"workers-2"}}
+		onNode := corev1.NodeSelectorRequirement{
+			Key: corev1.LabelHostname, Operator: "In", Values: []string{"workers-2"},
+		}
 		require.NoError(t, r.client.Tracker().Add(&corev1.PersistentVolume{
 			ObjectMeta: metav1.ObjectMeta{Name: "disk"},
 			Spec: corev1.PersistentVolumeSpec{
 				ClaimRef: &corev1.ObjectReference{Namespace: "shop", Name: "db"},
 				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
-					NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}},
+					NodeSelectorTerms: []corev1.NodeSelectorTerm{
+						{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}},
+					},
 				}},
 			},
 			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
@@ -213,10 +221,12 @@ func TestAMissingRightMakesTheViewStaleUntilItIsGranted(t *testing.T) {
 
 func (r *rig) refuse(verb, resource string, err error, when func() bool) {
 	if verb == "watch" {
-		r.client.PrependWatchReactor(resource, func(clienttesting.Action) (bool, apiwatch.Interface, error) { return when(), nil, err })
+		r.client.PrependWatchReactor(resource,
+			func(clienttesting.Action) (bool, apiwatch.Interface, error) { return when(), nil, err })
 		return
 	}
-	r.client.PrependReactor(verb, resource, func(clienttesting.Action) (bool, runtime.Object, error) { return when(), nil, err })
+	r.client.PrependReactor(verb, resource,
+		func(clienttesting.Action) (bool, runtime.Object, error) { return when(), nil, err })
 }
 
 func TestAnAPIServerThatIsAwayMakesTheViewStaleButKeepsIt(t *testing.T) {
@@ -291,10 +301,14 @@ func TestEventsNameTheNodeAndAreAllThatIsWritten(t *testing.T) {
 		require.NoError(t, err)
 		var got []string
 		for _, e := range events.Items {
-			require.Equal(t, corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: newNode(1).Name, UID: newNode(1).UID}, e.InvolvedObject)
+			require.Equal(t, corev1.ObjectReference{
+				APIVersion: "v1", Kind: "Node", Name: newNode(1).Name, UID: newNode(1).UID,
+			}, e.InvolvedObject)
 			got = append(got, fmt.Sprintf("%s %s x%d: %s", e.Type, e.Reason, e.Count, e.Message))
 		}
-		require.ElementsMatch(t, []string{"Normal Replacing x1: 100% new", "Warning ReplacementWaits x3: pod a/b has no controller"}, got)
+		require.ElementsMatch(t, []string{
+			"Normal Replacing x1: 100% new", "Warning ReplacementWaits x3: pod a/b has no controller",
+		}, got)
 		for _, action := range r.client.Actions() {
 			if action.GetResource().Resource != "events" {
 				require.Contains(t, []string{"list", "watch"}, action.GetVerb())

@@ -35,7 +35,9 @@ const (
 )
 
 // Reasons lists them all.
-var Reasons = []Reason{ServerType, Location, Image, CloudInit, Firewalls, Network, Addresses, PlacementGroup, ServerLabels}
+var Reasons = []Reason{
+	ServerType, Location, Image, CloudInit, Firewalls, Network, Addresses, PlacementGroup, ServerLabels,
+}
 
 // Difference is one way in which a server differs from one that would be created today.
 type Difference struct {
@@ -80,14 +82,17 @@ func Of(s instance.Server, choices []*resolve.Group, project Project) []Differen
 	ds.address("IPv4", s.PublicIPv4, g.Pool.PublicIPv4)
 	ds.primaryIP(s, project.Addresses)
 	ds.address("IPv6", s.PublicIPv6, g.Pool.PublicIPv6)
-	switch placed := slices.ContainsFunc(g.PlacementGroups, func(p *hcloud.PlacementGroup) bool { return p.ID == s.PlacementGroup }); {
+	switch placed := slices.ContainsFunc(g.PlacementGroups, func(p *hcloud.PlacementGroup) bool {
+		return p.ID == s.PlacementGroup
+	}); {
 	case !placed && len(g.PlacementGroups) > 0:
 		ds.addf(PlacementGroup, "is in none of the pool's placement groups")
 	case !placed && s.PlacementGroup != 0:
 		ds.addf(PlacementGroup, "is in placement group %d, and the pool has none", s.PlacementGroup)
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.Pool.ServerLabels)) {
-		if got, ok := s.Labels[key]; !slices.Contains(config.ProviderLabels, key) && (!ok || got != g.Pool.ServerLabels[key]) {
+		got, ok := s.Labels[key]
+		if !slices.Contains(config.ProviderLabels, key) && (!ok || got != g.Pool.ServerLabels[key]) {
 			ds.addf(ServerLabels, "lacks label %s=%s", key, g.Pool.ServerLabels[key])
 		}
 	}

@@ -15,15 +15,21 @@ import (
 
 // SyncFirewalls proposes the next changes for a pool's running servers. A server gets
 // additions or removals, never both, and is to be looked at again once they have ended.
-func SyncFirewalls(g *resolve.Group, members []instance.Instance, project firewall.Project) (changes []firewall.Change, problems []firewall.Problem) {
+func SyncFirewalls(
+	g *resolve.Group, members []instance.Instance, project firewall.Project,
+) (changes []firewall.Change, problems []firewall.Problem) {
 	pool := g.Pool.Name
 	switch lost := lostFirewall(g, project.All); {
 	case g.Pool.FirewallSync == "":
 		return nil, nil
 	case lost != "": // What the servers have in its place may be all that guards them.
-		return nil, []firewall.Problem{{Pool: pool, Reason: fmt.Sprintf("the project has no firewall %q", lost), Lost: true}}
+		return nil, []firewall.Problem{
+			{Pool: pool, Reason: fmt.Sprintf("the project has no firewall %q", lost), Lost: true},
+		}
 	case len(g.Firewalls) == 0:
-		return nil, []firewall.Problem{{Pool: pool, Reason: "the pool has no firewalls, so its servers keep those that they have"}}
+		return nil, []firewall.Problem{
+			{Pool: pool, Reason: "the pool has no firewalls, so its servers keep those that they have"},
+		}
 	case len(g.Firewalls) > resolve.MaxFirewallsPerServer:
 		return nil, []firewall.Problem{{Pool: pool, Reason: "the pool has more firewalls than a server takes"}}
 	case g.Pool.FirewallSync == config.FirewallSyncAdd:
@@ -54,11 +60,14 @@ func SyncFirewalls(g *resolve.Group, members []instance.Instance, project firewa
 			propose(extra, min(len(missing), len(s.Firewalls)-1), true)
 		default:
 			problems = append(problems, firewall.Problem{Pool: pool, Server: s.Name, Reason: fmt.Sprintf(
-				"it has the %d firewalls that a server takes; remove one to make room for %q", resolve.MaxFirewallsPerServer, missing[0].Name)})
+				"it has the %d firewalls that a server takes; remove one to make room for %q",
+				resolve.MaxFirewallsPerServer, missing[0].Name)})
 		}
 	}
 	if private {
-		problems = append(problems, firewall.Problem{Pool: pool, Reason: "servers without a public address take no firewall"})
+		problems = append(problems, firewall.Problem{
+			Pool: pool, Reason: "servers without a public address take no firewall",
+		})
 	}
 	return changes, problems
 }
@@ -69,7 +78,9 @@ func lostFirewall(g *resolve.Group, all []*hcloud.Firewall) string {
 		i := slices.IndexFunc(g.Firewalls, func(w *hcloud.ServerCreateFirewall) bool {
 			return ref.Value == w.Firewall.Name || ref.Value == strconv.FormatInt(w.Firewall.ID, 10)
 		})
-		if ref.Value != "" && (i < 0 || !slices.ContainsFunc(all, func(f *hcloud.Firewall) bool { return f.ID == g.Firewalls[i].Firewall.ID })) {
+		if ref.Value != "" && (i < 0 || !slices.ContainsFunc(all, func(f *hcloud.Firewall) bool {
+			return f.ID == g.Firewalls[i].Firewall.ID
+		})) {
 			return ref.Value
 		}
 	}

@@ -48,26 +48,41 @@ func TestFirewallsAreAddedFirstAndNoServerIsLeftWithNone(t *testing.T) {
 		"exact waits for the addition": {sync: exact, wanted: ids{1}, has: ids{2, 3}, pending: ids{1}},
 		"exact then removes":           {sync: exact, wanted: ids{1}, has: ids{1, 2, 3}, changes: ids{-2, -3}},
 		"exact makes just enough room": {sync: exact, wanted: ids{1, 2}, has: ids{3, 4, 5, 6, 7}, changes: ids{-3, -4}},
-		"exact keeps one of five":      {sync: exact, wanted: ids{1, 2, 3, 4, 9}, has: ids{5, 6, 7, 8, bySelector}, changes: ids{-5, -6, -7, -8}},
-		"exact keeps the last":         {sync: exact, wanted: ids{1, 2, 3, 4, bySelector}, has: ids{5, 6, 7, 8, 9}, changes: ids{-5, -6, -7, -8}},
-		"a selector's stays":           {sync: exact, wanted: ids{1}, has: ids{1, bySelector}},
-		"a selector's takes the room":  {sync: exact, wanted: ids{1, 2, 3, 4, 5}, has: ids{1, 2, 3, 4, bySelector}, problem: "remove one"},
-		"a pool with none":             {sync: exact, has: ids{1, 2}, problem: "has no firewalls"},
-		"a pool with too many":         {sync: exact, wanted: ids{1, 2, 3, 4, 5, 6}, has: ids{7}, problem: "more firewalls"},
-		"one has been deleted":         {sync: exact, wanted: ids{1, deleted}, has: ids{2}, problem: `no firewall "11"`},
-		"one was never found":          {sync: exact, wanted: ids{1}, neverFound: "clutser", has: ids{1, 2}, problem: `no firewall "clutser"`},
-		"no public address":            {sync: exact, wanted: ids{1}, private: true, problem: "public address"},
-		"still booting":                {sync: exact, wanted: ids{1}, phase: instance.Booting},
-		"being deleted":                {sync: exact, wanted: ids{1}, phase: instance.Deleting},
+		"exact keeps one of five": {
+			sync: exact, wanted: ids{1, 2, 3, 4, 9}, has: ids{5, 6, 7, 8, bySelector}, changes: ids{-5, -6, -7, -8},
+		},
+		"exact keeps the last": {
+			sync: exact, wanted: ids{1, 2, 3, 4, bySelector}, has: ids{5, 6, 7, 8, 9}, changes: ids{-5, -6, -7, -8},
+		},
+		"a selector's stays": {sync: exact, wanted: ids{1}, has: ids{1, bySelector}},
+		"a selector's takes the room": {
+			sync: exact, wanted: ids{1, 2, 3, 4, 5}, has: ids{1, 2, 3, 4, bySelector}, problem: "remove one",
+		},
+		"a pool with none": {sync: exact, has: ids{1, 2}, problem: "has no firewalls"},
+		"a pool with too many": {
+			sync: exact, wanted: ids{1, 2, 3, 4, 5, 6}, has: ids{7}, problem: "more firewalls",
+		},
+		"one has been deleted": {
+			sync: exact, wanted: ids{1, deleted}, has: ids{2}, problem: `no firewall "11"`,
+		},
+		"one was never found": {
+			sync: exact, wanted: ids{1}, neverFound: "clutser", has: ids{1, 2}, problem: `no firewall "clutser"`,
+		},
+		"no public address": {sync: exact, wanted: ids{1}, private: true, problem: "public address"},
+		"still booting":     {sync: exact, wanted: ids{1}, phase: instance.Booting},
+		"being deleted":     {sync: exact, wanted: ids{1}, phase: instance.Deleting},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := &resolve.Group{Pool: &config.Pool{FirewallSync: tc.sync, Firewalls: []config.Ref{{Value: tc.neverFound}}}}
+			g := &resolve.Group{
+				Pool: &config.Pool{FirewallSync: tc.sync, Firewalls: []config.Ref{{Value: tc.neverFound}}},
+			}
 			for _, id := range tc.wanted {
 				g.Pool.Firewalls = append(g.Pool.Firewalls, config.Ref{Value: fmt.Sprint(id)})
 				g.Firewalls = append(g.Firewalls, &hcloud.ServerCreateFirewall{Firewall: hcloud.Firewall{ID: id}})
 			}
 			member := instance.Instance{Phase: cmp.Or(tc.phase, instance.Running), Server: instance.Server{
-				ID: server, Firewalls: slices.Concat(tc.has, tc.pending), FirewallsInEffect: tc.has, PublicIPv6: !tc.private,
+				ID: server, Firewalls: slices.Concat(tc.has, tc.pending),
+				FirewallsInEffect: tc.has, PublicIPv6: !tc.private,
 			}}
 
 			changes, problems := SyncFirewalls(g, []instance.Instance{member}, firewall.Index(all))

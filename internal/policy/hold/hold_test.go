@@ -74,12 +74,18 @@ func TestHoldsOfAMember(t *testing.T) {
 		"not one that was given up": {plain, 5 * time.Minute, replacement.GivenUp, ""},
 		"only for one drain":        {plain, 40 * time.Minute, replacement.Retiring, ""},
 		"a local volume":            {view(kubeview.Node{LocalClaims: claims}), time.Hour, "", ForVolume},
-		"unless it is annotated":    {view(kubeview.Node{LocalClaims: claims, ReplaceRequested: true}), time.Hour, "", ""},
-		"a stale view":              {plain.WithStaleness(kubeview.Staleness{Reason: "timeout"}), time.Hour, "", ForStaleView},
-		"no view":                   {nil, time.Hour, "", ""},
+		"unless it is annotated": {
+			view(kubeview.Node{LocalClaims: claims, ReplaceRequested: true}), time.Hour, "", "",
+		},
+		"a stale view": {
+			plain.WithStaleness(kubeview.Staleness{Reason: "timeout"}), time.Hour, "", ForStaleView,
+		},
+		"no view": {nil, time.Hour, "", ""},
 	} {
 		in := instance.Instance{Phase: instance.Running, Joined: now, Node: instance.Node{Readiness: instance.Ready}}
-		in.Server = instance.Server{ID: 1, Created: now.Add(-tc.age), Labels: map[string]string{config.ReplacesLabel: "9"}}
+		in.Server = instance.Server{
+			ID: 1, Created: now.Add(-tc.age), Labels: map[string]string{config.ReplacesLabel: "9"},
+		}
 		rules := RulesFor(fleet.State{Pools: []fleet.Pool{{Replacements: replacement.Records{2: {Phase: tc.other}}}}})
 		group := fleet.Group{Spec: &resolve.Group{Pool: &config.Pool{}}}
 		require.Equal(t, tc.want, rules.Of(in, group, tc.view, contract.Stock(), now), name)

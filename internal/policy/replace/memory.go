@@ -126,7 +126,9 @@ func (p *poolReview) presumedMoves() (moves []move) {
 		if m.Role != instance.Member || m.Replaces() == 0 || m.Seen == nil {
 			continue
 		}
-		mv := move{name: "the server that " + m.Name + " replaced", workloads: m.Seen.Workloads(), began: m.Server.Created}
+		mv := move{
+			name: "the server that " + m.Name + " replaced", workloads: m.Seen.Workloads(), began: m.Server.Created,
+		}
 		if latest := m.Server.Created.Add(p.Timings.ProofTime + p.Timings.DrainTime); latest.Before(p.Now) {
 			mv.settled = latest
 		}

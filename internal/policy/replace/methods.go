@@ -105,7 +105,8 @@ func isUnhealthy(p *poolReview, m member) bool {
 	// A repair goes on after a restart, which may have forgotten since when the server is off.
 	record := m.Replacement
 	lasted := p.Now.Sub(m.HealthSince) >= p.Replace.UnhealthyTime || record.Phase.UnderWay() || p.isPreview
-	// It also goes on if the node recovers once its successor is paid for. One that flaps would cost a server each time.
+	// It also goes on if the node recovers once its successor is paid for.
+	// One that flaps would cost a server each time.
 	isPaidFor := record.Reason == config.ReplaceUnhealthy && record.Phase.UnderWay() && record.Phase.HasServers()
 	return p.asksFor(config.ReplaceUnhealthy) && (m.Health.IsBroken() && lasted || isPaidFor)
 }

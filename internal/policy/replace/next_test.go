@@ -32,7 +32,8 @@ func in(phase replacement.Phase) replacement.Replacement {
 // scan is a loop in which the old server is to go and its new one has long been Ready, with one thing changed.
 func scan(change func(*facts)) facts {
 	f := facts{
-		wanted: true, progress: policy.AllReady, readyFor: time.Hour, mayKeepBoth: true, deadline: sceneTime.Add(deadline),
+		wanted: true, progress: policy.AllReady, readyFor: time.Hour,
+		mayKeepBoth: true, deadline: sceneTime.Add(deadline),
 	}
 	change(&f)
 	return f
@@ -141,7 +142,8 @@ func everyFact() (all []facts) {
 		for bits := range 1 << 8 {
 			bit := func(i int) bool { return bits>>i&1 == 1 }
 			f := facts{
-				progress: p, deadline: sceneTime.Add(deadline), wanted: bit(0), wait: some(bit(1)), protection: some(bit(2)),
+				progress: p, deadline: sceneTime.Add(deadline), wanted: bit(0),
+				wait: some(bit(1)), protection: some(bit(2)),
 				oldIsDraining: bit(3), proof: some(bit(4)), filled: bit(5), mayKeepBoth: bit(6),
 			}
 			if bit(7) {

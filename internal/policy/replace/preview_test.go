@@ -22,8 +22,10 @@ func TestPreviewLeavesOutOnlyWhatPassesWithTime(t *testing.T) {
 		"Nodes are not seen": {func(s *scene, _ *sceneServer) { s.noView = true }, ""},
 		"paused":             {func(s *scene, _ *sceneServer) { s.Replace.Paused = true }, replacement.Paused},
 		"protected":          {func(_ *scene, old *sceneServer) { old.Server.Protected = true }, replacement.Protected},
-		"a bare pod":         {func(_ *scene, old *sceneServer) { old.pods[0].OwnerReferences = nil }, replacement.Undrainable},
-		"above max + surge":  {func(s *scene, _ *sceneServer) { s.Room = -1 }, replacement.NoRoom},
+		"a bare pod": {func(_ *scene, old *sceneServer) {
+			old.pods[0].OwnerReferences = nil
+		}, replacement.Undrainable},
+		"above max + surge": {func(s *scene, _ *sceneServer) { s.Room = -1 }, replacement.NoRoom},
 	} {
 		s := newScene(t)
 		tc.arrange(s, s.add("small", oldImage))

@@ -34,7 +34,8 @@ var sceneTime = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func ago(d time.Duration) time.Time { return sceneTime.Add(-d) }
 
-// scene is a cluster with the pool web, whose choices are small, twin, large and away. It asks for every kind of replacement.
+// scene is a cluster with the pool web, whose choices are small, twin, large and away.
+// It asks for every kind of replacement.
 type scene struct {
 	*scenePool
 	policy.World
@@ -55,12 +56,16 @@ type sceneServer struct {
 
 func newScene(t *testing.T) *scene {
 	t.Helper()
-	prices, err := pricing.NewList(schema.Pricing{PrimaryIPs: []schema.PricingPrimaryIP{{Type: "ipv4", Prices: []schema.PricingPrimaryIPTypePrice{
-		{PriceHourly: schema.Price{Net: "0"}, PriceMonthly: schema.Price{Net: "0"}},
-	}}}})
+	prices, err := pricing.NewList(
+		schema.Pricing{PrimaryIPs: []schema.PricingPrimaryIP{{Type: "ipv4", Prices: []schema.PricingPrimaryIPTypePrice{
+			{PriceHourly: schema.Price{Net: "0"}, PriceMonthly: schema.Price{Net: "0"}},
+		}}}})
 	require.NoError(t, err)
 	s := &scene{}
-	s.State = fleet.State{Config: &resolve.Config{Prices: prices}, Stock: replacement.NewStock(), Timings: contract.Stock(), NodesShown: true, Now: sceneTime}
+	s.State = fleet.State{
+		Config: &resolve.Config{Prices: prices}, Stock: replacement.NewStock(),
+		Timings: contract.Stock(), NodesShown: true, Now: sceneTime,
+	}
 	for _, each := range []struct {
 		name           string
 		cores, monthly int
@@ -68,7 +73,9 @@ func newScene(t *testing.T) *scene {
 		serverType := &hcloud.ServerType{Name: each.name, Cores: each.cores, Memory: 16, Disk: 80}
 		for _, location := range []string{"fsn1", "nbg1"} {
 			price := hcloud.Price{Net: strconv.Itoa(each.monthly)}
-			serverType.Pricings = append(serverType.Pricings, hcloud.ServerTypeLocationPricing{Location: &hcloud.Location{Name: location}, Hourly: price, Monthly: price})
+			serverType.Pricings = append(serverType.Pricings, hcloud.ServerTypeLocationPricing{
+				Location: &hcloud.Location{Name: location}, Hourly: price, Monthly: price,
+			})
 		}
 		s.Config.Types = append(s.Config.Types, serverType)
 	}
@@ -91,12 +98,21 @@ func offerOf(serverType string) config.Offer {
 // addPool adds one with the same image and user data. Servers that are added afterwards are its own.
 func (s *scene) addPool(name string) *scenePool {
 	cfg := &config.Pool{Name: name, UserDataHash: "v1-new", MaxPods: 110}
-	cfg.Replace = config.Replace{MaxAge: 30 * 24 * time.Hour, MaxSurge: 1, UnhealthyTime: 10 * time.Minute, When: []config.ReplaceReason{
-		config.ReplaceFallback, config.ReplaceImage, config.ReplaceCloudInit, config.ReplaceServerType, config.ReplaceUnhealthy,
-	}}
-	p := &scenePool{fleet.Pool{Pool: cfg, Bounds: capacity.Bounds{Min: 100, Max: 100}, Room: 100, SurgeRoom: 100, Replacements: map[int64]replacement.Replacement{}, Backoffs: replacement.NewBackoffs()}}
+	cfg.Replace = config.Replace{MaxAge: 30 * 24 * time.Hour, MaxSurge: 1,
+		UnhealthyTime: 10 * time.Minute, When: []config.ReplaceReason{
+			config.ReplaceFallback, config.ReplaceImage, config.ReplaceCloudInit,
+			config.ReplaceServerType, config.ReplaceUnhealthy,
+		}}
+	p := &scenePool{
+		fleet.Pool{
+			Pool: cfg, Bounds: capacity.Bounds{Min: 100, Max: 100}, Room: 100, SurgeRoom: 100,
+			Replacements: map[int64]replacement.Replacement{}, Backoffs: replacement.NewBackoffs(),
+		},
+	}
 	for i, serverType := range s.Config.Types {
-		spec := &resolve.Group{ID: name, Pool: cfg, Choice: config.Choice{Offer: offerOf(serverType.Name)}, Type: serverType}
+		spec := &resolve.Group{
+			ID: name, Pool: cfg, Choice: config.Choice{Offer: offerOf(serverType.Name)}, Type: serverType,
+		}
 		if i > 0 {
 			spec.ID = name + "@" + serverType.Name
 		}
@@ -109,16 +125,19 @@ func (s *scene) addPool(name string) *scenePool {
 // add enters a server that has been a Ready Node for a day, with a pod of one core.
 func (s *scene) add(serverType string, image int64) *sceneServer {
 	id, pool := int64(len(s.servers)+1), s.pools[len(s.pools)-1]
-	server := &sceneServer{Instance: instance.Instance{Key: instance.Key(id), Pool: pool.Name, Phase: instance.Running, Server: instance.Server{
-		ID: id, Status: hcloud.ServerStatusRunning, Offer: offerOf(serverType), Image: image, Labels: map[string]string{config.UserDataLabel: "v1-new"},
-	}}}
+	server := &sceneServer{Instance: instance.Instance{Key: instance.Key(id),
+		Pool: pool.Name, Phase: instance.Running, Server: instance.Server{
+			ID: id, Status: hcloud.ServerStatusRunning, Offer: offerOf(serverType),
+			Image: image, Labels: map[string]string{config.UserDataLabel: "v1-new"},
+		}}}
 	server.Server.Price, _ = s.Config.Price(server.Server.Offer, false)
 	cores := int64(4)
 	if serverType == "large" {
 		cores = 8
 	}
 	server.node = kubeview.Node{
-		Name: fmt.Sprint("node-", id), ServerID: id, Ready: true, Allocatable: kubeview.Resources{corev1.ResourceCPU: cores * 1000, corev1.ResourcePods: 110},
+		Name: fmt.Sprint("node-", id), ServerID: id, Ready: true,
+		Allocatable: kubeview.Resources{corev1.ResourceCPU: cores * 1000, corev1.ResourcePods: 110},
 	}
 	s.servers = append(s.servers, server)
 	return server.aged(24 * time.Hour).running(1)
@@ -133,7 +152,9 @@ func (s *scene) addMany(n int, image int64) {
 // addPair enters an outdated server and its empty replacement, which was bought so long ago.
 func (s *scene) addPair(phase replacement.Phase, age time.Duration) (old, added *sceneServer) {
 	old, added = s.add("small", oldImage), s.add("small", newImage).aged(age).running(0)
-	record := replacement.Replacement{Phase: phase, Since: ago(age), Began: ago(age), Reason: "image", New: []instance.Key{added.Key}}
+	record := replacement.Replacement{
+		Phase: phase, Since: ago(age), Began: ago(age), Reason: "image", New: []instance.Key{added.Key},
+	}
 	old.Role, added.Role = record.RoleOfOld(), record.RoleOfNew(added.Key)
 	s.pools[len(s.pools)-1].Replacements[old.Server.ID] = record
 	return old, added
@@ -147,7 +168,8 @@ func (s *scene) soldOut(serverTypes ...string) {
 
 func (server *sceneServer) aged(age time.Duration) *sceneServer {
 	then := ago(age)
-	server.Server.Created, server.StatusSince, server.Joined, server.Node.Since, server.node.Since = then, then, then, then, then
+	server.Server.Created, server.StatusSince, server.Joined, server.Node.Since, server.node.Since = then,
+		then, then, then, then
 	return server
 }
 
@@ -168,16 +190,23 @@ func (server *sceneServer) running(pods int) *sceneServer {
 
 func scenePod(name, node string) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "shop", Name: name,
+			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}},
+		},
 		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{
-			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
+			Resources: corev1.ResourceRequirements{
+				Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")},
+			},
 		}}},
 	}
 }
 
 func (s *scene) addPendingPod() {
 	pod := scenePod("pending", "")
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+	}
 	s.pending = append(s.pending, kubeview.NewPod(pod))
 }
 

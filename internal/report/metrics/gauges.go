@@ -28,32 +28,44 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	buildInfo          = gauge("build_info", "Always 1, labelled with the provider's version.", "version")
-	instances          = gauge("instances", "Instances by pool and state.", "pool", "state")
-	poolMaxSize        = gauge("pool_max_size", "A pool's max.", "pool")
-	poolRunningSize    = gauge("pool_running_size", "How much of a pool's max its running servers take.", "pool")
-	groupBlocked       = gauge("group_blocked", "1 while its configuration, or a ceiling without prices, keeps a node group from growing.", "pool", "group")
-	fallbackOpen       = gauge("fallback_open", "1 while a fallback may be ordered.", "pool", "group")
-	monthlyCost        = gauge("monthly_cost", "Net monthly cost of a pool, queued servers included.", "pool", "currency")
-	monthlyCostMax     = gauge("monthly_cost_limit", "The value of maxMonthlyCost, if it is set.")
-	poolCostMax        = gauge("pool_monthly_cost_limit", "A pool's own maxMonthlyCost, if it has one.", "pool")
-	budgetRemaining    = gauge("request_budget_remaining", "API requests left to the project, as last reported.")
-	budgetLimit        = gauge("request_budget_limit", "API requests that the project gets in an hour.")
-	listAge            = gauge("server_list_age_seconds", "Age of the last good list of servers. It grows freely on a standby.")
-	listStale          = gauge("server_list_stale", "1 while the leading replica has had no good list for five periods.")
-	viewStale          = gauge("cluster_view_stale", "1 while the view of Nodes and pods cannot be trusted.")
-	reloadFailing      = gauge("reload_failing", "1 while a file's content is not the one in effect, because it was rejected.", "file")
+	buildInfo       = gauge("build_info", "Always 1, labelled with the provider's version.", "version")
+	instances       = gauge("instances", "Instances by pool and state.", "pool", "state")
+	poolMaxSize     = gauge("pool_max_size", "A pool's max.", "pool")
+	poolRunningSize = gauge("pool_running_size", "How much of a pool's max its running servers take.", "pool")
+	groupBlocked    = gauge("group_blocked",
+		"1 while its configuration, or a ceiling without prices, keeps a node group from growing.", "pool", "group")
+	fallbackOpen = gauge("fallback_open", "1 while a fallback may be ordered.", "pool", "group")
+	monthlyCost  = gauge("monthly_cost",
+		"Net monthly cost of a pool, queued servers included.", "pool", "currency")
+	monthlyCostMax  = gauge("monthly_cost_limit", "The value of maxMonthlyCost, if it is set.")
+	poolCostMax     = gauge("pool_monthly_cost_limit", "A pool's own maxMonthlyCost, if it has one.", "pool")
+	budgetRemaining = gauge("request_budget_remaining", "API requests left to the project, as last reported.")
+	budgetLimit     = gauge("request_budget_limit", "API requests that the project gets in an hour.")
+	listAge         = gauge("server_list_age_seconds",
+		"Age of the last good list of servers. It grows freely on a standby.")
+	listStale = gauge("server_list_stale",
+		"1 while the leading replica has had no good list for five periods.")
+	viewStale     = gauge("cluster_view_stale", "1 while the view of Nodes and pods cannot be trusted.")
+	reloadFailing = gauge("reload_failing",
+		"1 while a file's content is not the one in effect, because it was rejected.", "file")
 	unknownPoolServers = gauge("unknown_pool_servers", "Servers of pools that are not configured, counted up to 50.")
 	fallbackServers    = gauge("fallback_servers", "Servers that are one of their pool's fallbacks.", "pool")
-	fallbackCost       = gauge("fallback_extra_monthly_cost", "What those servers cost a month beyond the first choice, net.", "pool", "currency")
-	driftedServers     = gauge("drifted_servers", "Running servers that differ from one that would be created today.", "pool", "reason")
-	freeAddresses      = gauge("free_addresses", "Primary IPs of a pool that a new server could get now.", "pool", "location")
-	heldNodes          = gauge("held_nodes", "Nodes that are kept from scale-down just now.", "pool", "reason")
-	unhealthyMembers   = gauge("unhealthy_members", "Members that are off, are no Ready Node, or lack a label or a taint of their pool.", "pool", "problem")
-	repairsInARow      = gauge("repairs_in_a_row", "Repairs of which each followed a death soon after the one before.", "pool")
-	failedImage        = gauge("failed_image", "1 while a pool buys an earlier image, as servers of the newest never worked.",
+	fallbackCost       = gauge("fallback_extra_monthly_cost",
+		"What those servers cost a month beyond the first choice, net.", "pool", "currency")
+	driftedServers = gauge("drifted_servers",
+		"Running servers that differ from one that would be created today.", "pool", "reason")
+	freeAddresses = gauge("free_addresses",
+		"Primary IPs of a pool that a new server could get now.", "pool", "location")
+	heldNodes        = gauge("held_nodes", "Nodes that are kept from scale-down just now.", "pool", "reason")
+	unhealthyMembers = gauge("unhealthy_members",
+		"Members that are off, are no Ready Node, or lack a label or a taint of their pool.", "pool", "problem")
+	repairsInARow = gauge("repairs_in_a_row",
+		"Repairs of which each followed a death soon after the one before.", "pool")
+	failedImage = gauge("failed_image",
+		"1 while a pool buys an earlier image, as servers of the newest never worked.",
 		"pool", "image", "earlier_image")
-	replacingStopped = gauge("replacing_stopped", "1 while a pool replaces nothing, because a replacement never joined.", "pool")
+	replacingStopped = gauge("replacing_stopped",
+		"1 while a pool replaces nothing, because a replacement never joined.", "pool")
 )
 
 // scrape is one reading of the gauges.
@@ -111,7 +123,9 @@ func (s scrape) pool(p fleet.Pool) {
 	s.set(poolMaxSize, float64(p.Max), p.Name)
 	s.set(poolRunningSize, runningSize(p), p.Name)
 	for _, state := range instance.States {
-		s.set(instances, count(p.Instances, func(in instance.Instance) bool { return in.Phase.State() == state }), p.Name, string(state))
+		s.set(instances, count(p.Instances, func(in instance.Instance) bool {
+			return in.Phase.State() == state
+		}), p.Name, string(state))
 	}
 	if s.Config.Prices != nil {
 		s.set(monthlyCost, p.MonthlyCost, p.Name, s.Config.Prices.Currency)
@@ -139,7 +153,9 @@ func (s scrape) images(p fleet.Pool) {
 
 func runningSize(p fleet.Pool) (size float64) {
 	for _, g := range p.Groups {
-		isRunningHere := func(in instance.Instance) bool { return in.Group == g.Spec.ID && in.Phase == instance.Running }
+		isRunningHere := func(in instance.Instance) bool {
+			return in.Group == g.Spec.ID && in.Phase == instance.Running
+		}
 		size += count(p.Instances, isRunningHere) * g.Spec.Weight
 	}
 	return size
@@ -159,7 +175,9 @@ func (s scrape) members(p fleet.Pool, members []policy.Member) {
 		s.set(fallbackCost, extraCost, p.Name, s.Config.Prices.Currency)
 	}
 	for _, reason := range drift.Reasons {
-		s.set(driftedServers, count(members, func(m policy.Member) bool { return m.HasDrifted(reason) }), p.Name, string(reason))
+		s.set(driftedServers, count(members, func(m policy.Member) bool {
+			return m.HasDrifted(reason)
+		}), p.Name, string(reason))
 	}
 	s.set(repairsInARow, float64(repair.Streak(p.Backoffs.Repairs).Length(members, s.Now)), p.Name)
 	for _, reason := range hold.Reasons {

@@ -50,14 +50,19 @@ func costChange(before, after, ceiling float64) CostChange {
 
 func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
 	outlook := f.outlooks[pool.Name]
-	p := PoolChanges{Name: pool.Name, Servers: len(outlook.Servers), Min: pool.Min, Max: pool.Max, Replaced: []Replaced{}, Staying: []Staying{}}
+	p := PoolChanges{
+		Name: pool.Name, Servers: len(outlook.Servers), Min: pool.Min,
+		Max: pool.Max, Replaced: []Replaced{}, Staying: []Staying{},
+	}
 	project := f.Project(pool.Pool)
 	synced := p.syncFirewalls(pool, project)
 	var after float64
 	for _, o := range outlook.Servers {
 		switch {
 		case o.Target != nil:
-			p.Replaced = append(p.Replaced, Replaced{o.Name, string(o.Reason), o.Target.ServerType, o.Target.Location, validate.HasOlderPrice(o.Server)})
+			p.Replaced = append(p.Replaced, Replaced{
+				o.Name, string(o.Reason), o.Target.ServerType, o.Target.Location, validate.HasOlderPrice(o.Server),
+			})
 		case o.Phase == instance.Running:
 			p.addStaying(o, drift.Of(synced[o.Server.ID], pool.Specs(), project))
 		}
@@ -74,9 +79,12 @@ func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
 // uncheckedReasons names the servers that stay only because a reason to replace them cannot be checked.
 func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 	note := func(reason config.ReplaceReason, applies func(replace.Outlook) bool, format string) {
-		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name].Servers), func(o replace.Outlook) bool { return o.Target != nil || !applies(o) })
+		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name].Servers), func(o replace.Outlook) bool {
+			return o.Target != nil || !applies(o)
+		})
 		if len(staying) > 0 && slices.Contains(pool.Replace.When, reason) {
-			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, wording.Counted(wording.Each(staying, func(o replace.Outlook) string { return o.Name })))
+			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format,
+				wording.Counted(wording.Each(staying, func(o replace.Outlook) string { return o.Name })))
 		}
 	}
 	isUnknown := func(o replace.Outlook) bool { return !pool.KnowsUserData(o.Server.Labels) }
@@ -90,7 +98,8 @@ func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
 func (p *PoolChanges) addStaying(o replace.Outlook, differences []drift.Difference) {
 	if len(differences) > 0 || o.Reason != "" {
 		p.Staying = append(p.Staying, Staying{
-			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }), Reason: string(o.Reason), WhyNot: o.Cause.Message,
+			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }),
+			Reason: string(o.Reason), WhyNot: o.Cause.Message,
 		})
 	}
 }
@@ -122,7 +131,9 @@ func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[
 		changes, problems := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
-			p.FirewallProblems = wording.Each(problems, func(o firewall.Problem) string { return wording.Suffixed(o.Server, ": ") + o.Reason })
+			p.FirewallProblems = wording.Each(problems, func(o firewall.Problem) string {
+				return wording.Suffixed(o.Server, ": ") + o.Reason
+			})
 			return servers
 		}
 		for _, change := range changes {
@@ -143,6 +154,8 @@ func afterStep(s instance.Server, step firewall.Step) instance.Server {
 func byFirewall(changes []firewall.Change) []FirewallChange {
 	steps := wording.GroupBy(changes, func(c firewall.Change) firewall.Step { return c.Step })
 	return wording.Each(steps, func(same []firewall.Change) FirewallChange {
-		return FirewallChange{same[0].Name, same[0].Remove, wording.Each(same, func(c firewall.Change) string { return c.ServerName })}
+		return FirewallChange{
+			same[0].Name, same[0].Remove, wording.Each(same, func(c firewall.Change) string { return c.ServerName }),
+		}
 	})
 }

@@ -93,8 +93,12 @@ type CostChange struct {
 func Read(
 	ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool, seen project.Cluster,
 ) *Changes {
-	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
-	changes := &Changes{Verdict: validate.Of(resolver, loaded).Verdict, Pools: []PoolChanges{}, WithoutPool: []status.Server{}}
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
+		Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander,
+	})
+	changes := &Changes{
+		Verdict: validate.Of(resolver, loaded).Verdict, Pools: []PoolChanges{}, WithoutPool: []status.Server{},
+	}
 	if loaded.Err() != nil {
 		return changes
 	}
@@ -129,7 +133,8 @@ func Read(
 }
 
 func (p PoolChanges) changed() bool {
-	return len(p.Replaced)+len(p.Staying)+len(p.Firewalls)+p.AboveMax+p.Unaffordable > 0 || p.MonthlyCost.AboveCeiling > 0
+	return len(p.Replaced)+len(p.Staying)+len(p.Firewalls)+p.AboveMax+p.Unaffordable > 0 ||
+		p.MonthlyCost.AboveCeiling > 0
 }
 
 func (c *Changes) changed() bool {

@@ -46,7 +46,8 @@ func (p PoolChanges) write(w io.Writer, currency string) {
 	fmt.Fprintf(w, "Pool %s: %s, min %d, max %d\n", p.Name, wording.Count(p.Servers, "server"), p.Min, p.Max)
 	p.writeReplaced(w)
 	for _, same := range wording.GroupBy(p.Staying, Staying.why) {
-		fmt.Fprintf(w, "  stay as they are\t%s: %s\n", wording.Counted(wording.Each(same, func(s Staying) string { return s.Name })), same[0].why())
+		fmt.Fprintf(w, "  stay as they are\t%s: %s\n",
+			wording.Counted(wording.Each(same, func(s Staying) string { return s.Name })), same[0].why())
 	}
 	for _, change := range p.Firewalls {
 		verb, preposition := "add", "to"
@@ -67,14 +68,16 @@ func (p PoolChanges) writeReplaced(w io.Writer) {
 	}
 	older := slices.DeleteFunc(slices.Clone(p.Replaced), func(r Replaced) bool { return !r.LosesOlderPrice })
 	if len(older) > 0 {
-		fmt.Fprintf(w, "  lose an older price\t%s, made before %s. The cost before is at today's prices, so the bill rises by more than is shown\n",
+		fmt.Fprintf(w, "  lose an older price\t%s, made before %s. "+
+			"The cost before is at today's prices, so the bill rises by more than is shown\n",
 			wording.Counted(wording.Each(older, name)), validate.PriceRiseDate)
 	}
 }
 
 func (p PoolChanges) writeLimits(w io.Writer, currency string) {
 	if p.AboveMax > 0 {
-		fmt.Fprintf(w, "  above the max\tby %d. The servers stay until they are unneeded, and the pool cannot grow\n", p.AboveMax)
+		fmt.Fprintf(w, "  above the max\tby %d. The servers stay until they are unneeded, and the pool cannot grow\n",
+			p.AboveMax)
 	}
 	if p.MonthlyCost.AboveCeiling > 0 {
 		fmt.Fprintf(w, "  above the ceiling\t%s\n", p.MonthlyCost.excess(currency, "the pool cannot grow"))
@@ -83,7 +86,8 @@ func (p PoolChanges) writeLimits(w io.Writer, currency string) {
 	case p.Unaffordable > 0:
 		fmt.Fprintf(w, "  below the min\tby %d, and maxMonthlyCost refuses %d of those\n", p.BelowMin, p.Unaffordable)
 	case p.BelowMin > 0:
-		fmt.Fprintf(w, "  below the min\tby %d, which the autoscaler buys if it has --enforce-node-group-min-size. The cost leaves that out\n", p.BelowMin)
+		fmt.Fprintf(w, "  below the min\tby %d, which the autoscaler buys if it has --enforce-node-group-min-size. "+
+			"The cost leaves that out\n", p.BelowMin)
 	}
 }
 
@@ -119,5 +123,6 @@ func (c CostChange) text(currency string) string {
 }
 
 func (c CostChange) excess(currency, consequence string) string {
-	return fmt.Sprintf("%s over the maxMonthlyCost of %.2f. The servers stay until they are unneeded, and %s", wording.Money(c.AboveCeiling, currency), c.Ceiling, consequence)
+	return fmt.Sprintf("%s over the maxMonthlyCost of %.2f. The servers stay until they are unneeded, and %s",
+		wording.Money(c.AboveCeiling, currency), c.Ceiling, consequence)
 }

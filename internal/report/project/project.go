@@ -74,7 +74,8 @@ func (p *Reading) identify() error {
 			"is unset, so this is about %s, the only cluster that the pools' servers are labelled for", p.cluster)
 	default:
 		return fmt.Errorf("the pools' servers are those of %d clusters: %s; set %s to the one that you mean. "+
-			"A cluster without a name is uid-<the UID of kube-system>", len(found), strings.Join(found, ", "), config.EnvClusterName)
+			"A cluster without a name is uid-<the UID of kube-system>",
+			len(found), strings.Join(found, ", "), config.EnvClusterName)
 	}
 	return nil
 }

@@ -50,33 +50,49 @@ const (
 
 // causes has, for each cause, a few plain words and the way out.
 var causes = map[instance.Cause]struct{ words, wayOut string }{
-	instance.CauseStock:          {"sold out", "Add other types or locations under fallbacks, or turn on autoFallbacks"},
-	instance.CauseQuota:          {"over the project's quota", "Raise the limit in the Hetzner Console, or delete servers"},
+	instance.CauseStock: {
+		"sold out", "Add other types or locations under fallbacks, or turn on autoFallbacks",
+	},
+	instance.CauseQuota: {
+		"over the project's quota", "Raise the limit in the Hetzner Console, or delete servers",
+	},
 	instance.CausePlacementGroup: {"placement groups are full", "Add one to placementGroups"},
 	instance.CauseNetwork:        {"network is full", "Give the pool another network or subnet"},
-	instance.CauseAddress:        {"no Primary IP is free", "Create more in that location, with the labels that primaryIPs selects"},
-	instance.CauseCost:           {"over the cost ceiling", "Raise the ceiling to allow more servers"},
-	instance.CauseMaxSize:        {"pool is at its max", "Raise the max"},
-	instance.CauseConfig:         {"unusable as configured", "Correct the config; validate checks it"},
-	instance.CauseDenied:         {"token is refused", "Replace the token"},
-	instance.CauseLabel:          {"labels are overwritten", "Stop whatever changes the servers' labels"},
-	instance.CauseTimeout:        {"servers do not boot in time", "See Hetzner's status page, or raise HCLOUD_SERVER_CREATION_TIMEOUT"},
-	instance.CauseAPI:            {"API errors", "See Hetzner's status page"},
+	instance.CauseAddress: {
+		"no Primary IP is free", "Create more in that location, with the labels that primaryIPs selects",
+	},
+	instance.CauseCost:    {"over the cost ceiling", "Raise the ceiling to allow more servers"},
+	instance.CauseMaxSize: {"pool is at its max", "Raise the max"},
+	instance.CauseConfig:  {"unusable as configured", "Correct the config; validate checks it"},
+	instance.CauseDenied:  {"token is refused", "Replace the token"},
+	instance.CauseLabel:   {"labels are overwritten", "Stop whatever changes the servers' labels"},
+	instance.CauseTimeout: {
+		"servers do not boot in time", "See Hetzner's status page, or raise HCLOUD_SERVER_CREATION_TIMEOUT",
+	},
+	instance.CauseAPI: {"API errors", "See Hetzner's status page"},
 	instance.CauseNeverJoined: {"servers never join", "Check the join token and address in cloudInit, " +
 		"that the servers can reach the control plane, and that the cloud controller manager runs"},
 }
 
+// failing are the kinds for which --exit-code fails.
+var failing = []Kind{
+	Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion,
+	RepeatedRepairs, Unhealthy, UnlikeTemplate, Drifted,
+}
+
 func newFinding(kind Kind, pool, format string, args ...any) Finding {
-	fails := slices.Contains([]Kind{Standby, StaleList, StaleView, NoIdentity, Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion,
-		RepeatedRepairs, Unhealthy, UnlikeTemplate, Drifted}, kind)
-	return Finding{kind, pool, fmt.Sprintf(format, args...), fails}
+	return Finding{kind, pool, fmt.Sprintf(format, args...), slices.Contains(failing, kind)}
 }
 
 // mostUrgentFirst sorts by kind, so that a pool that cannot grow comes before another pool's drift.
 func mostUrgentFirst(findings []Finding) []Finding {
-	order := []Kind{Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion,
-		RepeatedRepairs, Unhealthy, UnlikeTemplate, ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
+	order := []Kind{
+		Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion, RepeatedRepairs, Unhealthy, UnlikeTemplate,
+		ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID,
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return slices.Index(order, a.Kind) - slices.Index(order, b.Kind)
+	})
 	return findings
 }
 
@@ -91,23 +107,28 @@ func (f facts) providerFindings() []Finding {
 			called = "the autoscaler last called it " + wording.Age(f.Now, p.LastCall) + " ago"
 		}
 		findings = append(findings, newFinding(Standby, "",
-			"This provider is on standby, so its list of servers is %s old: %s. Ask the replica that leads; if there is no other, see the autoscaler's log.", wording.Age(f.Now, p.Listed), called))
+			"This provider is on standby, so its list of servers is %s old: %s. Ask the replica that leads; "+
+				"if there is no other, see the autoscaler's log.", wording.Age(f.Now, p.Listed), called))
 	} else if p.ListStale {
 		findings = append(findings, newFinding(StaleList, "",
-			"The list of servers is %s old (%s). Check the token, the request budget and Hetzner's status page.", wording.Age(f.Now, p.Listed), cmp.Or(p.ListError, "a newer one is still waiting")))
+			"The list of servers is %s old (%s). Check the token, the request budget and Hetzner's status page.",
+			wording.Age(f.Now, p.Listed), cmp.Or(p.ListError, "a newer one is still waiting")))
 	}
 	if stale, isStale := f.Cluster.Stale(); isStale {
 		findings = append(findings, newFinding(StaleView, "",
-			"The view of the cluster has been stale%s (%s), so no node is removed or replaced. Pools still grow. Check the API server, and the provider's rights.",
+			"The view of the cluster has been stale%s (%s), so no node is removed or replaced. "+
+				"Pools still grow. Check the API server, and the provider's rights.",
 			wording.Lasting(f.Now, stale.Since), wording.OneLine(stale.Reason)))
 	}
 	for _, file := range p.RejectedFiles {
 		findings = append(findings, newFinding(RejectedFile, "",
-			"The changed %s file was rejected, and the last good one stays in effect. Look for \"Rejected a changed file\" in the provider's log, and correct it.", file))
+			"The changed %s file was rejected, and the last good one stays in effect. "+
+				"Look for \"Rejected a changed file\" in the provider's log, and correct it.", file))
 	}
 	if n := p.UnknownPoolServers; n > 0 {
 		findings = append(findings, newFinding(UnknownPools, "",
-			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. Configure those pools, or delete the servers.", wording.Count(n, "server")))
+			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. "+
+				"Configure those pools, or delete the servers.", wording.Count(n, "server")))
 	}
 	return append(findings, slices.Concat(f.ownershipFindings(), f.podCostFindings())...)
 }
@@ -139,7 +160,9 @@ func (p poolFacts) growthFindings(choices []ChoiceStatus) []Finding {
 	case len(hindered) > 0 && !canGrow:
 		return []Finding{newFinding(Stuck, p.Name, "Pool %s cannot grow. %s", p.Name, p.explain(hindered))}
 	case len(blocked) > 0:
-		return []Finding{newFinding(BlockedChoice, p.Name, "Pool %s cannot use all its choices. %s", p.Name, p.explain(blocked))}
+		return []Finding{
+			newFinding(BlockedChoice, p.Name, "Pool %s cannot use all its choices. %s", p.Name, p.explain(blocked)),
+		}
 	}
 	return nil
 }
@@ -150,7 +173,8 @@ func (p poolFacts) explain(choices []ChoiceStatus) string {
 	for _, same := range wording.GroupBy(choices, func(c ChoiceStatus) instance.Cause { return c.CannotGrow.Cause }) {
 		o := same[0].CannotGrow
 		cause, offers := causes[o.Cause], strings.Join(wording.Each(same, ChoiceStatus.offer), ", ")
-		sentence := fmt.Sprintf("%s%s%s: %s", strings.ToUpper(cause.words[:1]), cause.words[1:], wording.Lasting(p.Now, o.Since), offers)
+		sentence := fmt.Sprintf("%s%s%s: %s",
+			strings.ToUpper(cause.words[:1]), cause.words[1:], wording.Lasting(p.Now, o.Since), offers)
 		if o.Cause != instance.CauseStock { // Hetzner's message adds nothing to "sold out".
 			sentence += " (" + wording.OneLine(o.Message) + ")"
 		}
@@ -165,11 +189,13 @@ func (p poolFacts) joinFindings() []Finding {
 	}
 	var facts []string
 	if u := p.Unjoined; u.Servers > 0 {
-		facts = append(facts, fmt.Sprintf("The autoscaler has removed %s in the last %s.", wording.Count(u.Servers, "such server"), wording.Age(p.Now, u.Since)))
+		facts = append(facts, fmt.Sprintf("The autoscaler has removed %s in the last %s.",
+			wording.Count(u.Servers, "such server"), wording.Age(p.Now, u.Since)))
 	}
 	// The autoscaler never removes those that the pool's min needs.
 	if overdue := p.withProblem(policy.Problem(policy.NeverJoined)); len(overdue) > 0 {
-		facts = append(facts, fmt.Sprintf("Still no Node after %s: %s.", wording.Span(p.Timings.JoinTime(p.Pool.Pool)), namesOf(overdue)))
+		facts = append(facts,
+			fmt.Sprintf("Still no Node after %s: %s.", wording.Span(p.Timings.JoinTime(p.Pool.Pool)), namesOf(overdue)))
 	}
 	if len(facts) == 0 {
 		return nil
@@ -177,5 +203,6 @@ func (p poolFacts) joinFindings() []Finding {
 	if p.Unjoined.Cautious() {
 		facts = append(facts, "The pool creates one server at a time until one joins or its config changes.")
 	}
-	return []Finding{newFinding(NeverJoined, p.Name, "Pool %s has servers that never joined the cluster. %s %s.", p.Name, strings.Join(facts, " "), causes[instance.CauseNeverJoined].wayOut)}
+	return []Finding{newFinding(NeverJoined, p.Name, "Pool %s has servers that never joined the cluster. %s %s.",
+		p.Name, strings.Join(facts, " "), causes[instance.CauseNeverJoined].wayOut)}
 }

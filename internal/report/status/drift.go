@@ -17,8 +17,10 @@ func (p poolFacts) driftFindings() []Finding {
 	if len(drifted) == 0 {
 		return nil
 	}
-	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.", p.Name, wording.Count(len(drifted), "server"),
-		strings.Join(wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) }), ", "), p.driftWayOut(drifted))}
+	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.",
+		p.Name, wording.Count(len(drifted), "server"),
+		strings.Join(wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) }),
+			", "), p.driftWayOut(drifted))}
 }
 
 func reasonsOf(drifted []policy.Member) []drift.Reason {
@@ -29,7 +31,9 @@ func reasonsOf(drifted []policy.Member) []drift.Reason {
 
 // driftWayOut never advises giving up a working server while new ones fail.
 func (p poolFacts) driftWayOut(drifted []policy.Member) string {
-	newOnesFail := slices.ContainsFunc(p.members, func(m policy.Member) bool { return len(m.Drift) == 0 && m.Health.IsBroken() && m.Health != policy.Off })
+	newOnesFail := slices.ContainsFunc(p.members, func(m policy.Member) bool {
+		return len(m.Drift) == 0 && m.Health.IsBroken() && m.Health != policy.Off
+	})
 	if p.stopped || newOnesFail || p.Unjoined.Servers > 0 {
 		return "Keep them until new servers join again"
 	}

@@ -19,9 +19,14 @@ import (
 // drifting is a running provider's pool with one server whose image has changed.
 func drifting(change func(*poolFacts, *policy.Member)) string {
 	p := poolFacts{facts: facts{Provider: &vitals.Provider{}}}
-	p.Pool = fleet.Pool{Pool: &config.Pool{Name: "web"}, Groups: []fleet.Group{{Choice: availability.Choice{Phase: availability.Open}}}}
+	p.Pool = fleet.Pool{
+		Pool: &config.Pool{Name: "web"}, Groups: []fleet.Group{{Choice: availability.Choice{Phase: availability.Open}}},
+	}
 	p.Replace.When = []config.ReplaceReason{config.ReplaceImage}
-	old := policy.Member{Instance: &instance.Instance{Phase: instance.Running}, Health: policy.Working, Drift: []drift.Difference{{Reason: drift.Image}}}
+	old := policy.Member{
+		Instance: &instance.Instance{Phase: instance.Running},
+		Health:   policy.Working, Drift: []drift.Difference{{Reason: drift.Image}},
+	}
 	change(&p, &old)
 	p.members = append(p.members, old)
 	return p.driftFindings()[0].Message
@@ -32,9 +37,13 @@ func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
 		"has yet to decide":    func(*poolFacts, *policy.Member) {},
 		"has begun to replace": func(_ *poolFacts, old *policy.Member) { old.Replacement.Phase = replacement.Joining },
 		"waits: replace.paused": func(_ *poolFacts, old *policy.Member) {
-			old.Replacement = replacement.Replacement{Phase: replacement.Waiting, Cause: replacement.Causef(replacement.Paused, "replace.paused")}
+			old.Replacement = replacement.Replacement{
+				Phase: replacement.Waiting, Cause: replacement.Causef(replacement.Paused, "replace.paused"),
+			}
 		},
-		"bought to replace others":  func(_ *poolFacts, withdrawn *policy.Member) { withdrawn.Role = instance.Retiring },
+		"bought to replace others": func(_ *poolFacts, withdrawn *policy.Member) {
+			withdrawn.Role = instance.Retiring
+		},
 		"only the running provider": func(p *poolFacts, _ *policy.Member) { p.Provider = nil },
 		"add image to replace.when": func(p *poolFacts, _ *policy.Member) { p.Replace.When = nil },
 		"1 of them will not be replaced": func(p *poolFacts, old *policy.Member) {
@@ -48,9 +57,11 @@ func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
 
 func TestNobodyIsAdvisedToGiveUpAWorkingServerWhileNewOnesFail(t *testing.T) {
 	for name, change := range map[string]func(*poolFacts){
-		"replacing has stopped":  func(p *poolFacts) { p.stopped = true },
-		"a new Node is NotReady": func(p *poolFacts) { p.members = append(p.members, policy.Member{Health: policy.NotReady}) },
-		"servers never join":     func(p *poolFacts) { p.Unjoined.Servers = 1 },
+		"replacing has stopped": func(p *poolFacts) { p.stopped = true },
+		"a new Node is NotReady": func(p *poolFacts) {
+			p.members = append(p.members, policy.Member{Health: policy.NotReady})
+		},
+		"servers never join": func(p *poolFacts) { p.Unjoined.Servers = 1 },
 	} {
 		advice := drifting(func(p *poolFacts, _ *policy.Member) {
 			p.Replace.When = nil
@@ -68,7 +79,9 @@ func TestAdviceNamesTheValueOfWhenThatUpkeepReplacesFor(t *testing.T) {
 		}
 		drifting(func(p *poolFacts, old *policy.Member) {
 			// oversized goes by pods and prices, which this pool lacks.
-			p.Replace.When = slices.DeleteFunc(slices.Clone(config.ReplaceReasons), func(r config.ReplaceReason) bool { return r == config.ReplaceOversized })
+			p.Replace.When = slices.DeleteFunc(slices.Clone(config.ReplaceReasons), func(r config.ReplaceReason) bool {
+				return r == config.ReplaceOversized
+			})
 			old.Drift = []drift.Difference{{Reason: reason}}
 			require.Equal(t, advised, p.reasonsToReplace(*old), reason)
 		})

@@ -23,7 +23,8 @@ func (p poolFacts) imageFindings() (findings []Finding) {
 	for _, known := range p.FailedImages(p.Pool) {
 		next := "The next scale-up tries it again on one server"
 		if wait := p.Images[known.Failed.ID].NextTry().Sub(p.Now); wait > 0 {
-			next = fmt.Sprintf("After %s, a scale-up tries it again on one server", wording.Span(wait.Round(time.Minute)))
+			next = fmt.Sprintf("After %s, a scale-up tries it again on one server",
+				wording.Span(wait.Round(time.Minute)))
 		}
 		findings = append(findings, newFinding(FailedImage, p.Name,
 			"Pool %s buys the earlier image %s, because servers of %s never became Ready Nodes. %s. "+

@@ -33,14 +33,16 @@ func (p poolFacts) healthFindings() (findings []Finding) {
 	}{{policy.Off, "powered off"}, {policy.NotReady, "NotReady"}, {policy.Impaired, "taking no new pods"}} {
 		for _, broken := range wording.GroupBy(p.withProblem(policy.Problem(health.Health)), p.healthWayOut) {
 			findings = append(findings, newFinding(Unhealthy, p.Name, "Pool %s has %s %s%s: %s. %s.",
-				p.Name, wording.Count(len(broken), "server"), health.words, p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0])))
+				p.Name, wording.Count(len(broken), "server"), health.words,
+				p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0])))
 		}
 	}
 	if lacking := p.withProblem(policy.MissingLabel); len(lacking) > 0 {
 		findings = append(findings, p.lackFinding(lacking, "label "+lacking[0].Node.MissingLabel, "--node-labels"))
 	}
 	if lacking := p.withProblem(policy.MissingTaint); len(lacking) > 0 {
-		findings = append(findings, p.lackFinding(lacking, "taint "+lacking[0].Node.MissingTaint, "--register-with-taints"))
+		findings = append(findings,
+			p.lackFinding(lacking, "taint "+lacking[0].Node.MissingTaint, "--register-with-taints"))
 	}
 	return findings
 }
@@ -50,7 +52,9 @@ func (p poolFacts) brokenFor(broken []policy.Member) string {
 	if p.Provider == nil {
 		return ""
 	}
-	return wording.Lasting(p.Now, slices.MinFunc(wording.Each(broken, func(m policy.Member) time.Time { return m.HealthSince }), time.Time.Compare))
+	return wording.Lasting(p.Now, slices.MinFunc(wording.Each(broken, func(m policy.Member) time.Time {
+		return m.HealthSince
+	}), time.Time.Compare))
 }
 
 func (p poolFacts) healthWayOut(m policy.Member) string {
@@ -73,8 +77,10 @@ func (p poolFacts) healthWayOut(m policy.Member) string {
 }
 
 func (p poolFacts) lackFinding(lacking []policy.Member, what, flag string) Finding {
-	return newFinding(UnlikeTemplate, p.Name, "Pool %s has %s without its %s: %s. The autoscaler may buy servers for pods that can never run on them. "+
-		"Have the kubelet set it, with %s in the pool's cloudInit.", p.Name, wording.Count(len(lacking), "Node"), what, namesOf(lacking), flag)
+	return newFinding(UnlikeTemplate, p.Name,
+		"Pool %s has %s without its %s: %s. The autoscaler may buy servers for pods that can never run on them. "+
+			"Have the kubelet set it, with %s in the pool's cloudInit.", p.Name,
+		wording.Count(len(lacking), "Node"), what, namesOf(lacking), flag)
 }
 
 func namesOf(members []policy.Member) string {

@@ -40,7 +40,8 @@ type poolFacts struct {
 func Of(world policy.World, provider *vitals.Provider, budget func() (remaining, limit int)) *Status {
 	f := facts{world, provider, hold.RulesFor(world.State)}
 	st := &Status{
-		Time: f.Now, Provider: f.Provider, Attention: f.providerFindings(), Currency: wording.Currency(f.Config), Cost: Cost{MaxMonthlyCost: f.Config.MaxMonthlyCost},
+		Time: f.Now, Provider: f.Provider, Attention: f.providerFindings(),
+		Currency: wording.Currency(f.Config), Cost: Cost{MaxMonthlyCost: f.Config.MaxMonthlyCost},
 		Pools: []PoolStatus{}, Problems: config.Problems{}, Cluster: f.Identity,
 		UnknownPools: DescribeAll(f.Unconfigured, f.Config), Unclaimed: DescribeAll(f.Strangers, f.Config),
 	}
@@ -70,7 +71,8 @@ func (p poolFacts) status() PoolStatus {
 		extraCost += p.ExtraCost(p.Pool, m)
 	}
 	return PoolStatus{
-		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max, Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(),
+		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max,
+		Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(),
 		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(extraCost), p.MaxMonthlyCost}, Use: p.use(),
 		UserDataLabel: p.UserDataKey(),
 	}
@@ -80,7 +82,9 @@ func (p poolFacts) choices() (choices []ChoiceStatus) {
 	var offers []config.Offer
 	add := func(offer config.Offer, role Role) *ChoiceStatus {
 		offers = append(offers, offer)
-		choices = append(choices, ChoiceStatus{ServerType: offer.ServerType, Location: offer.Location, Role: role, States: map[instance.State]int{}})
+		choices = append(choices, ChoiceStatus{
+			ServerType: offer.ServerType, Location: offer.Location, Role: role, States: map[instance.State]int{},
+		})
 		return &choices[len(choices)-1]
 	}
 	for _, g := range p.Choices() {
@@ -93,7 +97,9 @@ func (p poolFacts) choices() (choices []ChoiceStatus) {
 	for _, in := range p.Instances {
 		offer := p.offerOf(in)
 		if !slices.Contains(offers, offer) {
-			add(offer, NoChoice).CannotGrow = &Obstacle{Cause: instance.CauseConfig, Message: "it is none of the pool's choices"}
+			add(offer, NoChoice).CannotGrow = &Obstacle{
+				Cause: instance.CauseConfig, Message: "it is none of the pool's choices",
+			}
 		}
 		choice := &choices[slices.Index(offers, offer)]
 		choice.States[in.Phase.State()]++
@@ -116,13 +122,15 @@ func roleOf(g *resolve.Group) Role {
 
 // offerOf returns the type and location of an instance's server, or of its group while it has no server.
 func (p poolFacts) offerOf(in instance.Instance) config.Offer {
-	if i := slices.IndexFunc(p.Groups, func(g fleet.Group) bool { return g.Spec.ID == in.Group }); i >= 0 && !in.Server.Exists() {
+	i := slices.IndexFunc(p.Groups, func(g fleet.Group) bool { return g.Spec.ID == in.Group })
+	if i >= 0 && !in.Server.Exists() {
 		return p.Groups[i].Spec.Offer
 	}
 	return in.Server.Offer
 }
 
-// obstacleOf returns the first thing that keeps a choice from growing. A choice that only leaves an order to another one can still grow.
+// obstacleOf returns the first thing that keeps a choice from growing.
+// A choice that only leaves an order to another one can still grow.
 func (p poolFacts) obstacleOf(g fleet.Group) *Obstacle {
 	for _, o := range g.Obstacles {
 		if p.Provider == nil {
@@ -160,14 +168,17 @@ func (p poolFacts) servers() []Server {
 
 // DescribeAll describes servers that are no pool's members.
 func DescribeAll(servers []instance.Server, current *resolve.Config) []Server {
-	return wording.Each(servers, func(s instance.Server) Server { return describe(instance.Instance{Server: s}, current) })
+	return wording.Each(servers, func(s instance.Server) Server {
+		return describe(instance.Instance{Server: s}, current)
+	})
 }
 
 func describe(in instance.Instance, current *resolve.Config) Server {
 	s := in.Server
 	server := Server{
 		ID: s.ID, Name: s.Name, Pool: s.Pool, Cluster: s.Identity(), Status: string(s.Status),
-		ServerType: s.Offer.ServerType, Location: s.Offer.Location, Created: s.Created, MonthlyCost: wording.Cents(costOf(in, current)),
+		ServerType: s.Offer.ServerType, Location: s.Offer.Location,
+		Created: s.Created, MonthlyCost: wording.Cents(costOf(in, current)),
 	}
 	if in.Phase == instance.Deleting { // No list may have shown it yet.
 		server.Status = string(instance.StateDeleting)

@@ -17,7 +17,9 @@ func Read(
 	ctx context.Context, source config.Source, transport http.RoundTripper, seen project.Cluster,
 ) (*Status, error) {
 	// UsesOurExpander leaves out the notices about the expander. Only validate gives those.
-	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: true})
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
+		Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: true,
+	})
 	if err := loaded.Problems.Err(false); err != nil {
 		return nil, err
 	}
@@ -29,8 +31,10 @@ func Read(
 	status.Problems = append(status.Problems, slices.Concat(loaded.Problems, reading.Notices)...)
 	if others := status.UnknownPools; len(others) > 0 && len(source.Nodes) == 0 && len(loaded.Resolved.Pools) > 0 {
 		status.UnknownPools = []Server{} // The provider may well have their pools in its flags.
-		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the config file does not define (%s); give the provider's --nodes flags to see them",
-			wording.Count(len(others), "server"), config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
+		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the "+
+			"config file does not define (%s); give the provider's --nodes flags to see them",
+			wording.Count(len(others), "server"),
+			config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
 	}
 	NewTrialFinder(resolver.API).AddTo(ctx, status, loaded.Resolved)
 	return status, nil

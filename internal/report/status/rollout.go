@@ -85,7 +85,8 @@ func (p poolFacts) aheadOf(waiting policy.Member) string {
 func slotHoldersOf(members []policy.Member) map[bool][]string {
 	names := map[bool][]string{}
 	for _, m := range members {
-		if phase, broken := m.Replacement.Phase, m.Health.IsBroken(); !phase.IsIdle() && phase != replacement.Lingering {
+		phase, broken := m.Replacement.Phase, m.Health.IsBroken()
+		if !phase.IsIdle() && phase != replacement.Lingering {
 			names[broken] = append(names[broken], m.Name)
 		}
 	}
@@ -103,20 +104,25 @@ func (p poolFacts) replacementFindings() (findings []Finding) {
 	if p.stopped {
 		findings = append(findings, newFinding(ReplacingStopped, p.Name,
 			"Pool %s has stopped replacing servers, because a replacement never joined the cluster as a Ready Node. "+
-				"Correct its image or cloudInit. A change to either resumes it, and so does another such server that works. "+
-				"To try it again as it is, delete the server that failed, and remove the label %s from any server that has it.", p.Name, config.ReplacementFailedLabel))
+				"Correct its image or cloudInit. "+
+				"A change to either resumes it, and so does another such server that works. "+
+				"To try it again as it is, delete the server that failed, "+
+				"and remove the label %s from any server that has it.", p.Name, config.ReplacementFailedLabel))
 	}
-	if annotated := p.having(func(m policy.Member) bool { return m.Node.ReplaceRequested }); len(annotated) > 0 && p.Cluster == nil {
+	annotated := p.having(func(m policy.Member) bool { return m.Node.ReplaceRequested })
+	if len(annotated) > 0 && p.Cluster == nil {
 		findings = append(findings, newFinding(ReplacingStopped, p.Name,
 			"Pool %s cannot replace %s, as the provider has no view of the cluster. "+
 				"Drop --watch-cluster=false, or give serve a --kubeconfig.", p.Name, namesOf(annotated)))
 	}
 	givenUp := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool {
-		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 || m.Replacement.Phase.UnderWay() || len(p.reasonsToReplace(m)) == 0
+		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 ||
+			m.Replacement.Phase.UnderWay() || len(p.reasonsToReplace(m)) == 0
 	})
 	causeOf := func(m policy.Member) string { return p.Backoffs.NotDrained[m.Server.ID].Cause }
 	for _, same := range wording.GroupBy(givenUp, causeOf) {
-		findings = append(findings, newFinding(ReplacementGivenUp, p.Name, "Pool %s has given up replacing %s for now: %s. To try again at once, remove the server label %s.",
+		findings = append(findings, newFinding(ReplacementGivenUp, p.Name,
+			"Pool %s has given up replacing %s for now: %s. To try again at once, remove the server label %s.",
 			p.Name, namesOf(same), causeOf(same[0]), config.NotDrainedLabel))
 	}
 	return findings

@@ -35,7 +35,8 @@ type Status struct {
 	Problems config.Problems `json:"problems"`
 }
 
-// Fails reports whether a server has drifted or is unhealthy, a pool is stuck, or the provider knows too little to tell.
+// Fails reports whether a server has drifted or is unhealthy, a pool is stuck, or the provider
+// knows too little to tell.
 func (st *Status) Fails() bool {
 	return slices.ContainsFunc(st.Attention, func(f Finding) bool { return f.Fails })
 }

@@ -35,9 +35,11 @@ func (st *Status) WriteText(out io.Writer) error {
 		members = append(members, p.Servers...)
 	}
 	st.writeServers(w, "", members)
-	st.writeServers(w, "Servers of other pools. Unless a provider has those pools, they are billed, and never scaled down:\n", st.UnknownPools)
+	st.writeServers(w, "Servers of other pools. "+
+		"Unless a provider has those pools, they are billed, and never scaled down:\n", st.UnknownPools)
 	for _, same := range wording.GroupBy(st.Unclaimed, func(s Server) config.Identity { return s.Cluster }) {
-		heading := "Servers without the " + config.ClusterLabel + " label. Each counts once a Node of this cluster refers to it:\n"
+		heading := "Servers without the " + config.ClusterLabel +
+			" label. Each counts once a Node of this cluster refers to it:\n"
 		if cluster := same[0].Cluster; cluster != "" {
 			heading = fmt.Sprintf("Servers of the cluster %s, which are not counted:\n", cluster)
 		}
@@ -54,7 +56,8 @@ func (st *Status) WriteText(out io.Writer) error {
 		fmt.Fprintln(w, "Request budget: not reported by the endpoint")
 	}
 	if p := st.Provider; p != nil {
-		fmt.Fprintf(w, "From the running provider, version %s, which listed the servers %s ago\n", p.Version, wording.Age(st.Time, p.Listed))
+		fmt.Fprintf(w, "From the running provider, version %s, which listed the servers %s ago\n",
+			p.Version, wording.Age(st.Time, p.Listed))
 	}
 	wording.WriteProblems(w, st.Problems, false)
 	return w.Flush()
@@ -66,9 +69,11 @@ func (st *Status) writeAttention(w io.Writer) {
 	} else {
 		fmt.Fprintln(w, "Needs attention:")
 	}
-	wording.WriteFirst(w, wording.MostRows, "- ", wording.Each(st.Attention, func(f Finding) string { return f.Message }))
+	wording.WriteFirst(w, wording.MostRows, "- ",
+		wording.Each(st.Attention, func(f Finding) string { return f.Message }))
 	if st.Provider == nil {
-		fmt.Fprintln(w, "This is from Hetzner's API. Only a running provider knows what is sold out or never joins; ask it with --provider.")
+		fmt.Fprintln(w, "This is from Hetzner's API. "+
+			"Only a running provider knows what is sold out or never joins; ask it with --provider.")
 	}
 }
 
@@ -77,16 +82,19 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 	for _, c := range p.Choices {
 		size += c.States[instance.StateRunning] + c.States[instance.StateCreating]
 	}
-	fmt.Fprintf(w, "\nPool %s: %s, min %d, max %d. A month: %s\n", p.Name, wording.Count(size, "server"), p.Min, p.Max, p.text(st.Currency))
+	fmt.Fprintf(w, "\nPool %s: %s, min %d, max %d. A month: %s\n",
+		p.Name, wording.Count(size, "server"), p.Min, p.Max, p.text(st.Currency))
 	var failures []string
 	rank := 0
 	for _, c := range p.Choices {
 		if c.Role == Fallback || c.Role == AutoFallback {
 			rank++
 		}
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\n", c.Role.label(rank), c.offer(), c.states(), wording.Money(c.MonthlyCost, st.Currency), st.growth(c))
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\n",
+			c.Role.label(rank), c.offer(), c.states(), wording.Money(c.MonthlyCost, st.Currency), st.growth(c))
 		if f := c.LastFailure; f != nil {
-			failures = append(failures, fmt.Sprintf("%s, %s ago (%s): %s", c.offer(), wording.Age(st.Time, f.At), f.Cause, wording.OneLine(f.Message)))
+			failures = append(failures, fmt.Sprintf("%s, %s ago (%s): %s",
+				c.offer(), wording.Age(st.Time, f.At), f.Cause, wording.OneLine(f.Message)))
 		}
 	}
 	p.PrimaryIPs.write(w)
@@ -103,8 +111,12 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 		detail := wording.Prefixed("; ", wording.OneLine(r.Detail))
 		return fmt.Sprintf(" with %s: %s%s%s", r.Name, stepWords[r.Step], detail, untilAtTheLatest(r.Deadline))
 	}))
-	wording.WriteFirst(w, wording.MostRowsPerPool, "  Waiting to replace ", p.summarize(func(s Server) string { return wording.Prefixed(": ", wording.OneLine(s.WaitsFor)) }))
-	wording.WriteFirst(w, wording.MostRowsPerPool, "  Drift of ", p.summarize(func(s Server) string { return wording.Prefixed(": ", strings.Join(s.Drift, "; ")) }))
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Waiting to replace ", p.summarize(func(s Server) string {
+		return wording.Prefixed(": ", wording.OneLine(s.WaitsFor))
+	}))
+	wording.WriteFirst(w, wording.MostRowsPerPool, "  Drift of ", p.summarize(func(s Server) string {
+		return wording.Prefixed(": ", strings.Join(s.Drift, "; "))
+	}))
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  User data of ", p.summarize(func(s Server) string {
 		if !s.UserDataUnknown {
 			return ""
@@ -148,7 +160,9 @@ func (c ChoiceStatus) offer() string { return c.ServerType + " in " + c.Location
 
 func (c ChoiceStatus) states() string {
 	present := slices.DeleteFunc(slices.Clone(instance.States), func(s instance.State) bool { return c.States[s] == 0 })
-	return wording.ListOrNone(wording.Each(present, func(s instance.State) string { return fmt.Sprint(c.States[s], " ", s) })...)
+	return wording.ListOrNone(wording.Each(present, func(s instance.State) string {
+		return fmt.Sprint(c.States[s], " ", s)
+	})...)
 }
 
 func (c Cost) text(currency string) string {

@@ -17,20 +17,24 @@ import (
 // PriceRiseDate is when Hetzner last raised its prices.
 const PriceRiseDate = "15 June 2026"
 
-// priceRise applied to new servers only. The API is not known to show a server's own price, so its creation time decides.
+// priceRise applied to new servers only.
+// The API is not known to show a server's own price, so its creation time decides.
 var priceRise = time.Date(2026, time.June, 15, 0, 0, 0, 0, time.UTC)
 
 // HasOlderPrice reports whether a server is from before that rise.
 func HasOlderPrice(s instance.Server) bool { return s.Created.Before(priceRise) }
 
 // readOlderPrices lists the servers only if some pool replaces any.
-func readOlderPrices(ctx context.Context, resolver *resolve.Resolver, resolved *resolve.Config) (notices config.Problems) {
+func readOlderPrices(
+	ctx context.Context, resolver *resolve.Resolver, resolved *resolve.Config,
+) (notices config.Problems) {
 	if !slices.ContainsFunc(resolved.Pools, func(pool *config.Pool) bool { return pool.Replace.Enabled() }) {
 		return nil
 	}
 	reading, err := project.Read(ctx, resolver, resolved, project.Cluster{})
 	if err != nil {
-		notices.Addf(config.Notice, "Hetzner API", "it is not known whether replace would cost servers an older price: %v", err)
+		notices.Addf(config.Notice, "Hetzner API",
+			"it is not known whether replace would cost servers an older price: %v", err)
 		return notices
 	}
 	world := reading.Adopted()
@@ -42,14 +46,17 @@ func OlderPriceNotices(w policy.World, members map[string][]policy.Member) (noti
 	for _, pool := range w.Pools {
 		var names []string
 		for _, m := range members[pool.Name] {
-			if HasOlderPrice(m.Server) && !m.Server.Protected && (replacesEveryServer(pool.Replace) || len(replace.Reasons(w, pool, m)) > 0) {
+			if HasOlderPrice(m.Server) && !m.Server.Protected &&
+				(replacesEveryServer(pool.Replace) || len(replace.Reasons(w, pool, m)) > 0) {
 				names = append(names, m.Name)
 			}
 		}
 		if len(names) > 0 && len(pool.Choices()) > 0 {
 			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace",
-				"would replace %s made before %s (%s). Those keep an older price, often under half of today's, and a replacement loses it; "+
-					"to keep one, protect it from deletion", wording.Count(len(names), "server"), PriceRiseDate, wording.Some(names))
+				"would replace %s made before %s (%s). "+
+					"Those keep an older price, often under half of today's, and a replacement loses it; "+
+					"to keep one, protect it from deletion", wording.Count(len(names),
+					"server"), PriceRiseDate, wording.Some(names))
 		}
 	}
 	return notices

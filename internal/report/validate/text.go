@@ -55,7 +55,8 @@ func (p Pool) write(w io.Writer, currency string) {
 		addresses = append(addresses, "IPv6")
 	}
 	fmt.Fprintf(w, "  firewalls\t%s\n  network\t%s\n  public\t%s\n  SSH keys\t%s\n  placement\t%s\n",
-		wording.ListOrNone(p.Firewalls...), network, wording.ListOrNone(addresses...), wording.ListOrNone(p.SSHKeys...), wording.ListOrNone(p.PlacementGroups...))
+		wording.ListOrNone(p.Firewalls...), network, wording.ListOrNone(addresses...),
+		wording.ListOrNone(p.SSHKeys...), wording.ListOrNone(p.PlacementGroups...))
 	p.PrimaryIPs.write(w)
 	p.Upkeep.write(w)
 
@@ -82,7 +83,8 @@ func (c Choice) write(w io.Writer, label, currency string) {
 			a.Cpu(), a.Memory().Value()>>20, float64(a.StorageEphemeral().Value())/1e9, a.Pods())
 	}
 	if cost := c.MonthlyCost; cost != nil {
-		fmt.Fprintf(w, "    a month, net\t%s each, %s at min, %s at max", wording.Money(cost.Each, currency), wording.Money(cost.AtMin, currency), wording.Money(cost.AtMax, currency))
+		fmt.Fprintf(w, "    a month, net\t%s each, %s at min, %s at max", wording.Money(cost.Each, currency),
+			wording.Money(cost.AtMin, currency), wording.Money(cost.AtMax, currency))
 		if cost.PerCore > 0 {
 			fmt.Fprintf(w, ", %s per allocatable core", wording.Money(cost.PerCore, currency))
 		}

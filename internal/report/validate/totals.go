@@ -47,7 +47,8 @@ func totalsOf(resolved *resolve.Config) *Totals {
 		highest := first
 		for _, g := range groups[1:] {
 			price, _ := resolved.PriceOf(g)
-			highest = pricing.Price{Hourly: max(highest.Hourly, price.Hourly/g.Weight), Monthly: max(highest.Monthly, price.Monthly/g.Weight)}
+			highest = pricing.Price{Hourly: max(highest.Hourly,
+				price.Hourly/g.Weight), Monthly: max(highest.Monthly, price.Monthly/g.Weight)}
 		}
 		atMin = append(atMin, purchase{pool.Min, first, pool.MaxMonthlyCost})
 		atMax = append(atMax, purchase{pool.Max, first, pool.MaxMonthlyCost})
@@ -61,7 +62,9 @@ func sum(purchases []purchase, ceiling float64) Total {
 	var all pricing.Price
 	var uncut float64
 	for _, p := range purchases {
-		whole := pricing.Price{Hourly: p.price.Hourly * float64(p.servers), Monthly: p.price.Monthly * float64(p.servers)}
+		whole := pricing.Price{
+			Hourly: p.price.Hourly * float64(p.servers), Monthly: p.price.Monthly * float64(p.servers),
+		}
 		allowed := cut(whole, p.ceiling)
 		all.Hourly, all.Monthly, uncut = all.Hourly+allowed.Hourly, all.Monthly+allowed.Monthly, uncut+whole.Monthly
 	}

@@ -74,13 +74,16 @@ func Offline(source config.Source) *Validation {
 	cfg, problems := config.Load(source)
 	v := writtenPools(cfg)
 	v.Offline = true
-	v.Verdict = verdictOf(cfg, append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg)...))
+	v.Verdict = verdictOf(cfg,
+		append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg)...))
 	return v
 }
 
 // Online resolves the configuration as start-up would. withExpander says that the provider's expander is in use.
 func Online(ctx context.Context, source config.Source, transport http.RoundTripper, withExpander bool) *Validation {
-	resolver, loaded := resolve.Load(ctx, source, resolve.Options{Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander})
+	resolver, loaded := resolve.Load(ctx, source, resolve.Options{
+		Client: hetznerapi.Options{Transport: transport}, UsesOurExpander: withExpander,
+	})
 	v := Of(resolver, loaded)
 	if loaded.Err() == nil {
 		v.Problems = append(v.Problems, readOlderPrices(ctx, resolver, loaded.Resolved)...)
@@ -101,7 +104,8 @@ func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 		for i, pool := range v.Pools {
 			v.Pools[i].resolve(resolved, resolved.Groups[pool.Name])
 		}
-		problems = slices.Concat(problems, resolved.Advice, hints(resolved, cmp.Or(v.Totals, &Totals{}), problems), v.resolveAddresses(resolved, resolver.Addresses))
+		problems = slices.Concat(problems, resolved.Advice, hints(resolved, cmp.Or(v.Totals, &Totals{}), problems),
+			v.resolveAddresses(resolved, resolver.Addresses))
 	}
 	v.Verdict = verdictOf(loaded.Config, problems)
 	return v
@@ -112,9 +116,11 @@ func writtenPools(cfg *config.Config) *Validation {
 	return &Validation{Pools: wording.Each(cfg.Pools, func(pool *config.Pool) Pool {
 		shown := Pool{
 			Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
-			Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value), PlacementGroups: wording.Each(pool.PlacementGroups, value),
-			Network: pool.Network.Value, PrimaryIPs: writtenAddresses(pool), Upkeep: upkeepOf(pool),
-			Choices: wording.Each(pool.Choices, writtenChoice), Sizes: wording.Each(pool.Sizes, writtenChoice), config: pool,
+			Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value),
+			PlacementGroups: wording.Each(pool.PlacementGroups, value),
+			Network:         pool.Network.Value, PrimaryIPs: writtenAddresses(pool), Upkeep: upkeepOf(pool),
+			Choices: wording.Each(pool.Choices, writtenChoice),
+			Sizes:   wording.Each(pool.Sizes, writtenChoice), config: pool,
 		}
 		if pool.Subnet.Range.IsValid() {
 			shown.Subnet = pool.Subnet.Range.String()
@@ -173,11 +179,15 @@ func hints(resolved *resolve.Config, totals *Totals, known config.Problems) (hin
 	atMin := cmp.Or(totals.AtMin.WithoutCeilings, totals.AtMin.Monthly)
 	ceilingIsNamed := slices.ContainsFunc(known, func(p config.Problem) bool { return p.Where == "maxMonthlyCost" })
 	if ceiling := resolved.MaxMonthlyCost; ceiling > 0 && atMin > ceiling && !ceilingIsNamed {
-		hints.Addf(config.Notice, "maxMonthlyCost", "%.2f is less than the pools cost at their min, %.2f; raise it or lower a min", ceiling, atMin)
+		hints.Addf(config.Notice, "maxMonthlyCost",
+			"%.2f is less than the pools cost at their min, %.2f; raise it or lower a min", ceiling, atMin)
 	}
 	for _, g := range resolved.All() {
-		if g.Type != nil && slices.ContainsFunc(g.Type.Locations, func(l hcloud.ServerTypeLocation) bool { return l.Location.Name == g.Location && !l.Available }) {
-			hints.Addf(config.Notice, g.Where, "Hetzner marks %s in %s as unavailable; it will be tried all the same, and fallbacks help if that is so", g.ServerType, g.Location)
+		if g.Type != nil && slices.ContainsFunc(g.Type.Locations, func(l hcloud.ServerTypeLocation) bool {
+			return l.Location.Name == g.Location && !l.Available
+		}) {
+			hints.Addf(config.Notice, g.Where, "Hetzner marks %s in %s as unavailable; "+
+				"it will be tried all the same, and fallbacks help if that is so", g.ServerType, g.Location)
 		}
 	}
 	return hints

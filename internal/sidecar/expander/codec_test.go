@@ -61,9 +61,10 @@ var (
 
 func TestEveryVersionsPodsAreCountedOnce(t *testing.T) {
 	for name, request := range map[string][]byte{
-		"legacy fields":    slices.Concat(field(1, web, twoLegacyPods), field(2, template)),
-		"new fields":       slices.Concat(field(1, web, twoPods), field(3, template)),
-		"both":             slices.Concat(field(1, web, twoLegacyPods, twoPods), field(2, template), field(3, template)),
+		"legacy fields": slices.Concat(field(1, web, twoLegacyPods), field(2, template)),
+		"new fields":    slices.Concat(field(1, web, twoPods), field(3, template)),
+		"both": slices.Concat(field(1, web, twoLegacyPods, twoPods),
+			field(2, template), field(3, template)),
 		"another order":    slices.Concat(field(3, template), field(1, twoPods, web)),
 		"fields yet to be": slices.Concat(laterFields, field(1, laterFields, web, twoPods)),
 	} {
@@ -116,7 +117,10 @@ func FuzzCodecAgreesWithProtobuf(f *testing.F) {
 		}
 		var want []offer
 		for _, option := range whole.GetOptions() {
-			want = append(want, offer{option.GetNodeGroupId(), option.GetNodeCount(), int32(max(len(option.GetPods()), len(option.GetLegacyPods())))})
+			want = append(want, offer{
+				option.GetNodeGroupId(), option.GetNodeCount(),
+				int32(max(len(option.GetPods()), len(option.GetLegacyPods()))),
+			})
 		}
 		require.Equal(t, want, got)
 	})

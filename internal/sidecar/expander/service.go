@@ -22,7 +22,9 @@ const MaxRequestBytes = 100 << 20
 
 // NewServer returns a server that answers the autoscaler on behalf of provider.
 // It has a codec of its own, so no other service can share it.
-func NewServer(log klog.Logger, provider *hetzner.CloudProvider, transport credentials.TransportCredentials) *grpc.Server {
+func NewServer(
+	log klog.Logger, provider *hetzner.CloudProvider, transport credentials.TransportCredentials,
+) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.Creds(transport),
 		grpc.MaxRecvMsgSize(MaxRequestBytes),
@@ -43,7 +45,8 @@ func (s *service) BestOptions(_ context.Context, req *pb.BestOptionsRequest) (*p
 	var offered []hetzner.ExpansionOption
 	for _, option := range req.GetOptions() {
 		offered = append(offered, hetzner.ExpansionOption{
-			NodeGroupID: option.GetNodeGroupId(), NodeCount: int(option.GetNodeCount()), Pods: int(option.GetPodCount()),
+			NodeGroupID: option.GetNodeGroupId(),
+			NodeCount:   int(option.GetNodeCount()), Pods: int(option.GetPodCount()),
 		})
 	}
 	resp := &pb.BestOptionsResponse{}

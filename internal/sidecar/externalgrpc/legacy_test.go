@@ -96,7 +96,8 @@ func withPoolConfig(t *testing.T, nodeConfig string, test func(*testing.T, legac
 func (c legacyClient) try(rpc string, request wire) (wire, error) {
 	var in, out emptypb.Empty
 	in.ProtoReflect().SetUnknown([]byte(request))
-	err := c.conn.Invoke(c.t.Context(), "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/"+rpc, &in, &out)
+	err := c.conn.Invoke(c.t.Context(),
+		"/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/"+rpc, &in, &out)
 	return wire(out.ProtoReflect().GetUnknown()), err
 }
 
@@ -147,7 +148,8 @@ func TestVersion132SeesAStockOut(t *testing.T) {
 		c.call("NodeGroupIncreaseSize", legacyResize(1))
 		time.Sleep(time.Second)
 		instanceStatus := c.call("NodeGroupNodes", legacyWeb).at(1, 2)
-		require.Equal(t, []int{2, 1}, []int{instanceStatus.at(1).asInt(), instanceStatus.at(2, 3).asInt()}, "creating, and out of resources")
+		require.Equal(t, []int{2, 1}, []int{instanceStatus.at(1).asInt(), instanceStatus.at(2, 3).asInt()},
+			"creating, and out of resources")
 		require.Equal(t, "out_of_stock", string(instanceStatus.at(2, 1)))
 		require.Contains(t, string(instanceStatus.at(2, 2)), "cx23")
 	})
@@ -176,21 +178,26 @@ func TestPricesAreReadFromNewFieldsBeforeLegacyOnes(t *testing.T) {
 			return encoded
 		}
 		label := func(key, value string) wire { return wire{}.text(1, key).text(2, value) }
-		node := wire{}.bytes(3, label(corev1.LabelInstanceTypeStable, "cx23")).bytes(3, label(corev1.LabelTopologyRegion, "fsn1"))
+		node := wire{}.bytes(3, label(corev1.LabelInstanceTypeStable, "cx23")).bytes(3,
+			label(corev1.LabelTopologyRegion, "fsn1"))
 		legacy := wire{}.bytes(1, node).bytes(2, hour(0)).bytes(3, hour(2))
 		require.InDelta(t, 2*.0096, c.call("PricingNodePrice", legacy).at(1).asDouble(), 1e-9)
-		require.InDelta(t, 5*.0096, c.call("PricingNodePrice", legacy.bytes(4, hour(1)).bytes(5, hour(6))).at(1).asDouble(), 1e-9)
+		require.InDelta(t, 5*.0096,
+			c.call("PricingNodePrice", legacy.bytes(4, hour(1)).bytes(5, hour(6))).at(1).asDouble(), 1e-9)
 
 		pod := func(cores string) []byte {
 			requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cores)}
-			encoded, err := (&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}}).Marshal()
+			encoded, err := (&corev1.Pod{Spec: corev1.PodSpec{
+				Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}},
+			}}).Marshal()
 			require.NoError(t, err)
 			return encoded
 		}
 		const cheapestCore = .0473 / 2 / 16
 		legacy = wire{}.bytes(1, pod("1")).bytes(2, hour(0)).bytes(3, hour(2))
 		require.InDelta(t, 2*cheapestCore, c.call("PricingPodPrice", legacy).at(1).asDouble(), 1e-9)
-		require.InDelta(t, 15*cheapestCore, c.call("PricingPodPrice", legacy.bytes(4, pod("3")).bytes(5, hour(1)).bytes(6, hour(6))).at(1).asDouble(), 1e-9)
+		require.InDelta(t, 15*cheapestCore, c.call("PricingPodPrice",
+			legacy.bytes(4, pod("3")).bytes(5, hour(1)).bytes(6, hour(6))).at(1).asDouble(), 1e-9)
 	})
 }
 

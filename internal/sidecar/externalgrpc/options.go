@@ -24,9 +24,12 @@ func (s *service) NodeGroupGetOptions(_ context.Context, req *pb.OptionsRequest)
 	options := group.GetOptions(hetzner.AutoscalingOptions{
 		ScaleDownUtilizationThreshold:    defaults.GetScaleDownUtilizationThreshold(),
 		ScaleDownGpuUtilizationThreshold: defaults.GetScaleDownGpuUtilizationThreshold(),
-		ScaleDownUnneededTime:            duration(defaults.GetScaleDownUnneeded(), defaults.GetLegacyScaleDownUnneeded()),
-		ScaleDownUnreadyTime:             duration(defaults.GetScaleDownUnready(), defaults.GetLegacyScaleDownUnready()),
-		MaxNodeProvisionTime:             duration(defaults.GetMaxNodeProvision(), defaults.GetLegacyMaxNodeProvision()),
+		ScaleDownUnneededTime: duration(defaults.GetScaleDownUnneeded(),
+			defaults.GetLegacyScaleDownUnneeded()),
+		ScaleDownUnreadyTime: duration(defaults.GetScaleDownUnready(),
+			defaults.GetLegacyScaleDownUnready()),
+		MaxNodeProvisionTime: duration(defaults.GetMaxNodeProvision(),
+			defaults.GetLegacyMaxNodeProvision()),
 	}, zeroesStartupTime)
 	if options == nil {
 		return &pb.OptionsResponse{}, nil

@@ -12,7 +12,8 @@ import (
 )
 
 func (m wire) double(number protowire.Number, value float64) wire {
-	return protowire.AppendFixed64(protowire.AppendTag(slices.Clone(m), number, protowire.Fixed64Type), math.Float64bits(value))
+	return protowire.AppendFixed64(protowire.AppendTag(slices.Clone(m), number, protowire.Fixed64Type),
+		math.Float64bits(value))
 }
 
 // The unneeded, unready and provision times, in each set of fields.
@@ -71,12 +72,13 @@ func TestOptionsEchoWhatThePoolLeavesUnsetToEveryVersion(t *testing.T) {
 		"new before the old": slices.Concat(legacyTimes(1, 2, 3), currentTimes(defaultTimes...)),
 	} {
 		t.Run(version, func(t *testing.T) {
-			withPoolConfig(t, `{"cloudInit": "x", "scaleDown": {"unneededTime": "3m"}}`, func(t *testing.T, c legacyClient) {
-				options := c.options(times)
-				requireTimes(t, options, 3*time.Minute, 20*time.Minute, 15*time.Minute)
-				require.Equal(t, []float64{.5, .6}, []float64{options.at(1).asDouble(), options.at(2).asDouble()})
-				require.Equal(t, []int{1, 1}, []int{options.at(6).asInt(), options.at(7).asInt()})
-			})
+			withPoolConfig(t, `{"cloudInit": "x", "scaleDown": {"unneededTime": "3m"}}`,
+				func(t *testing.T, c legacyClient) {
+					options := c.options(times)
+					requireTimes(t, options, 3*time.Minute, 20*time.Minute, 15*time.Minute)
+					require.Equal(t, []float64{.5, .6}, []float64{options.at(1).asDouble(), options.at(2).asDouble()})
+					require.Equal(t, []int{1, 1}, []int{options.at(6).asInt(), options.at(7).asInt()})
+				})
 		})
 	}
 }
@@ -90,7 +92,8 @@ func TestOptionsEchoTheFieldsOfANewerAutoscaler(t *testing.T) {
 }
 
 func TestOptionsCarryEachSettingAndADefaultOfZero(t *testing.T) {
-	const pool = `{"cloudInit": "x", "maxNodeProvisionTime": "25m", "scaleDown": {"unreadyTime": "7m", "utilizationThreshold": 0.3}}`
+	const pool = `{"cloudInit": "x", "maxNodeProvisionTime": ` +
+		`"25m", "scaleDown": {"unreadyTime": "7m", "utilizationThreshold": 0.3}}`
 	withPoolConfig(t, pool, func(t *testing.T, c legacyClient) {
 		options := c.options(legacyTimes(0, time.Hour, time.Hour))
 		requireTimes(t, options, 0, 7*time.Minute, 25*time.Minute)
@@ -121,7 +124,9 @@ func TestOnlyTheAnswerForAHeldNodeHasAHugeMin(t *testing.T) {
 		groups := c.run(27 * time.Minute)
 
 		late, early, listed := groups[0], groups[1], c.call("NodeGroups", nil).at(1)
-		require.Equal(t, []int{1, math.MaxInt32, 1}, []int{late.at(2).asInt(), early.at(2).asInt(), listed.at(2).asInt()})
+		require.Equal(t, []int{1, math.MaxInt32, 1}, []int{
+			late.at(2).asInt(), early.at(2).asInt(), listed.at(2).asInt(),
+		})
 		require.Equal(t, "web", string(early.at(1)))
 		require.Equal(t, 5, early.at(3).asInt())
 	})

@@ -38,8 +38,12 @@ func TestRealClientFindsThePoolAndItsServer(t *testing.T) {
 			require.Len(t, reply.GetNodeGroups(), 1)
 			isThePool(reply.GetNodeGroups()[0])
 		})
-		replayAnswers(r, "NodeGroupForNode", func(reply *pb.NodeGroupForNodeResponse) { isThePool(reply.GetNodeGroup()) })
-		replayAnswers(r, "NodeGroupTargetSize", func(reply *pb.TargetSizeResponse) { assert.EqualValues(t, 1, reply.GetTargetSize()) })
+		replayAnswers(r, "NodeGroupForNode", func(reply *pb.NodeGroupForNodeResponse) {
+			isThePool(reply.GetNodeGroup())
+		})
+		replayAnswers(r, "NodeGroupTargetSize", func(reply *pb.TargetSizeResponse) {
+			assert.EqualValues(t, 1, reply.GetTargetSize())
+		})
 		replayAnswers(r, "NodeGroupNodes", func(reply *pb.NodesResponse) {
 			require.Len(t, reply.GetInstances(), 1)
 			assert.Equal(t, r.providerID, reply.GetInstances()[0].GetId())
@@ -56,8 +60,12 @@ func TestRealClientGetsTheTemplateAndTheGPULabel(t *testing.T) {
 			require.NoError(t, node.Unmarshal(reply.GetNode()))
 			assert.Equal(t, "cx23", node.Labels[corev1.LabelInstanceTypeStable])
 		})
-		replayAnswers(r, "GPULabel", func(reply *pb.GPULabelResponse) { assert.Equal(t, "hcloud/gpu-node", reply.GetLabel()) })
-		replayAnswers(r, "GetAvailableGPUTypes", func(reply *pb.GPUTypesResponse) { assert.Empty(t, reply.GetGpuTypes()) })
+		replayAnswers(r, "GPULabel", func(reply *pb.GPULabelResponse) {
+			assert.Equal(t, "hcloud/gpu-node", reply.GetLabel())
+		})
+		replayAnswers(r, "GetAvailableGPUTypes", func(reply *pb.GPUTypesResponse) {
+			assert.Empty(t, reply.GetGpuTypes())
+		})
 	})
 }
 
@@ -77,7 +85,9 @@ func TestRealClientGetsPricesForOneHour(t *testing.T) {
 		node := replayRequest[pb.NodePriceRequest](r, "PricingNodePrice")
 		assert.Equal(t, time.Hour, node.GetEnd().AsTime().Sub(node.GetStart().AsTime()))
 		const cx23, ipv4 = 0.0088, 0.0008
-		replayAnswers(r, "PricingNodePrice", func(reply *pb.PriceResponse) { assert.InEpsilon(t, cx23+ipv4, reply.GetPrice(), 1e-9) })
+		replayAnswers(r, "PricingNodePrice", func(reply *pb.PriceResponse) {
+			assert.InEpsilon(t, cx23+ipv4, reply.GetPrice(), 1e-9)
+		})
 
 		request := replayRequest[pb.PodPriceRequest](r, "PricingPodPrice")
 		assert.Equal(t, time.Hour, request.GetEnd().AsTime().Sub(request.GetStart().AsTime()))
@@ -139,10 +149,13 @@ type replayCall struct {
 func replayTest(t *testing.T, test func(*testing.T, *replay)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &replay{t: t, cloud: simulator.New(simulator.Options{})}
-		id := r.cloud.AddServer(simulator.Server{Name: "idle", Labels: map[string]string{config.PoolLabel: "workers", config.ClusterLabel: "prod"}})
+		id := r.cloud.AddServer(simulator.Server{
+			Name: "idle", Labels: map[string]string{config.PoolLabel: "workers", config.ClusterLabel: "prod"},
+		})
 		r.providerID = fmt.Sprintf("hcloud://%d", id)
 		r.calls = replayLoad(t, r.providerID)
-		const clusterConfig = `{"imagesForArch": {"amd64": "ubuntu-24.04"}, "nodeConfigs": {"workers": {"cloudInit": "#cloud-config"}}}`
+		const clusterConfig = `{"imagesForArch": {"amd64": ` +
+			`"ubuntu-24.04"}, "nodeConfigs": {"workers": {"cloudInit": "#cloud-config"}}}`
 		r.provider, r.conn = serve(t, r.cloud, "0:5:cx23:fsn1:workers", clusterConfig)
 		test(t, r)
 	})

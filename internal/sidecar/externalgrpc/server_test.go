@@ -20,7 +20,9 @@ import (
 )
 
 // serve runs a provider with one pool behind the gRPC service, in memory, until the test ends.
-func serve(t *testing.T, cloud *simulator.Cloud, nodes, clusterConfig string) (*hetzner.CloudProvider, *grpc.ClientConn) {
+func serve(
+	t *testing.T, cloud *simulator.Cloud, nodes, clusterConfig string,
+) (*hetzner.CloudProvider, *grpc.ClientConn) {
 	t.Helper()
 	env := map[string]string{
 		config.EnvToken:         "token",
@@ -39,7 +41,9 @@ func serve(t *testing.T, cloud *simulator.Cloud, nodes, clusterConfig string) (*
 	go func() { _ = server.Serve(listener) }() // It ends with Stop.
 	t.Cleanup(server.Stop)
 	conn, err := grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return listener.DialContext(ctx)
+		}))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, conn.Close()) })
 	return provider, conn

@@ -44,7 +44,9 @@ func (s *service) NodeGroups(_ context.Context, _ *pb.Empty) (*pb.NodeGroupsResp
 	return resp, nil
 }
 
-func (s *service) NodeGroupForNode(_ context.Context, req *pb.NodeGroupForNodeRequest) (*pb.NodeGroupForNodeResponse, error) {
+func (s *service) NodeGroupForNode(
+	_ context.Context, req *pb.NodeGroupForNodeRequest,
+) (*pb.NodeGroupForNodeResponse, error) {
 	node := kubernetesNode(req.GetNode())
 	group := s.provider.NodeGroupForNode(node)
 	if group == nil {
@@ -131,7 +133,9 @@ func (s *service) NodeGroupNodes(_ context.Context, req *pb.GroupRequest) (*pb.N
 	for _, instance := range group.Nodes() {
 		wire := &pb.InstanceStatus{State: pb.InstanceStatus_State(instance.State)}
 		if e := instance.ErrorInfo; e != nil {
-			wire.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: e.ErrorCode, ErrorMessage: e.ErrorMessage, ErrorClass: int32(e.ErrorClass)}
+			wire.ErrorInfo = &pb.InstanceErrorInfo{
+				ErrorCode: e.ErrorCode, ErrorMessage: e.ErrorMessage, ErrorClass: int32(e.ErrorClass),
+			}
 		}
 		resp.Instances = append(resp.Instances, &pb.Instance{Id: instance.ID, Status: wire})
 	}
@@ -172,12 +176,16 @@ func wirePrice(price float64, err error) (*pb.PriceResponse, error) {
 }
 
 func wireGroup(group *hetzner.NodeGroup) *pb.NodeGroup {
-	return &pb.NodeGroup{Id: group.ID(), MinSize: int32(group.MinSize()), MaxSize: int32(group.MaxSize()), Debug: group.Debug()}
+	return &pb.NodeGroup{
+		Id: group.ID(), MinSize: int32(group.MinSize()), MaxSize: int32(group.MaxSize()), Debug: group.Debug(),
+	}
 }
 
 func kubernetesNode(node *pb.Node) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.GetName(), Labels: node.GetLabels(), Annotations: node.GetAnnotations()},
-		Spec:       corev1.NodeSpec{ProviderID: node.GetProviderId()},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.GetName(), Labels: node.GetLabels(), Annotations: node.GetAnnotations(),
+		},
+		Spec: corev1.NodeSpec{ProviderID: node.GetProviderId()},
 	}
 }

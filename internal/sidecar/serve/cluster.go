@@ -40,7 +40,8 @@ func (c Cluster) client(log klog.Logger, getenv func(string) string) (*kubeapi.C
 	}
 	client, err := c.podClient(getenv)
 	if err != nil {
-		log.Info("Running without a view of the cluster, so the health and the pods of Nodes are unknown", "reason", err.Error())
+		log.Info("Running without a view of the cluster, so the health and the pods of Nodes are unknown",
+			"reason", err.Error())
 	}
 	return client, nil
 }

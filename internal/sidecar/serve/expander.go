@@ -38,11 +38,13 @@ func (e Expander) Check() error {
 	case e == Expander{}:
 		return nil
 	case !e.Enabled() && e.Cheapest:
-		return errors.New("--expander-cheapest does nothing without the expander; give --expander-address and --expander-cert-dir too")
+		return errors.New("--expander-cheapest does nothing without the expander; " +
+			"give --expander-address and --expander-cert-dir too")
 	case !e.Enabled():
 		return errors.New("--expander-cert-dir does nothing without the expander; give --expander-address too")
 	case e.CertDir == "":
-		return errors.New("the autoscaler calls an expander only over TLS; give --expander-cert-dir, a directory that the autoscaler can read too")
+		return errors.New("the autoscaler calls an expander only over TLS; " +
+			"give --expander-cert-dir, a directory that the autoscaler can read too")
 	case e.hasNoFiles():
 		return nil
 	}
@@ -54,7 +56,8 @@ func (e Expander) Check() error {
 func (e Expander) credentials(log klog.Logger) (credentials.TransportCredentials, error) {
 	if e.hasNoFiles() {
 		if err := e.writeSelfSigned(); err != nil {
-			return nil, fmt.Errorf("--expander-cert-dir: %w; make the directory writable, or put tls.crt and tls.key in it", err)
+			return nil, fmt.Errorf(
+				"--expander-cert-dir: %w; make the directory writable, or put tls.crt and tls.key in it", err)
 		}
 		log.Info("Made a self-signed certificate for the expander", "path", e.certFile())
 	}
@@ -92,13 +95,15 @@ func (e Expander) writeSelfSigned() error {
 }
 
 func (e Expander) load() (*tls.Config, error) {
-	const wayOut = "supply a valid tls.crt and tls.key, or remove both to get a self-signed pair, and then restart the autoscaler"
+	const wayOut = "supply a valid tls.crt and tls.key, " +
+		"or remove both to get a self-signed pair, and then restart the autoscaler"
 	pair, err := tls.LoadX509KeyPair(e.certFile(), e.keyFile())
 	if err != nil {
 		return nil, fmt.Errorf("--expander-cert-dir: %w; %s", err, wayOut)
 	}
 	if expiry := pair.Leaf.NotAfter; time.Now().After(expiry) {
-		return nil, fmt.Errorf("--expander-cert-dir: %s expired at %s; %s", e.certFile(), expiry.Format(time.RFC3339), wayOut)
+		return nil, fmt.Errorf("--expander-cert-dir: %s expired at %s; %s",
+			e.certFile(), expiry.Format(time.RFC3339), wayOut)
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}}, nil
 }

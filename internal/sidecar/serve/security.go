@@ -28,7 +28,8 @@ func (s Security) Credentials(log klog.Logger) (credentials.TransportCredentials
 	case s.Insecure:
 		return nil, errors.New("--insecure contradicts the --tls flags; give one or the other")
 	case s.CertFile == "" || s.KeyFile == "" || s.ClientCAFile == "":
-		return nil, errors.New("whoever can call this server can buy and delete servers; give all of --tls-cert, --tls-key and --tls-client-ca, or --insecure if only the autoscaler can reach --address")
+		return nil, errors.New("whoever can call this server can buy and delete servers; give all of --tls-cert, " +
+			"--tls-key and --tls-client-ca, or --insecure if only the autoscaler can reach --address")
 	}
 	return reloadingTLS(log, s.load)
 }

@@ -105,7 +105,8 @@ func (s *Server) Address() string { return s.grpc.Addr().String() }
 func (s *Server) Run(ctx context.Context) error {
 	defer s.closePorts()
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.provider.Registerer = registry
 
 	klog.FromContext(ctx).Info("Listening", "address", s.Address(), "metricsAddress", s.http.Addr().String())

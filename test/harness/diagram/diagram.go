@@ -32,7 +32,8 @@ func Read(t *testing.T, heading string) Edges {
 
 	drawing := regexp.MustCompile("(?s)stateDiagram-v2.*?```").FindString(section)
 	edges := Edges{}
-	for _, edge := range regexp.MustCompile(`\w+ --> \w+`).FindAllString(strings.ReplaceAll(drawing, "[*]", "Absent"), -1) {
+	for _, edge := range regexp.MustCompile(`\w+ --> \w+`).FindAllString(strings.ReplaceAll(drawing, "[*]", "Absent"),
+		-1) {
 		edges[edge] = true
 	}
 	return edges

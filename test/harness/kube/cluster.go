@@ -51,7 +51,8 @@ type Stats struct {
 	Evictions int
 	// PodPatches are those that a client sent, and that were applied.
 	PodPatches int
-	// PendingTime is the sum of all pods' waits for a Node, and LongestPending the longest. Both include waits that still last.
+	// PendingTime is the sum of all pods' waits for a Node, and LongestPending the longest.
+	// Both include waits that still last.
 	PendingTime, LongestPending time.Duration
 	// FewestReady is the lowest number of Nodes that were Ready on a running server, without the control plane.
 	FewestReady  int

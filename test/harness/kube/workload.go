@@ -54,7 +54,8 @@ type Workload struct {
 
 func (w *Workload) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Namespace: cmp.Or(w.Namespace, Namespace), Name: w.Name, UID: types.UID(w.Name), CreationTimestamp: metav1.Now(),
+		Namespace: cmp.Or(w.Namespace, Namespace), Name: w.Name,
+		UID: types.UID(w.Name), CreationTimestamp: metav1.Now(),
 	}
 }
 

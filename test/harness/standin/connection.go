@@ -141,7 +141,9 @@ func (c *connection) deleteNodes(g *group, nodes ...*corev1.Node) error {
 // fakeNode is what the autoscaler makes up for an instance that has no Node.
 func fakeNode(id, reason string) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: id, Annotations: map[string]string{"k8s.io/cluster-autoscaler/fake-node-reason": reason}},
-		Spec:       corev1.NodeSpec{ProviderID: id},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: id, Annotations: map[string]string{"k8s.io/cluster-autoscaler/fake-node-reason": reason},
+		},
+		Spec: corev1.NodeSpec{ProviderID: id},
 	}
 }

@@ -91,7 +91,8 @@ func (a *Autoscaler) Deletions() int {
 // is in no group or on its way out, or if no further deletion may begin.
 func (a *Autoscaler) Remove(n *kube.Node) bool {
 	g := a.connection.groupOf(n.Node)
-	return g != nil && !a.deletions.has(n.Name) && !wasJustTainted(n) && a.beginDeletion(n, g.ID(), len(podsToMove(n)) > 0)
+	return g != nil && !a.deletions.has(n.Name) && !wasJustTainted(n) &&
+		a.beginDeletion(n, g.ID(), len(podsToMove(n)) > 0)
 }
 
 func (a *Autoscaler) beginDeletion(n *kube.Node, group string, drain bool) bool {
@@ -122,7 +123,9 @@ func (a *Autoscaler) delete(name string, drain bool) (group string, deleted bool
 		return "", false
 	}
 	n, cluster := a.node(name), a.Cluster.Snapshot()
-	if n == nil || slices.ContainsFunc(podsToMove(n), func(p *kube.Pod) bool { return !drain || blocks(p, cluster.DisruptionsAllowed) }) {
+	if n == nil || slices.ContainsFunc(podsToMove(n), func(p *kube.Pod) bool {
+		return !drain || blocks(p, cluster.DisruptionsAllowed)
+	}) {
 		return "", false
 	}
 	if drain && (!a.evict(n.Pods) || !a.awaitStop(n)) {
@@ -203,7 +206,9 @@ func unmarkDraining(node *corev1.Node) {
 }
 
 func addTaint(node *corev1.Node, key string, effect corev1.TaintEffect) {
-	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: strconv.FormatInt(time.Now().Unix(), 10), Effect: effect})
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+		Key: key, Value: strconv.FormatInt(time.Now().Unix(), 10), Effect: effect,
+	})
 }
 
 func removeTaint(node *corev1.Node, key string) {

@@ -57,7 +57,8 @@ type scannedGroup struct {
 
 type scannedNode struct {
 	*kube.Node
-	// answer is the provider's for this Node, and group the listed group of that id. Both are nil for a Node of no pool.
+	// answer is the provider's for this Node, and group the listed group of that id.
+	// Both are nil for a Node of no pool.
 	answer     *group
 	group      *scannedGroup
 	notStarted bool

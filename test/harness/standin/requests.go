@@ -169,7 +169,8 @@ func (g *scannedGroup) noteMismatch(now time.Time) {
 	}
 }
 
-// fixSizes lowers a target that has been too high for long. That ends the loop, so a target that does not fall stalls all autoscaling.
+// fixSizes lowers a target that has been too high for long.
+// That ends the loop, so a target that does not fall stalls all autoscaling.
 func (a *Autoscaler) fixSizes(s *scan) (fixed bool, err error) {
 	for _, g := range s.groups {
 		if m := g.mismatch; m.target > 0 && s.now.Sub(m.since) > g.options.MaxNodeProvisionTime {

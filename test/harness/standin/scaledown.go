@@ -69,7 +69,8 @@ func (a *Autoscaler) findUnneeded(s *scan, sim *simulation) (unneeded []candidat
 	p := &a.planner
 	candidates := a.candidates(s, sim)
 	slices.SortStableFunc(candidates, func(c, d candidate) int {
-		return cmp.Or(falseFirst(c.needDrain, d.needDrain), falseFirst(p.unneeded[c.Name].IsZero(), p.unneeded[d.Name].IsZero()))
+		return cmp.Or(falseFirst(c.needDrain, d.needDrain),
+			falseFirst(p.unneeded[c.Name].IsZero(), p.unneeded[d.Name].IsZero()))
 	})
 	// Pods move only to Nodes that exist and stay.
 	closed := map[int]bool{}
@@ -82,7 +83,9 @@ func (a *Autoscaler) findUnneeded(s *scan, sim *simulation) (unneeded []candidat
 	for _, c := range candidates {
 		pods := podsToMove(sim.nodes[c.index])
 		closed[c.index] = true
-		if slices.ContainsFunc(pods, func(pod *kube.Pod) bool { return blocks(pod, allowed) }) || !p.move(sim, c.index, closed, hints) {
+		if slices.ContainsFunc(pods, func(pod *kube.Pod) bool {
+			return blocks(pod, allowed)
+		}) || !p.move(sim, c.index, closed, hints) {
 			closed[c.index] = false
 			p.unremovableUntil[c.Name] = s.now.Add(recheckTime)
 			continue
@@ -133,13 +136,15 @@ func utilization(n *kube.Node) float64 {
 			requested.Memory -= p.Workload.Memory
 		}
 	}
-	return max(float64(requested.CPU)/float64(n.Allocatable.CPU), float64(requested.Memory)/float64(n.Allocatable.Memory))
+	return max(float64(requested.CPU)/float64(n.Allocatable.CPU),
+		float64(requested.Memory)/float64(n.Allocatable.Memory))
 }
 
 // isStuck reports whether a pod should have stopped long ago, as on a dead Node. It then counts for nothing.
 func isStuck(p *kube.Pod) bool {
 	const slack = 30 * time.Second
-	return p.IsStopping() && time.Since(p.DeletionTimestamp.Time) > time.Duration(*p.Spec.TerminationGracePeriodSeconds)*time.Second+slack
+	return p.IsStopping() &&
+		time.Since(p.DeletionTimestamp.Time) > time.Duration(*p.Spec.TerminationGracePeriodSeconds)*time.Second+slack
 }
 
 func podsToMove(n *kube.Node) []*kube.Pod { return slices.DeleteFunc(slices.Clone(n.Pods), isStuck) }
@@ -198,7 +203,8 @@ func (a *Autoscaler) markCandidates(s *scan) {
 	changed := 0
 	for _, n := range s.nodes {
 		_, unneeded := a.planner.unneeded[n.Name]
-		if n.group == nil || unneeded == n.HasTaint(candidateTaint) || a.deletions.has(n.Name) || changed == candidateTaintsPerLoop {
+		if n.group == nil || unneeded == n.HasTaint(candidateTaint) ||
+			a.deletions.has(n.Name) || changed == candidateTaintsPerLoop {
 			continue
 		}
 		changed++

@@ -87,7 +87,9 @@ type option struct {
 }
 
 func (a *Autoscaler) scaleUp(s *scan, sim *simulation) (grew bool) {
-	pods := slices.DeleteFunc(slices.Clone(sim.homeless), func(p *kube.Pod) bool { return !p.CreationTimestamp.Time.Before(s.now) })
+	pods := slices.DeleteFunc(slices.Clone(sim.homeless), func(p *kube.Pod) bool {
+		return !p.CreationTimestamp.Time.Before(s.now)
+	})
 	if !slices.ContainsFunc(pods, func(p *kube.Pod) bool { return s.now.Sub(p.CreationTimestamp.Time) >= newPodTime }) {
 		return false
 	}
@@ -126,10 +128,13 @@ func (a *Autoscaler) options(s *scan, sim *simulation, pods []*kube.Pod) (option
 // pack puts the largest pods first, each on the first new node that it fits.
 func pack(pods []*kube.Pod, template *kube.Node, room int, others []*kube.Node) *option {
 	size := func(p *kube.Pod) float64 {
-		return float64(p.Workload.CPU)/float64(template.Allocatable.CPU) + float64(p.Workload.Memory)/float64(template.Allocatable.Memory)
+		return float64(p.Workload.CPU)/float64(template.Allocatable.CPU) +
+			float64(p.Workload.Memory)/float64(template.Allocatable.Memory)
 	}
 	o, all := &option{}, slices.Clone(others)
-	for _, p := range slices.SortedStableFunc(slices.Values(pods), func(p, q *kube.Pod) int { return cmp.Compare(size(q), size(p)) }) {
+	for _, p := range slices.SortedStableFunc(slices.Values(pods), func(p, q *kube.Pod) int {
+		return cmp.Compare(size(q), size(p))
+	}) {
 		i := slices.IndexFunc(o.nodes, func(n *kube.Node) bool { return n.Fits(p, all) })
 		if i < 0 {
 			if len(o.nodes) == room || !template.Fits(p, append(all, template)) {
@@ -150,12 +155,16 @@ func (a *Autoscaler) choose(options []*option) *option {
 	if a.Expander && len(options) > 0 {
 		var offered []hetzner.ExpansionOption
 		for _, o := range options {
-			offered = append(offered, hetzner.ExpansionOption{NodeGroupID: o.group.ID(), NodeCount: len(o.nodes), Pods: len(o.pods)})
+			offered = append(offered, hetzner.ExpansionOption{
+				NodeGroupID: o.group.ID(), NodeCount: len(o.nodes), Pods: len(o.pods),
+			})
 		}
 		_, provider := a.connection.current()
 		kept := provider.BestOptions(offered)
 		options = slices.DeleteFunc(options, func(o *option) bool {
-			return !slices.ContainsFunc(kept, func(k hetzner.ExpansionOption) bool { return k.NodeGroupID == o.group.ID() })
+			return !slices.ContainsFunc(kept, func(k hetzner.ExpansionOption) bool {
+				return k.NodeGroupID == o.group.ID()
+			})
 		})
 	}
 	if len(options) == 0 {
@@ -172,7 +181,8 @@ func (o *option) waste() float64 {
 		memory += p.Workload.Memory << 20
 	}
 	capacity, nodes := o.nodes[0].Status.Capacity, int64(len(o.nodes))
-	return 2 - float64(cpu)/float64(nodes*capacity.Cpu().MilliValue()) - float64(memory)/float64(nodes*capacity.Memory().Value())
+	return 2 - float64(cpu)/float64(nodes*capacity.Cpu().MilliValue()) - float64(
+		memory)/float64(nodes*capacity.Memory().Value())
 }
 
 // growToMin is --enforce-node-group-min-size, which asks no expander.

@@ -27,7 +27,8 @@ func Start(setup scenario.Setup) scenario.Autoscaler {
 	d.autoscaler = New(setup.Context, d.provider, Config{
 		Flags: flags, Cluster: setup.Cluster, Sidecar: setup.Mode.Sidecar, Expander: setup.Mode.Expander,
 		Miscounted: func(node, began, ended string) {
-			setup.T.Errorf("the deletion of %s began under %s and ended under %s, so it is counted for ever", node, began, ended)
+			setup.T.Errorf("the deletion of %s began under %s and ended under %s, so it is counted for ever",
+				node, began, ended)
 		},
 	})
 	return d

@@ -21,7 +21,8 @@ import (
 // StockOptions are the defaults of the flags that a node group may override.
 var StockOptions = hetzner.AutoscalingOptions{
 	ScaleDownUtilizationThreshold: 0.5, ScaleDownGpuUtilizationThreshold: 0.5,
-	ScaleDownUnneededTime: 10 * time.Minute, ScaleDownUnreadyTime: 20 * time.Minute, MaxNodeProvisionTime: 15 * time.Minute,
+	ScaleDownUnneededTime: 10 * time.Minute, ScaleDownUnreadyTime: 20 * time.Minute,
+	MaxNodeProvisionTime: 15 * time.Minute,
 }
 
 // Flags are read in each loop, so a test may change them between two.
@@ -38,7 +39,8 @@ type Flags struct {
 
 // StockFlags are cluster-autoscaler's defaults.
 var StockFlags = Flags{
-	Defaults: StockOptions, ScaleDownEnabled: true, ScaleDownDelayAfterAdd: 10 * time.Minute, MaxDrainParallelism: 1, InitialBackoff: 5 * time.Minute,
+	Defaults: StockOptions, ScaleDownEnabled: true, ScaleDownDelayAfterAdd: 10 * time.Minute,
+	MaxDrainParallelism: 1, InitialBackoff: 5 * time.Minute,
 }
 
 // Config is what an autoscaler starts with.
@@ -107,7 +109,8 @@ func New(ctx context.Context, provider *hetzner.CloudProvider, config Config) *A
 		config.Observer = NoObserver{}
 	}
 	a := &Autoscaler{
-		Config: config, connection: &connection{sidecar: config.Sidecar, cached: map[string]*group{}}, groups: map[string]*groupState{},
+		Config: config, connection: &connection{sidecar: config.Sidecar, cached: map[string]*group{}},
+		groups:    map[string]*groupState{},
 		planner:   planner{unremovableUntil: map[string]time.Time{}},
 		deletions: tracker{perGroup: map[string]int{}, isDrain: map[string]bool{}},
 	}
@@ -127,7 +130,8 @@ func (a *Autoscaler) Stop() {
 	a.drains.Wait()
 }
 
-// Loop is one scan, and as with --frequent-loops-enabled another after each scale-up or deletion. Its error is that of the last one.
+// Loop is one scan, and as with --frequent-loops-enabled another after each scale-up or deletion.
+// Its error is that of the last one.
 func (a *Autoscaler) Loop() error {
 	const scanTakes = 100 * time.Millisecond
 	for {
