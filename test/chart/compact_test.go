@@ -3,6 +3,7 @@
 package chart
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,6 +48,13 @@ func TestRightToPatchPodsComesOnlyWithCompactAndItsPolicy(t *testing.T) {
 		assert.Equal(t, c.granted, release.mayPatchPods(t), c.values)
 		assert.Equal(t, c.granted, strings.Contains(strings.Join(release.kinds(), " "), policyKind), c.values)
 	}
+}
+
+// Helm creates objects in the order in which it renders them, and an upgrade deletes them in that order too.
+func TestRightToPatchPodsComesAfterItsPolicyAndGoesBeforeIt(t *testing.T) {
+	release := render(t, minimalValues, tempYAML(t, compactValues))
+	assert.Equal(t, []string{"ClusterRole", policyKind, policyKind + "Binding", "ClusterRoleBinding"},
+		slices.DeleteFunc(release, func(m manifest) bool { return m.Name != compactName }).kinds())
 }
 
 func TestAdmissionPolicyIsThatOfTheExample(t *testing.T) {

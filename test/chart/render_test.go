@@ -60,7 +60,13 @@ func split(t *testing.T, stream string) (all manifests) {
 			return all
 		}
 		require.NoError(t, err)
-		if meta := parse[metav1.PartialObjectMetadata](t, string(text)); meta.Kind != "" {
+		switch meta := parse[metav1.PartialObjectMetadata](t, string(text)); meta.Kind {
+		case "":
+		case "List":
+			for _, item := range parse[metav1.List](t, string(text)).Items {
+				all = append(all, split(t, string(item.Raw))...)
+			}
+		default:
 			all = append(all, manifest{meta, text})
 		}
 	}

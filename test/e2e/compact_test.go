@@ -12,8 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -128,5 +130,20 @@ func TestChartLetsItsAccountChangeNothingButItsMarks(t *testing.T) {
 			}
 		}
 		c.administer("kubectl", "label", "pod", plain, "--namespace=default", "others=are-not-limited")
+
+		limits := c.kube.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()
+		name := "kube-system." + c.deployedPod().Spec.ServiceAccountName + ".compact"
+		limit, err := limits.Get(t.Context(), name, metav1.GetOptions{})
+		require.NoError(t, err)
+		right, err := c.kube.RbacV1().ClusterRoleBindings().Get(t.Context(), name, metav1.GetOptions{})
+		require.NoError(t, err)
+		order, err := resourceversion.CompareResourceVersion(limit.ResourceVersion, right.ResourceVersion)
+		require.NoError(t, err)
+		require.Negative(t, order, "the right came last")
+
+		c.administer("helm", append(install, "--reset-values")...)
+		c.await("the right to go", func() bool { return apierrors.IsForbidden(try(plain, mark)) })
+		_, err = limits.Get(t.Context(), name, metav1.GetOptions{})
+		require.True(t, apierrors.IsNotFound(err), "its policy went too")
 	}, overGRPC)
 }
