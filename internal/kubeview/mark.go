@@ -42,6 +42,9 @@ type Marking struct {
 	Suits bool
 }
 
+// TakesMark reports whether the provider may set the pod's cost.
+func (m Marking) TakesMark() bool { return m.Suits && m.Owner != SomeoneElse }
+
 // MarkingOf reads a pod's annotations.
 func MarkingOf(pod *corev1.Pod) Marking {
 	m := Marking{Suits: kindOf(workloadOf(pod)) == "ReplicaSet" && !asksForSpread(&pod.Spec)}
@@ -85,7 +88,7 @@ func (n *Node) Cost(pool string) (lowest int32) {
 // Marks are those that the pods in a view should have.
 type Marks struct {
 	View *Snapshot
-	// ByNode has the mark for the pods of each listed Node.
+	// ByNode has the mark for the pods of each of the provider's Nodes. It is none for a Node that is not listed.
 	ByNode map[string]Mark
 	// Pools are all of the provider's own, whether they list Nodes or not.
 	Pools map[string]bool

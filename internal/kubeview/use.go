@@ -32,6 +32,20 @@ func (n *Node) RequestedShare() (largest float64) {
 	return min(largest, 1)
 }
 
+// UnmarkableShare is the RequestedShare that is left once the jobs have ended, and all pods that suit a mark have gone.
+func (n *Node) UnmarkableShare() float64 {
+	leaves := func(p *Pod) bool { return p.Movable() && (!p.IsService() || p.Marking().Suits) }
+	rest := Node{Allocatable: n.Allocatable, Pods: slices.DeleteFunc(slices.Clone(n.Pods), leaves)}
+	return rest.RequestedShare()
+}
+
+// HasRoomForAReplica reports whether one of the Node's movable pods would fit it a second time.
+func (n *Node) HasRoomForAReplica() bool {
+	usable, requested := n.Usable(), n.Requested()
+	exceeds := func(r request) bool { return r.amount > usable[r.name.Value()]-requested[r.name.Value()] }
+	return slices.ContainsFunc(n.movablePods(), func(p *Pod) bool { return !slices.ContainsFunc(p.requests, exceeds) })
+}
+
 // IsService reports whether the pod's controller keeps it running. Jobs and CI runners run to an end.
 func (p *Pod) IsService() bool {
 	return slices.Contains([]string{"ReplicaSet", "StatefulSet", "ReplicationController"}, kindOf(p.Workload()))

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/kube"
 )
@@ -141,6 +142,33 @@ var compaction = []Scenario{
 			require.Len(w, w.marked(), 1)
 			require.NotContains(w, w.marked(), listed.Name)
 		}
+	}},
+
+	{Name: "no node is listed that unmarked services keep busy", Modes: withView, Play: func(w *World) {
+		w.Start(web(withCompact + "max: 3"))
+		w.fill(replicas("shop", 2*7))
+		w.fill(kube.Workload{Name: "apart", Replicas: 1, CPU: 2000, OnePerNode: true})
+		w.Scale("shop", 2*7-2)
+		w.Run(markTime)
+		next := w.Status().Pools[0].NextToEmpty
+		require.NotEmpty(w, next)
+		require.NotContains(w, next, w.newestServer().Name)
+	}},
+
+	{Name: "a removed pool takes its marks off", Modes: withView, Play: func(w *World) {
+		w.fillCompact("max: 4")
+		w.Edit("web:", "other:")
+		w.Run(markTime)
+		require.Empty(w, w.annotated())
+	}},
+
+	{Name: "a pool takes off the marks that a node has from an earlier pool", Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 1"))
+		w.fill(replicas("shop", 7))
+		w.AnnotatePod("shop-1", corev1.PodDeletionCost, "-9")
+		w.AnnotatePod("shop-1", kubeview.MarkAnnotation, "-9,earlier")
+		w.Run(markTime)
+		require.Empty(w, w.annotated())
 	}},
 
 	{Name: "no node is listed that the min keeps", Modes: withView, Play: func(w *World) {

@@ -56,6 +56,11 @@ var wasted = []Scenario{
 		w.Scale("shop", 4*4)
 		w.Run(time.Minute)
 	}),
+	suggestsNothing("that need a node each", kube.Workload{Name: "large", Replicas: 4, CPU: 2000}, 4),
+	suggestsNothing("with costs of their own", kube.Workload{
+		Name: "ranked", Replicas: 4 * 7, CPU: 500,
+		Edit: func(pod *corev1.Pod) { pod.Annotations[corev1.PodDeletionCost] = "7" },
+	}, 4*4),
 	suggests("scaleDown.keepPaidHour: true", "scaleDown: {keepPaidHour: true}, ", func(w *World) {
 		w.fill(job("build", 4, 1800, 20*time.Minute))
 	}),
@@ -82,5 +87,15 @@ func suggests(setting, keys string, load func(*World)) Scenario {
 		w.Edit("max: 40", keys+"max: 40")
 		w.Run(time.Minute)
 		require.NotContains(w, w.Status().Pools[0].WouldSave, setting)
+	}}
+}
+
+func suggestsNothing(which string, load kube.Workload, shrinkTo int) Scenario {
+	return Scenario{Name: "status suggests no compact for pods " + which, Modes: withView, Play: func(w *World) {
+		w.Start(web("max: 40"))
+		w.fill(load)
+		w.Scale(load.Name, shrinkTo)
+		w.Run(time.Minute)
+		require.Empty(w, w.Status().Pools[0].WouldSave)
 	}}
 }

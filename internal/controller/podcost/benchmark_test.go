@@ -15,6 +15,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
@@ -61,6 +62,7 @@ func BenchmarkMarkingEveryPod(b *testing.B) {
 func poolOf(size int) (policy.World, []kubeview.Node) {
 	pool := fleet.Pool{Pool: &config.Pool{Name: "web", ScaleDown: config.ScaleDown{Compact: true}}}
 	pool.Groups = []fleet.Group{{Spec: &resolve.Group{ID: "web", Pool: pool.Pool}, Size: size}}
+	pool.Groups[0].Choice.Phase = availability.Open
 	var nodes []kubeview.Node
 	for i := range int64(size) {
 		member := instance.Instance{Group: "web", Phase: instance.Running, Server: instance.Server{ID: i + 1}}

@@ -63,9 +63,11 @@ func (c *Controller) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		var err error // A replica that may not write cannot tell whether its last failure still holds.
 		if c.MayWrite() {
-			c.report(c.pass(ctx))
+			err = c.pass(ctx)
 		}
+		c.report(err)
 	}
 }
 

@@ -207,6 +207,21 @@ func TestRefusedPodsHoldUpNoOthers(t *testing.T) {
 	})
 }
 
+func TestFailureIsForgottenWithTheLead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, replica("pod", "first", nil))
+		r.client.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, apierrors.NewForbidden(corev1.Resource("pods"), "pod", errors.New("no right"))
+		})
+		time.Sleep(period + period/2)
+		require.Error(t, r.Err())
+
+		r.paused.Store(true)
+		time.Sleep(period)
+		require.NoError(t, r.Err(), "a standby cannot tell whether it still holds")
+	})
+}
+
 func TestWritesLeaveTheAutoscalersRateLimitAlone(t *testing.T) {
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -21,11 +21,11 @@ func writesFor(wish kubeview.Marks) []write {
 	var removals, marks []write
 	byCost := func(a, b *kubeview.Node) int { return cmp.Compare(wish.ByNode[a.Name].Cost, wish.ByNode[b.Name].Cost) }
 	for _, node := range slices.SortedStableFunc(slices.Values(wish.View.Nodes()), byCost) {
-		mark := wish.ByNode[node.Name]
+		mark, isOurs := wish.ByNode[node.Name]
 		for _, pod := range node.Pods {
 			switch is := pod.Marking(); {
-			case is.Mark != kubeview.Mark{} && !wish.Pools[is.Mark.Pool] && mark == kubeview.Mark{}:
-				// Another autoscaler in this cluster has marked it.
+			case !isOurs && !wish.Pools[is.Mark.Pool]:
+				// If it has a mark, that is from another autoscaler in this cluster.
 			case len(changes(is, mark)) == 0:
 			case mark == kubeview.Mark{}:
 				removals = append(removals, write{pod, mark})
@@ -43,7 +43,7 @@ type annotations map[string]*string
 // changes returns what gives a pod a mark, or none. It never has a cost that someone else has set.
 func changes(is kubeview.Marking, want kubeview.Mark) annotations {
 	var none kubeview.Mark
-	if !is.Suits || is.Owner == kubeview.SomeoneElse {
+	if !is.TakesMark() {
 		want = none
 	}
 	switch {

@@ -39,7 +39,7 @@ type Node struct {
 	Cost int32
 	// Unwanted is set if the pool wants it replaced.
 	Unwanted bool
-	// Kept is set if the autoscaler would not remove it, however few pods it had.
+	// Kept is set if the autoscaler would not remove it, even with all its marked pods gone.
 	Kept bool
 }
 

@@ -16,6 +16,11 @@ func Marks(w policy.World) kubeview.Marks {
 	marks := kubeview.Marks{View: w.Cluster, ByNode: map[string]kubeview.Mark{}, Pools: map[string]bool{}}
 	for _, pool := range w.Pools {
 		marks.Pools[pool.Name] = true
+		for _, in := range pool.Instances {
+			if node := w.Cluster.Node(in.Server.ID); node != nil {
+				marks.ByNode[node.Name] = kubeview.Mark{}
+			}
+		}
 		for _, entry := range ListOf(w, pool) {
 			marks.ByNode[entry.Node] = kubeview.Mark{Cost: entry.Cost, Pool: pool.Name}
 		}
@@ -23,11 +28,12 @@ func Marks(w policy.World) kubeview.Marks {
 	return marks
 }
 
-// ListOf returns a pool's list, which is empty without scaleDown.compact.
+// ListOf returns a pool's list, which is empty without scaleDown.compact, and once the pool has left the config.
 func ListOf(w policy.World, pool fleet.Pool) []Entry {
-	if !pool.ScaleDown.Compact {
+	if !pool.ScaleDown.Compact || len(pool.Choices()) == 0 {
 		return nil
 	}
+	threshold := w.Timings.Defaults.With(pool.Pool).ScaleDownUtilizationThreshold
 	aboveMin := map[string]int{}
 	for _, g := range pool.Groups {
 		aboveMin[g.Spec.ID] = g.Size - g.Min
@@ -41,11 +47,12 @@ func ListOf(w policy.World, pool fleet.Pool) []Entry {
 		if own[m.Seen.Name] = m.Seen; !m.Seen.Ready || m.Seen.Draining {
 			continue
 		}
+		unwanted := m.Replacement.Phase != replacement.Absent
+		staysBusy := !unwanted && m.Seen.UnmarkableShare() > threshold
 		nodes = append(nodes, Node{
 			Name: m.Seen.Name, Group: m.Group, Cores: w.CoresOf(*m.Instance), Cost: m.Seen.Cost(pool.Name),
 			Capacity: amountOf(m.Seen.Usable()), Requested: amountOf(m.Seen.Requested()),
-			Unwanted: m.Replacement.Phase != replacement.Absent,
-			Kept:     w.KeeperOf(m) != policy.Keeper{},
+			Unwanted: unwanted, Kept: staysBusy || w.KeeperOf(m) != policy.Keeper{},
 		})
 	}
 	list := List(nodes, aboveMin)

@@ -71,7 +71,7 @@ func lineOf(serverType string) string {
 }
 
 // isThinnedOut reports whether the Nodes that the autoscaler finds too busy to remove have a whole
-// Node to spare between them, and most of their pods could be marked.
+// Node to spare between them, and most of their pods could be marked. Room that no pod fits is not spare.
 func isThinnedOut(w policy.World, pool fleet.Pool, members []policy.Member) bool {
 	threshold := w.Timings.Defaults.With(pool.Pool).ScaleDownUtilizationThreshold
 	var busy []*kubeview.Node
@@ -79,11 +79,13 @@ func isThinnedOut(w policy.World, pool fleet.Pool, members []policy.Member) bool
 	for _, m := range members {
 		if m.Seen != nil && m.Seen.RequestedShare() >= threshold {
 			busy = append(busy, m.Seen)
-			spare += 1 - m.Seen.RequestedShare()
+			if m.Seen.HasRoomForAReplica() {
+				spare += 1 - m.Seen.RequestedShare()
+			}
 		}
 	}
 	isThin := spare >= max(1, packingLoss*float64(len(busy)))
-	return isThin && mostPods(busy, func(pod *kubeview.Pod) bool { return pod.Marking().Suits })
+	return isThin && mostPods(busy, func(pod *kubeview.Pod) bool { return pod.Marking().TakesMark() })
 }
 
 // runsShortJobs reports whether most servers are in their first hour, and most of their pods run to an end.
