@@ -46,7 +46,7 @@ spec:
             - --nodes=0:10:cx33:fsn1:workers
             # Buy servers to reach each pool's min, even when no pod needs them.
             - --enforce-node-group-min-size=true
-            # The default up to 1.36. Later releases turn it on.
+            # Off is the default up to 1.36. Later releases turn it on.
             - --enable-csi-node-aware-scheduling=false
           env:
             - name: HCLOUD_TOKEN_FILE

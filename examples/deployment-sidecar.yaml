@@ -122,7 +122,7 @@ spec:
             - --max-failing-time=8760h
             # Buy servers to reach each pool's min, even when no pod needs them.
             - --enforce-node-group-min-size=true
-            # It would keep a pool from growing from zero for pods with volumes. Before 1.35, leave this line out.
+            # With this on, a pool cannot grow from zero for pods with volumes. Before 1.35, leave this line out.
             - --enable-csi-node-aware-scheduling=false
           volumeMounts:
             - name: grpc
@@ -154,7 +154,7 @@ spec:
         - name: grpc
           configMap:
             name: cluster-autoscaler-grpc
-        # On disk, it would keep the autoscaler from removing this Pod's node.
+        # On disk, this volume would keep the autoscaler from removing this Pod's node.
         - name: expander
           emptyDir:
             medium: Memory

@@ -62,7 +62,7 @@ def expander:
       sidecarMounts: [mount(expander_volume) | del(.readOnly)],
       flags: (["--expander=grpc,\($theirs)"] + expander_flags),
       mounts: [mount(expander_volume)],
-      # On disk, it would keep the autoscaler from removing this Pod's node.
+      # On disk, this volume would keep the autoscaler from removing this Pod's node.
       volumes: [{name: expander_volume, emptyDir: {medium: "Memory"}}]
     } end;
 

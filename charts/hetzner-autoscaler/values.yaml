@@ -71,7 +71,7 @@ imagePullSecrets: []
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
-# On a node of its own pools, the Pod would keep that node, or go with it.
+# Keeps the Pod off the pools that it scales. There it would block a scale-down, or be evicted by one.
 affinity:
   nodeAffinity:
     preferredDuringSchedulingIgnoredDuringExecution:

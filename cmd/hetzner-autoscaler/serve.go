@@ -21,7 +21,7 @@ Whoever can call this server can buy and delete servers, so it needs either
 mutual TLS or an explicit --insecure.
 
 In a Pod, or with --kubeconfig, it watches the cluster so that it can replace
-nodes safely. The autoscaler's own rights are enough for that.
+nodes safely, and keep those with data. The autoscaler's own rights are enough for that.
 
 With --expander-address it is also the autoscaler's gRPC expander, which picks
 among each pool's sizes and fallbacks. Put grpc first in the autoscaler's --expander.`,
@@ -40,7 +40,8 @@ among each pool's sizes and fallbacks. Put grpc first in the autoscaler's --expa
 	}
 	opts := addServeFlags(cmd)
 	pod := cmd.Flags().String(serve.InheritFlag, "",
-		"this Pod, as <namespace>/<name>; take --nodes, --skip-nodes-with-* and HCLOUD_* from the autoscaler in it")
+		"this Pod, as <namespace>/<name>; take --nodes, --skip-nodes-with-*, the taint flags and HCLOUD_* "+
+			"from the autoscaler in it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
 		klog.FromContext(ctx).Info("Starting hetzner-autoscaler", "version", version.String())
@@ -59,7 +60,7 @@ among each pool's sizes and fallbacks. Put grpc first in the autoscaler's --expa
 	return cmd
 }
 
-// addServeFlags is also used by validate, plan and status, so that each takes serve's command line unchanged.
+// addServeFlags is also used by validate, plan, try and status, so that each takes serve's command line.
 func addServeFlags(cmd *cobra.Command) *serve.Options {
 	opts, flags := &serve.Options{}, cmd.Flags()
 	flags.StringArrayVar(&opts.Provider.NodeGroupSpecs, "nodes", nil,

@@ -17,7 +17,7 @@ const findTheProvider = "Name the provider's cluster with --kubeconfig or --cont
 	"or its port with --provider=URL. With its --nodes flags, status reads Hetzner's API"
 
 var errNeedsAttention = errors.New(
-	"a server has drifted or is unhealthy, a pool is stuck, or what the provider knows is too old to tell")
+	"a server has drifted or is unhealthy, a pool is stuck or keeps failing, or the provider knows too little to tell")
 
 func newStatusCommand(getenv func(string) string) *cobra.Command {
 	cmd := &cobra.Command{
