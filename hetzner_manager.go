@@ -129,12 +129,7 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 		Stopped: m.stoppedPools, Rejected: m.metrics.FileRejected,
 	}, m.log)
 	m.lifecycle = controller.New(controller.Options{
-		Fleet: m.fleet, Queue: queue, Resolver: m.resolver, Log: m.log,
-		CreateServer: func(
-			ctx context.Context, spec *resolve.Group, request controller.CreateRequest,
-		) (*hcloud.Server, []*hcloud.Action, error) {
-			return m.newGroup(spec).createServer(ctx, request)
-		},
+		Fleet: m.fleet, Queue: queue, Resolver: m.resolver, Log: m.log, CreateServer: m.createServer,
 		ResolveAgain: m.reloader.ResolveNames, DeleteFailed: m.metrics.DeleteFailed,
 	})
 	m.firewalls = firewallsync.New(firewallsync.Options{
@@ -148,6 +143,12 @@ func (m *manager) wire(loaded resolve.Loaded, queue controller.Queue) {
 	})
 	m.servers = newServersCache(m.api, m.fleet, m.lifecycle, m.log)
 	m.groups.Store(&nodeGroups{})
+}
+
+func (m *manager) createServer(
+	ctx context.Context, spec *resolve.Group, request controller.CreateRequest,
+) (*hcloud.Server, []*hcloud.Action, error) {
+	return m.newGroup(spec).createServer(ctx, request)
 }
 
 // identify reads the identity of a cluster without a name, for as long as that takes.

@@ -205,9 +205,8 @@ func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fle
 				node.Name, providerID, g.id)
 		}
 	}
-	return slices.SortedFunc(maps.Values(removals), func(a, b fleet.Removal) int {
-		return cmp.Compare(a.Key, b.Key)
-	}), nil
+	byKey := func(a, b fleet.Removal) int { return cmp.Compare(a.Key, b.Key) }
+	return slices.SortedFunc(maps.Values(removals), byKey), nil
 }
 
 func removalOf(in instance.Instance, node *corev1.Node, view *kubeview.Snapshot) fleet.Removal {

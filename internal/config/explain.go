@@ -48,8 +48,8 @@ var shapes = map[reflect.Type]string{
 	reflect.TypeFor[bool]():             "true or false",
 	reflect.TypeFor[int64]():            "a whole number",
 	reflect.TypeFor[Taint]():            `an object with the keys effect, key, value, or "role=edge:NoSchedule"`,
-	reflect.TypeFor[Fallback](): "one server type, " +
-		"one location, or an object with the keys location, serverType",
+	reflect.TypeFor[Fallback](): "one server type, one location, " +
+		"or an object with the keys location, serverType",
 	reflect.TypeFor[AutoFallbacksConfig]():   "true, false, or an object with the keys locations, maxPriceFactor",
 	reflect.TypeFor[map[string]string]():     "an object of strings",
 	reflect.TypeFor[map[string]NodeConfig](): "an object with an entry for each pool name",

@@ -121,9 +121,8 @@ func (c *Controller) deletionsFailed(failed []*deletion, all int) error {
 			c.Fleet.Report(d.Key, instance.DeleteUnanswered{})
 		}
 	}
-	d := failed[max(slices.IndexFunc(failed, func(d *deletion) bool {
-		return !errors.Is(d.err, context.DeadlineExceeded)
-	}), 0)]
+	isExplained := func(d *deletion) bool { return !errors.Is(d.err, context.DeadlineExceeded) }
+	d := failed[max(slices.IndexFunc(failed, isExplained), 0)]
 	err := fmt.Errorf("delete server %s (%d): %w", d.Name, d.Server.ID, d.err)
 	c.Log.Error(d.err, "Could not delete a server", "group", d.Group,
 		"server", d.Name, "id", d.Server.ID, "failed", len(failed), "of", all)

@@ -18,9 +18,8 @@ func (f *Fleet) noteOutcome(p *pool, change event.ReplacementChanged) {
 	switch change.Outcome {
 	case replacement.NeverJoined:
 		// The least advanced of them is the one that failed.
-		f.stopReplacing(p, old, slices.MinFunc(change.New, func(a, b instance.Instance) int {
-			return a.Joined.Compare(b.Joined)
-		}))
+		byJoining := func(a, b instance.Instance) int { return a.Joined.Compare(b.Joined) }
+		f.stopReplacing(p, old, slices.MinFunc(change.New, byJoining))
 		return
 	case replacement.NotBooted, replacement.Unavailable:
 		return

@@ -108,9 +108,8 @@ func (c *Cloud) PrimaryIPs() []PrimaryIP {
 }
 
 func (c *Cloud) primaryIP(id int64) *PrimaryIP {
-	if i, ok := slices.BinarySearchFunc(c.primaryIPs, id, func(ip *PrimaryIP, id int64) int {
-		return cmp.Compare(ip.ID, id)
-	}); ok {
+	byID := func(ip *PrimaryIP, id int64) int { return cmp.Compare(ip.ID, id) }
+	if i, ok := slices.BinarySearchFunc(c.primaryIPs, id, byID); ok {
 		return c.primaryIPs[i]
 	}
 	return nil
@@ -166,9 +165,8 @@ func (c *Cloud) finishReleases() {
 }
 
 func (c *Cloud) listPrimaryIPs(r *http.Request) (object, *apiError) {
-	return list(r, "primary_ips", c.primaryIPs, func(ip *PrimaryIP) listed {
-		return listed{id: ip.ID, name: ip.Name, labels: ip.Labels}
-	}, c.wirePrimaryIP)
+	describe := func(ip *PrimaryIP) listed { return listed{id: ip.ID, name: ip.Name, labels: ip.Labels} }
+	return list(r, "primary_ips", c.primaryIPs, describe, c.wirePrimaryIP)
 }
 
 func (c *Cloud) wirePrimaryIP(ip *PrimaryIP) schema.PrimaryIP {

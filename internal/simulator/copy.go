@@ -166,10 +166,9 @@ func (c *Cloud) copyServer(wire schema.Server) *Server {
 		s.PrivateIP, _ = netip.ParseAddr(wire.PrivateNet[0].IP) // A malformed address takes no other's place.
 	}
 	// Only the firewall says whether it was given to the server or selects it.
+	isServer := func(target schema.FirewallResource) bool { return target.Server != nil && target.Server.ID == s.ID }
 	for _, f := range c.firewalls {
-		if slices.ContainsFunc(f.AppliedTo, func(target schema.FirewallResource) bool {
-			return target.Server != nil && target.Server.ID == s.ID
-		}) {
+		if slices.ContainsFunc(f.AppliedTo, isServer) {
 			s.Firewalls = append(s.Firewalls, f.ID)
 		}
 	}

@@ -188,9 +188,8 @@ func (c *Cloud) checkReferences(s *Server, req createRequest) *apiError {
 			return invalid("ssh_keys", "SSH key not found")
 		}
 	}
-	if s.PlacementGroup != 0 && !slices.ContainsFunc(c.placementGroups, func(g schema.PlacementGroup) bool {
-		return g.ID == s.PlacementGroup
-	}) {
+	isItsGroup := func(g schema.PlacementGroup) bool { return g.ID == s.PlacementGroup }
+	if s.PlacementGroup != 0 && !slices.ContainsFunc(c.placementGroups, isItsGroup) {
 		return invalid("placement_group", "placement group not found")
 	}
 	for _, id := range req.Networks {
@@ -208,6 +207,7 @@ func (c *Cloud) checkReferences(s *Server, req createRequest) *apiError {
 }
 
 func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
+	sharesGroup := func(other *Server) bool { return other.PlacementGroup == s.PlacementGroup }
 	switch {
 	case len(c.firewallsOf(s)) > firewallsPerServer:
 		return invalid("firewalls", "at most 5 firewalls per server")
@@ -217,9 +217,7 @@ func (c *Cloud) checkLimits(s *Server, _ createRequest) *apiError {
 	case c.addressQuota != Unlimited && s.ownAddresses() > 0 && c.addressesHeld()+s.ownAddresses() > c.addressQuota:
 		details := object{"limits": []object{{"name": "primary_ip_limit"}}}
 		return &apiError{http.StatusForbidden, "resource_limit_exceeded", "Primary IP limit exceeded", details}
-	case s.PlacementGroup != 0 && len(c.serverIDs(func(other *Server) bool {
-		return other.PlacementGroup == s.PlacementGroup
-	})) >= placementGroupSize:
+	case s.PlacementGroup != 0 && len(c.serverIDs(sharesGroup)) >= placementGroupSize:
 		return refuse(http.StatusUnprocessableEntity,
 			"placement_group_member_limit_reached", fmt.Sprintf("placement group %d is full", s.PlacementGroup))
 	}

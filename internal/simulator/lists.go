@@ -100,9 +100,8 @@ func paginate(query url.Values, total int) (from, to int, meta object) {
 func same[T any](item T) T { return item }
 
 func (c *Cloud) listServers(r *http.Request) (object, *apiError) {
-	return list(r, "servers", c.servers, func(s *Server) listed {
-		return listed{s.ID, s.Name, s.Status, s.Created, s.Labels}
-	}, c.wireServer)
+	describe := func(s *Server) listed { return listed{s.ID, s.Name, s.Status, s.Created, s.Labels} }
+	return list(r, "servers", c.servers, describe, c.wireServer)
 }
 
 func (c *Cloud) listSSHKeys(r *http.Request) (object, *apiError) {
@@ -110,15 +109,13 @@ func (c *Cloud) listSSHKeys(r *http.Request) (object, *apiError) {
 }
 
 func (c *Cloud) listLocations(r *http.Request) (object, *apiError) {
-	return list(r, "locations", c.locations, func(l schema.Location) listed {
-		return listed{id: l.ID, name: l.Name}
-	}, same)
+	describe := func(l schema.Location) listed { return listed{id: l.ID, name: l.Name} }
+	return list(r, "locations", c.locations, describe, same)
 }
 
 func (c *Cloud) listServerTypes(r *http.Request) (object, *apiError) {
-	return list(r, "server_types", c.types, func(t schema.ServerType) listed {
-		return listed{id: t.ID, name: t.Name}
-	}, same)
+	describe := func(t schema.ServerType) listed { return listed{id: t.ID, name: t.Name} }
+	return list(r, "server_types", c.types, describe, same)
 }
 
 func (c *Cloud) listNetworks(r *http.Request) (object, *apiError) {
@@ -134,9 +131,8 @@ func (c *Cloud) listNetworks(r *http.Request) (object, *apiError) {
 }
 
 func (c *Cloud) listPlacementGroups(r *http.Request) (object, *apiError) {
-	return list(r, "placement_groups", c.placementGroups, func(g schema.PlacementGroup) listed {
-		return listed{id: g.ID, name: g.Name}
-	}, c.wirePlacementGroup)
+	describe := func(g schema.PlacementGroup) listed { return listed{id: g.ID, name: g.Name} }
+	return list(r, "placement_groups", c.placementGroups, describe, c.wirePlacementGroup)
 }
 
 func (c *Cloud) listImages(r *http.Request) (object, *apiError) {
@@ -145,9 +141,10 @@ func (c *Cloud) listImages(r *http.Request) (object, *apiError) {
 		hidden := retired(i.DeprecatableResource) || i.Deprecation != nil && query.Get("include_deprecated") != "true"
 		return hidden || !allows(query, "architecture", i.Architecture) || !allows(query, "type", i.Type)
 	})
-	return list(r, "images", images, func(i schema.Image) listed {
+	describe := func(i schema.Image) listed {
 		return listed{i.ID, *cmp.Or(i.Name, new("")), i.Status, *cmp.Or(i.Created, &time.Time{}), i.Labels}
-	}, same)
+	}
+	return list(r, "images", images, describe, same)
 }
 
 func (c *Cloud) getImage(r *http.Request) (object, *apiError) {

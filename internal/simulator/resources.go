@@ -67,8 +67,8 @@ func (c *Cloud) deleteNetwork(r *http.Request) (object, *apiError) {
 
 func (c *Cloud) deletePrimaryIP(r *http.Request) (object, *apiError) {
 	ip := c.primaryIP(pathID(r))
-	return deleteUnused(&c.primaryIPs, ip != nil &&
-		ip.Assignee != 0, func(other *PrimaryIP) bool { return other == ip })
+	inUse := ip != nil && ip.Assignee != 0
+	return deleteUnused(&c.primaryIPs, inUse, func(other *PrimaryIP) bool { return other == ip })
 }
 
 func deleteUnused[T any](items *[]T, inUse bool, match func(T) bool) (object, *apiError) {

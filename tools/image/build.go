@@ -98,9 +98,8 @@ func layerOf(files ...file) (v1.Layer, error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	for _, f := range files {
-		if err := writer.WriteHeader(&tar.Header{
-			Name: f.path[1:], Mode: f.mode, Size: int64(len(f.content)),
-		}); err != nil {
+		header := &tar.Header{Name: f.path[1:], Mode: f.mode, Size: int64(len(f.content))}
+		if err := writer.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := writer.Write(f.content); err != nil {

@@ -46,19 +46,19 @@ type order struct {
 func (t *Trial) placeOrder(ctx context.Context) (*order, error) {
 	o, queue := &order{labels: t.spec.Pool.ServerLabels}, controller.NewQueue()
 	o.fleet = fleet.New(t.config, fleet.Options{Timings: contract.Stock(), Wake: queue.Add, Emit: func(event.Event) {}})
+	create := func(
+		ctx context.Context, spec *resolve.Group, request controller.CreateRequest,
+	) (*hcloud.Server, []*hcloud.Action, error) {
+		server, actions, err := t.resolver.API.CreateServer(ctx, hetzner.CreateOpts(spec, request))
+		if err == nil {
+			o.labels = server.Labels
+		} else if hetznerapi.ClassOf(err) == hetznerapi.Unclear {
+			o.unanswered = time.Now()
+		}
+		return server, actions, err
+	}
 	o.controller = controller.New(controller.Options{
-		Fleet: o.fleet, Queue: queue, Resolver: t.resolver, Log: klog.FromContext(ctx),
-		CreateServer: func(ctx context.Context, spec *resolve.Group, request controller.CreateRequest) (
-			*hcloud.Server, []*hcloud.Action, error,
-		) {
-			server, actions, err := t.resolver.API.CreateServer(ctx, hetzner.CreateOpts(spec, request))
-			if err == nil {
-				o.labels = server.Labels
-			} else if hetznerapi.ClassOf(err) == hetznerapi.Unclear {
-				o.unanswered = time.Now()
-			}
-			return server, actions, err
-		},
+		Fleet: o.fleet, Queue: queue, Resolver: t.resolver, Log: klog.FromContext(ctx), CreateServer: create,
 		ResolveAgain: func() { o.fleet.Stage(t.sameConfig()) },
 		DeleteFailed: func(string) {},
 	})

@@ -28,14 +28,13 @@ func (r *Reloader) reloadFiles(ctx context.Context) {
 	if path := r.latest.TokenFile; path != "" {
 		token, err := config.ReadToken(path)
 		changed := token != r.api.Token()
-		r.reload(ctx, TokenFile, &r.tokenFile, changed, sha256.Sum256([]byte(token)), func() error {
-			return r.loadToken(ctx, token, listed, err)
-		})
+		load := func() error { return r.loadToken(ctx, token, listed, err) }
+		r.reload(ctx, TokenFile, &r.tokenFile, changed, sha256.Sum256([]byte(token)), load)
 	}
 	if path := r.latest.File; path != "" {
 		digest, _ := config.DigestFile(path) // An unreadable file counts as changed, and loading says why.
-		r.reload(ctx, ConfigFile, &r.configFile, digest != r.latest.FileDigest,
-			digest, func() error { return r.loadConfig(ctx) })
+		load := func() error { return r.loadConfig(ctx) }
+		r.reload(ctx, ConfigFile, &r.configFile, digest != r.latest.FileDigest, digest, load)
 	}
 	// A changed file that could not be checked may lower a limit, which the last leader already kept to.
 	// So a replica that takes the lead must wait for it.

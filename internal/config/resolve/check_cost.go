@@ -48,9 +48,8 @@ func (b *builder) checkLines(pool *config.Pool) {
 	groups := b.Groups[pool.Name]
 	first := groups[0]
 	base, priced := b.listPrice(first.Type, first.Location, pool.PublicIPv4)
-	if !priced || pool.Max == 0 || slices.ContainsFunc(groups, func(g *Group) bool {
-		return !isCostOptimized(g.ServerType)
-	}) {
+	isOfOtherLine := func(g *Group) bool { return !isCostOptimized(g.ServerType) }
+	if !priced || pool.Max == 0 || slices.ContainsFunc(groups, isOfOtherLine) {
 		return
 	}
 	const risk = "every choice of pool %q is a cx or cax type, and those sell out together; "

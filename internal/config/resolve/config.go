@@ -106,9 +106,8 @@ func Retiring(first *Group) *Group {
 
 // LacksPrices reports whether a ceiling is set that cannot be checked.
 func (p *Config) LacksPrices() bool {
-	return p.Prices == nil && (p.MaxMonthlyCost > 0 || slices.ContainsFunc(p.Pools, func(pool *config.Pool) bool {
-		return pool.MaxMonthlyCost > 0
-	}))
+	hasCeiling := func(pool *config.Pool) bool { return pool.MaxMonthlyCost > 0 }
+	return p.Prices == nil && (p.MaxMonthlyCost > 0 || slices.ContainsFunc(p.Pools, hasCeiling))
 }
 
 // Leftover describes members of a pool whose offer is none of its choices. Nothing is ordered from it.

@@ -220,8 +220,9 @@ func (c *images) lookUp(
 	}
 	switch {
 	case len(described) > 0:
-		return nil, nil, unusableImageError(fmt.Sprintf("%q is the description of snapshot %d, and snapshots "+
-			"have no name; write its id, or label it and write a selector like os=talos", ref, described[0].ID))
+		const format = "%q is the description of snapshot %d, and snapshots have no name; " +
+			"write its id, or label it and write a selector like os=talos"
+		return nil, nil, unusableImageError(fmt.Sprintf(format, ref, described[0].ID))
 	case malformed:
 		return nil, nil, unusableImageError(
 			fmt.Sprintf("%q is no image's id or name, nor a valid label selector; write one like os=talos", ref))

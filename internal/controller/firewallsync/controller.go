@@ -117,9 +117,8 @@ func (c *Controller) round(ctx context.Context) {
 	changes, problems := c.propose()
 	c.logProblems(problems)
 	c.settle(c.reading.Load().all.ByServer, changes)
-	c.send(ctx, slices.DeleteFunc(c.attempts.due(changes), func(change firewall.Change) bool {
-		return change.Remove && !cleared[change.Server]
-	}))
+	mustWait := func(change firewall.Change) bool { return change.Remove && !cleared[change.Server] }
+	c.send(ctx, slices.DeleteFunc(c.attempts.due(changes), mustWait))
 }
 
 // clearForRemoval returns the servers that are due a removal and have no firewall action running, and

@@ -58,8 +58,8 @@ func addressOf(s instance.Server) string {
 // Log implements Event.
 func (e ReplacingStopped) Log(log klog.Logger) {
 	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name),
-		"A replacement never joined the cluster, so no more servers are replaced with its "+
-			"image and user data until one of them changes, or another such server works",
+		"A replacement never joined the cluster, so no more servers are replaced with its image and user data "+
+			"until one of them changes, or another such server works",
 		"address", addressOf(e.Server), "image", e.Server.Image)
 }
 
@@ -134,8 +134,9 @@ func (e ReplacementChanged) Headline() Headline {
 		return Headline{Reason: "DeadNodeStays", Message: "A dead node is still there", Warning: true}
 	case replacement.GivenUp:
 		return Headline{
-			"ReplacementGivenUp", "Giving up a replacement for now; " +
-				"the old node stays, and the new one is offered for removal", e.Outcome != replacement.Cancelled,
+			Reason:  "ReplacementGivenUp",
+			Message: "Giving up a replacement for now; the old node stays, and the new one is offered for removal",
+			Warning: e.Outcome != replacement.Cancelled,
 		}
 	default:
 		return Headline{Reason: "ReplacementEnded", Message: "A server is no longer to be replaced"}

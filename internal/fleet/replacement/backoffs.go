@@ -121,8 +121,8 @@ func (b Backoffs) Bought(s instance.Server, ordered time.Time) Label {
 	}
 	trial.Wasted.At = s.Created
 	b.Trials[s.Offer] = trial
-	return Label{config.TriedLabelPrefix + s.Offer.ServerType + "_" +
-		s.Offer.Location, fmt.Sprint(trial.Wasted, "-", trial.Build)}
+	key := config.TriedLabelPrefix + s.Offer.ServerType + "_" + s.Offer.Location
+	return Label{key, fmt.Sprint(trial.Wasted, "-", trial.Build)}
 }
 
 // LastTry returns when a server of a build was last bought, or zero if that is not known.

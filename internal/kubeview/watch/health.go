@@ -74,8 +74,8 @@ func (h *health) staleness(synced bool) kubeview.Staleness {
 
 // isRoutine reports the ways in which a healthy watch ends. The informer lists again at once.
 func isRoutine(err error) bool {
-	return err == io.EOF || apierrors.IsResourceExpired(err) ||
-		apierrors.IsGone(err) //nolint:errorlint // A wrapped EOF is a failed list.
+	ended := err == io.EOF //nolint:errorlint // A wrapped EOF is a failed list.
+	return ended || apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
 }
 
 // probe finds what an informer does not report: an API server that is away, and

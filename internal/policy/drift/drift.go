@@ -82,14 +82,7 @@ func Of(s instance.Server, choices []*resolve.Group, project Project) []Differen
 	ds.address("IPv4", s.PublicIPv4, g.Pool.PublicIPv4)
 	ds.primaryIP(s, project.Addresses)
 	ds.address("IPv6", s.PublicIPv6, g.Pool.PublicIPv6)
-	switch placed := slices.ContainsFunc(g.PlacementGroups, func(p *hcloud.PlacementGroup) bool {
-		return p.ID == s.PlacementGroup
-	}); {
-	case !placed && len(g.PlacementGroups) > 0:
-		ds.addf(PlacementGroup, "is in none of the pool's placement groups")
-	case !placed && s.PlacementGroup != 0:
-		ds.addf(PlacementGroup, "is in placement group %d, and the pool has none", s.PlacementGroup)
-	}
+	ds.placement(s, g)
 	for _, key := range slices.Sorted(maps.Keys(g.Pool.ServerLabels)) {
 		got, ok := s.Labels[key]
 		if !slices.Contains(config.ProviderLabels, key) && (!ok || got != g.Pool.ServerLabels[key]) {
@@ -150,6 +143,17 @@ func (ds *differences) network(s instance.Server, g *resolve.Group) {
 		ds.addf(Network, "is not in network %s", g.Network.Name)
 	case g.Subnet.IsValid() && !g.Subnet.Contains(s.Networks[i].IP):
 		ds.addf(Network, "address %s is outside the subnet %s", s.Networks[i].IP, g.Subnet)
+	}
+}
+
+func (ds *differences) placement(s instance.Server, g *resolve.Group) {
+	isOwn := func(p *hcloud.PlacementGroup) bool { return p.ID == s.PlacementGroup }
+	switch {
+	case slices.ContainsFunc(g.PlacementGroups, isOwn):
+	case len(g.PlacementGroups) > 0:
+		ds.addf(PlacementGroup, "is in none of the pool's placement groups")
+	case s.PlacementGroup != 0:
+		ds.addf(PlacementGroup, "is in placement group %d, and the pool has none", s.PlacementGroup)
 	}
 }
 

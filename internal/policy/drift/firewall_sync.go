@@ -78,9 +78,8 @@ func lostFirewall(g *resolve.Group, all []*hcloud.Firewall) string {
 		i := slices.IndexFunc(g.Firewalls, func(w *hcloud.ServerCreateFirewall) bool {
 			return ref.Value == w.Firewall.Name || ref.Value == strconv.FormatInt(w.Firewall.ID, 10)
 		})
-		if ref.Value != "" && (i < 0 || !slices.ContainsFunc(all, func(f *hcloud.Firewall) bool {
-			return f.ID == g.Firewalls[i].Firewall.ID
-		})) {
+		isResolved := func(f *hcloud.Firewall) bool { return f.ID == g.Firewalls[i].Firewall.ID }
+		if ref.Value != "" && (i < 0 || !slices.ContainsFunc(all, isResolved)) {
 			return ref.Value
 		}
 	}

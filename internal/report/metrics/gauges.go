@@ -123,9 +123,8 @@ func (s scrape) pool(p fleet.Pool) {
 	s.set(poolMaxSize, float64(p.Max), p.Name)
 	s.set(poolRunningSize, runningSize(p), p.Name)
 	for _, state := range instance.States {
-		s.set(instances, count(p.Instances, func(in instance.Instance) bool {
-			return in.Phase.State() == state
-		}), p.Name, string(state))
+		isInState := func(in instance.Instance) bool { return in.Phase.State() == state }
+		s.set(instances, count(p.Instances, isInState), p.Name, string(state))
 	}
 	if s.Config.Prices != nil {
 		s.set(monthlyCost, p.MonthlyCost, p.Name, s.Config.Prices.Currency)
@@ -175,9 +174,8 @@ func (s scrape) members(p fleet.Pool, members []policy.Member) {
 		s.set(fallbackCost, extraCost, p.Name, s.Config.Prices.Currency)
 	}
 	for _, reason := range drift.Reasons {
-		s.set(driftedServers, count(members, func(m policy.Member) bool {
-			return m.HasDrifted(reason)
-		}), p.Name, string(reason))
+		hasDrifted := func(m policy.Member) bool { return m.HasDrifted(reason) }
+		s.set(driftedServers, count(members, hasDrifted), p.Name, string(reason))
 	}
 	s.set(repairsInARow, float64(repair.Streak(p.Backoffs.Repairs).Length(members, s.Now)), p.Name)
 	for _, reason := range hold.Reasons {

@@ -33,12 +33,12 @@ func addressStatus(pool *config.Pool, locations []policy.AddressesAt) *AddressSt
 	if len(locations) == 0 {
 		return nil
 	}
-	return &AddressStatus{Selector: pool.PrimaryIPs.Value,
-		Locations: wording.Each(locations, func(at policy.AddressesAt) AddressCount {
-			return AddressCount{
-				at.Location, at.Tally[address.Free], at.InUse(), at.Tally[address.Booked], at.Tally[address.Skipped],
-			}
-		})}
+	count := func(at policy.AddressesAt) AddressCount {
+		return AddressCount{
+			at.Location, at.Tally[address.Free], at.InUse(), at.Tally[address.Booked], at.Tally[address.Skipped],
+		}
+	}
+	return &AddressStatus{Selector: pool.PrimaryIPs.Value, Locations: wording.Each(locations, count)}
 }
 
 // lackOfAddresses reports a location that has no usable address at all, even before an order has failed there.

@@ -17,10 +17,9 @@ func (p poolFacts) driftFindings() []Finding {
 	if len(drifted) == 0 {
 		return nil
 	}
+	reasons := wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) })
 	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.",
-		p.Name, wording.Count(len(drifted), "server"),
-		strings.Join(wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) }),
-			", "), p.driftWayOut(drifted))}
+		p.Name, wording.Count(len(drifted), "server"), strings.Join(reasons, ", "), p.driftWayOut(drifted))}
 }
 
 func reasonsOf(drifted []policy.Member) []drift.Reason {

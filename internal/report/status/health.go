@@ -52,9 +52,8 @@ func (p poolFacts) brokenFor(broken []policy.Member) string {
 	if p.Provider == nil {
 		return ""
 	}
-	return wording.Lasting(p.Now, slices.MinFunc(wording.Each(broken, func(m policy.Member) time.Time {
-		return m.HealthSince
-	}), time.Time.Compare))
+	since := wording.Each(broken, func(m policy.Member) time.Time { return m.HealthSince })
+	return wording.Lasting(p.Now, slices.MinFunc(since, time.Time.Compare))
 }
 
 func (p poolFacts) healthWayOut(m policy.Member) string {

@@ -31,8 +31,9 @@ func Read(
 	status.Problems = append(status.Problems, slices.Concat(loaded.Problems, reading.Notices)...)
 	if others := status.UnknownPools; len(others) > 0 && len(source.Nodes) == 0 && len(loaded.Resolved.Pools) > 0 {
 		status.UnknownPools = []Server{} // The provider may well have their pools in its flags.
-		status.Problems.Addf(config.Notice, "--nodes", "left out %s of pools that the "+
-			"config file does not define (%s); give the provider's --nodes flags to see them",
+		status.Problems.Addf(config.Notice, "--nodes",
+			"left out %s of pools that the config file does not define (%s); "+
+				"give the provider's --nodes flags to see them",
 			wording.Count(len(others), "server"),
 			config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
 	}

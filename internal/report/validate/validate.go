@@ -183,9 +183,8 @@ func hints(resolved *resolve.Config, totals *Totals, known config.Problems) (hin
 			"%.2f is less than the pools cost at their min, %.2f; raise it or lower a min", ceiling, atMin)
 	}
 	for _, g := range resolved.All() {
-		if g.Type != nil && slices.ContainsFunc(g.Type.Locations, func(l hcloud.ServerTypeLocation) bool {
-			return l.Location.Name == g.Location && !l.Available
-		}) {
+		isUnavailable := func(l hcloud.ServerTypeLocation) bool { return l.Location.Name == g.Location && !l.Available }
+		if g.Type != nil && slices.ContainsFunc(g.Type.Locations, isUnavailable) {
 			hints.Addf(config.Notice, g.Where, "Hetzner marks %s in %s as unavailable; "+
 				"it will be tried all the same, and fallbacks help if that is so", g.ServerType, g.Location)
 		}
