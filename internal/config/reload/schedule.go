@@ -37,12 +37,12 @@ type schedule struct {
 }
 
 // next returns the lookup that is due for a config, and the schedule once that has begun.
-func (s schedule) next(p *resolve.Config, now time.Time) (lookup, schedule) {
+func (s schedule) next(c *resolve.Config, now time.Time) (lookup, schedule) {
 	period := recheckPeriod
 	switch {
-	case p.LacksPrices():
+	case c.LacksPrices():
 		period = pricesPeriod
-	case p.Prices == nil, slices.ContainsFunc(p.All(), func(g *resolve.Group) bool { return g.MayRecover }):
+	case c.Prices == nil, slices.ContainsFunc(c.All(), func(g *resolve.Group) bool { return g.MayRecover }):
 		period = recoveryPeriod
 	}
 	switch {

@@ -40,8 +40,8 @@ func (a *Addresses) Notices(p *Config) (notices config.Problems) {
 }
 
 // Locations returns the locations of a pool's choices, in their order.
-func (p *Config) Locations(pool *config.Pool) (locations []string) {
-	for _, g := range p.Groups[pool.Name] {
+func (c *Config) Locations(pool *config.Pool) (locations []string) {
+	for _, g := range c.Groups[pool.Name] {
 		if !slices.Contains(locations, g.Location) {
 			locations = append(locations, g.Location)
 		}
@@ -51,14 +51,14 @@ func (p *Config) Locations(pool *config.Pool) (locations []string) {
 
 // addressesNeeded also counts the pools that draw on the same addresses: they have its selector,
 // and only its locations.
-func (p *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
+func (c *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
 	var (
 		names          []string
 		servers, surge int
 	)
-	elsewhere := func(location string) bool { return !slices.Contains(p.Locations(pool), location) }
-	for _, other := range p.Pools {
-		if other.PrimaryIPs.Value != pool.PrimaryIPs.Value || slices.ContainsFunc(p.Locations(other), elsewhere) {
+	elsewhere := func(location string) bool { return !slices.Contains(c.Locations(pool), location) }
+	for _, other := range c.Pools {
+		if other.PrimaryIPs.Value != pool.PrimaryIPs.Value || slices.ContainsFunc(c.Locations(other), elsewhere) {
 			continue
 		}
 		names = append(names, other.Name)

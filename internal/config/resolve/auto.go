@@ -70,14 +70,14 @@ func (b *builder) modelOf(first *Group) *hcloud.ServerType {
 }
 
 // standIns returns the offers that are large and cheap enough, by price and then by the order of the locations.
-func (p *Config) standIns(first *Group, auto *config.AutoFallbacks) (offers []config.Offer) {
+func (c *Config) standIns(first *Group, auto *config.AutoFallbacks) (offers []config.Offer) {
 	const roundingSlack = 1e-6
-	base, _ := p.listPrice(first.model, first.Location, first.Pool.PublicIPv4)
+	base, _ := c.listPrice(first.model, first.Location, first.Pool.PublicIPv4)
 	prices := map[config.Offer]float64{}
 	for _, location := range auto.Locations {
-		for _, t := range p.Types {
+		for _, t := range c.Types {
 			offer := config.Offer{ServerType: t.Name, Location: location}
-			price, priced := p.listPrice(t, location, first.Pool.PublicIPv4)
+			price, priced := c.listPrice(t, location, first.Pool.PublicIPv4)
 			_, seen := prices[offer]
 			if priced && !seen && price <= base*auto.MaxPriceFactor+roundingSlack &&
 				isAtLeast(t, first.model) && isCurrent(t, location) {
@@ -91,13 +91,13 @@ func (p *Config) standIns(first *Group, auto *config.AutoFallbacks) (offers []co
 
 // listPrice is monthly. Until prices have been read it leaves out the IPv4 address,
 // so that a pool still gets its automatic fallbacks if that request fails.
-func (p *Config) listPrice(t *hcloud.ServerType, location string, publicIPv4 bool) (monthly float64, ok bool) {
+func (c *Config) listPrice(t *hcloud.ServerType, location string, publicIPv4 bool) (monthly float64, ok bool) {
 	if t == nil {
 		return 0, false
 	}
 	price, err := pricing.OfType(t, location)
-	if publicIPv4 && p.Prices != nil {
-		price.Monthly += p.Prices.IPv4(location).Monthly
+	if publicIPv4 && c.Prices != nil {
+		price.Monthly += c.Prices.IPv4(location).Monthly
 	}
 	return price.Monthly, err == nil
 }

@@ -77,9 +77,9 @@ type Resources struct {
 }
 
 // All returns every group, pool by pool.
-func (p *Config) All() (all []*Group) {
-	for _, pool := range p.Pools {
-		all = append(all, p.Groups[pool.Name]...)
+func (c *Config) All() (all []*Group) {
+	for _, pool := range c.Pools {
+		all = append(all, c.Groups[pool.Name]...)
 	}
 	return all
 }
@@ -105,17 +105,17 @@ func Retiring(first *Group) *Group {
 }
 
 // LacksPrices reports whether a ceiling is set that cannot be checked.
-func (p *Config) LacksPrices() bool {
+func (c *Config) LacksPrices() bool {
 	hasCeiling := func(pool *config.Pool) bool { return pool.MaxMonthlyCost > 0 }
-	return p.Prices == nil && (p.MaxMonthlyCost > 0 || slices.ContainsFunc(p.Pools, hasCeiling))
+	return c.Prices == nil && (c.MaxMonthlyCost > 0 || slices.ContainsFunc(c.Pools, hasCeiling))
 }
 
 // Leftover describes members of a pool whose offer is none of its choices. Nothing is ordered from it.
-func (p *Config) Leftover(first *Group, offer config.Offer) *Group {
+func (c *Config) Leftover(first *Group, offer config.Offer) *Group {
 	return &Group{
 		ID: GroupID(first.Pool.Name, offer), Pool: first.Pool, Choice: config.Choice{Offer: offer},
-		Resources: first.Resources, Type: p.Type(offer.ServerType),
-		Weight: p.Weight(first.Pool, offer.ServerType),
+		Resources: first.Resources, Type: c.Type(offer.ServerType),
+		Weight: c.Weight(first.Pool, offer.ServerType),
 	}
 }
 
@@ -130,8 +130,8 @@ func (r Resources) HasFirewall(id int64) bool {
 }
 
 // Type returns the server type with a name, or nil.
-func (p *Config) Type(name string) *hcloud.ServerType {
-	for _, t := range p.Types {
+func (c *Config) Type(name string) *hcloud.ServerType {
+	for _, t := range c.Types {
 		if t.Name == name {
 			return t
 		}
@@ -140,16 +140,16 @@ func (p *Config) Type(name string) *hcloud.ServerType {
 }
 
 // Price returns the price of a server of the given offer.
-func (p *Config) Price(offer config.Offer, publicIPv4 bool) (pricing.Price, error) {
-	serverType := p.Type(offer.ServerType)
+func (c *Config) Price(offer config.Offer, publicIPv4 bool) (pricing.Price, error) {
+	serverType := c.Type(offer.ServerType)
 	switch {
-	case p.Prices == nil:
-		return pricing.Price{}, p.PricesErr
+	case c.Prices == nil:
+		return pricing.Price{}, c.PricesErr
 	case serverType == nil:
 		return pricing.Price{}, fmt.Errorf("no price for the unknown server type %q", offer.ServerType)
 	}
-	return p.Prices.Server(serverType, offer.Location, publicIPv4)
+	return c.Prices.Server(serverType, offer.Location, publicIPv4)
 }
 
 // PriceOf returns the price of a new server of g.
-func (p *Config) PriceOf(g *Group) (pricing.Price, error) { return p.Price(g.Offer, g.Pool.PublicIPv4) }
+func (c *Config) PriceOf(g *Group) (pricing.Price, error) { return c.Price(g.Offer, g.Pool.PublicIPv4) }

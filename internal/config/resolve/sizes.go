@@ -113,11 +113,11 @@ func (g *Group) Size() int {
 
 // Weight returns how much of a pool's max one server of a type takes. In a pool
 // with sizes that goes by its cores, and is at least 1, so that max still bounds the servers.
-func (p *Config) Weight(pool *config.Pool, serverType string) float64 {
+func (c *Config) Weight(pool *config.Pool, serverType string) float64 {
 	if len(pool.Sizes) == 0 {
 		return 1
 	}
-	own, other := p.Type(pool.Choices[0].ServerType), p.Type(serverType)
+	own, other := c.Type(pool.Choices[0].ServerType), c.Type(serverType)
 	if own == nil || other == nil {
 		return 1
 	}
