@@ -48,11 +48,17 @@ type rig struct {
 }
 
 func start(t *testing.T, pods ...runtime.Object) *rig {
+	r := newRig(pods...)
+	go r.Run(t.Context())
+	return r
+}
+
+// newRig leaves it to the test to run the Controller, as the fake client takes no reactor once it is in use.
+func newRig(pods ...runtime.Object) *rig {
 	r := &rig{client: fake.NewSimpleClientset(pods...)}
 	r.Controller = New(Options{
 		Client: clientset.Wrap(r.client, nil), Wish: r.wish, MayWrite: func() bool { return !r.paused.Load() },
 	})
-	go r.Run(t.Context())
 	return r
 }
 
@@ -132,10 +138,11 @@ func TestOnlyOurOwnCostsAreChanged(t *testing.T) {
 
 func TestCostThatTheViewHasNotSeenYetStays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, replica("pod", "first", nil))
+		r := newRig(replica("pod", "first", nil))
 		r.client.PrependReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, replica("pod", "first", text{cost: "5"}), nil
 		})
+		go r.Run(t.Context())
 		time.Sleep(2 * period)
 		require.Empty(t, r.patches())
 	})
@@ -143,10 +150,11 @@ func TestCostThatTheViewHasNotSeenYetStays(t *testing.T) {
 
 func TestPatchNamesTheVersionThatWasRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, replica("pod", "first", nil))
+		r := newRig(replica("pod", "first", nil))
 		r.client.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, nil, apierrors.NewConflict(corev1.Resource("pods"), "pod", errors.New("modified"))
 		})
+		go r.Run(t.Context())
 		time.Sleep(period)
 		want := fmt.Sprintf(`{"metadata": {"resourceVersion": "7", "annotations": {%q: "-9", %q: "-9,web"}}}`,
 			cost, mark)
@@ -187,13 +195,14 @@ func TestWritesArePacedAndStopWithTheLead(t *testing.T) {
 
 func TestRefusedPodsHoldUpNoOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, append(replicas(25), replica("willing", "second", nil))...)
+		r := newRig(append(replicas(25), replica("willing", "second", nil))...)
 		var allowed atomic.Bool
 		r.client.PrependReactor("patch", "pods", func(a clienttesting.Action) (bool, runtime.Object, error) {
 			name := a.(clienttesting.PatchAction).GetName()
 			refusal := apierrors.NewForbidden(corev1.Resource("pods"), name, errors.New("a webhook says no"))
 			return name != "willing" && !allowed.Load(), nil, refusal
 		})
+		go r.Run(t.Context())
 		time.Sleep(period + period/2)
 		require.Len(t, r.patches(), failuresPerPass)
 		require.ErrorContains(t, r.Err(), "pod shop/pod-000: ")
@@ -209,10 +218,11 @@ func TestRefusedPodsHoldUpNoOthers(t *testing.T) {
 
 func TestFailureIsForgottenWithTheLead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, replica("pod", "first", nil))
+		r := newRig(replica("pod", "first", nil))
 		r.client.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, nil, apierrors.NewForbidden(corev1.Resource("pods"), "pod", errors.New("no right"))
 		})
+		go r.Run(t.Context())
 		time.Sleep(period + period/2)
 		require.Error(t, r.Err())
 

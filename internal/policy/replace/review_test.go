@@ -153,9 +153,9 @@ func TestReplacementWaitsAndSaysWhy(t *testing.T) {
 		"no room for a surge": {outdated(func(s *scene, _ *sceneServer) { s.SurgeRoom = 0 }), "", "no room"},
 		"an open order": {outdated(func(s *scene, _ *sceneServer) {
 			s.servers = append(s.servers, &sceneServer{
-				Instance: instance.Instance{Pool: "web", Phase: instance.Queued},
+				Instance: instance.Instance{Name: "web-7", Pool: "web", Phase: instance.Queued},
 			})
-		}), "", "own orders come first"},
+		}), "", "own orders come first, until web-7"},
 		"an earlier drain that failed": {outdated(func(s *scene, _ *sceneServer) {
 			s.Backoffs.GaveUp(1, "a budget", ago(time.Hour))
 		}), "", "a budget; the next try is at Thu 1 Jan 01:00 UTC"},
