@@ -8,7 +8,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: internal/expander/pb/expander.proto
+// source: internal/sidecar/expander/pb/expander.proto
 
 package pb
 
@@ -39,7 +39,7 @@ type BestOptionsRequest struct {
 
 func (x *BestOptionsRequest) Reset() {
 	*x = BestOptionsRequest{}
-	mi := &file_internal_expander_pb_expander_proto_msgTypes[0]
+	mi := &file_internal_sidecar_expander_pb_expander_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +51,7 @@ func (x *BestOptionsRequest) String() string {
 func (*BestOptionsRequest) ProtoMessage() {}
 
 func (x *BestOptionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_expander_pb_expander_proto_msgTypes[0]
+	mi := &file_internal_sidecar_expander_pb_expander_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +64,7 @@ func (x *BestOptionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BestOptionsRequest.ProtoReflect.Descriptor instead.
 func (*BestOptionsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_expander_pb_expander_proto_rawDescGZIP(), []int{0}
+	return file_internal_sidecar_expander_pb_expander_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *BestOptionsRequest) GetOptions() []*Option {
@@ -98,7 +98,7 @@ type BestOptionsResponse struct {
 
 func (x *BestOptionsResponse) Reset() {
 	*x = BestOptionsResponse{}
-	mi := &file_internal_expander_pb_expander_proto_msgTypes[1]
+	mi := &file_internal_sidecar_expander_pb_expander_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -110,7 +110,7 @@ func (x *BestOptionsResponse) String() string {
 func (*BestOptionsResponse) ProtoMessage() {}
 
 func (x *BestOptionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_expander_pb_expander_proto_msgTypes[1]
+	mi := &file_internal_sidecar_expander_pb_expander_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -123,7 +123,7 @@ func (x *BestOptionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BestOptionsResponse.ProtoReflect.Descriptor instead.
 func (*BestOptionsResponse) Descriptor() ([]byte, []int) {
-	return file_internal_expander_pb_expander_proto_rawDescGZIP(), []int{1}
+	return file_internal_sidecar_expander_pb_expander_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *BestOptionsResponse) GetOptions() []*Option {
@@ -149,7 +149,7 @@ type Option struct {
 
 func (x *Option) Reset() {
 	*x = Option{}
-	mi := &file_internal_expander_pb_expander_proto_msgTypes[2]
+	mi := &file_internal_sidecar_expander_pb_expander_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -161,7 +161,7 @@ func (x *Option) String() string {
 func (*Option) ProtoMessage() {}
 
 func (x *Option) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_expander_pb_expander_proto_msgTypes[2]
+	mi := &file_internal_sidecar_expander_pb_expander_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -174,7 +174,7 @@ func (x *Option) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Option.ProtoReflect.Descriptor instead.
 func (*Option) Descriptor() ([]byte, []int) {
-	return file_internal_expander_pb_expander_proto_rawDescGZIP(), []int{2}
+	return file_internal_sidecar_expander_pb_expander_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Option) GetNodeGroupId() string {
@@ -219,11 +219,11 @@ func (x *Option) GetPodCount() int32 {
 	return 0
 }
 
-var File_internal_expander_pb_expander_proto protoreflect.FileDescriptor
+var File_internal_sidecar_expander_pb_expander_proto protoreflect.FileDescriptor
 
-const file_internal_expander_pb_expander_proto_rawDesc = "" +
+const file_internal_sidecar_expander_pb_expander_proto_rawDesc = "" +
 	"\n" +
-	"#internal/expander/pb/expander.proto\x12\n" +
+	"+internal/sidecar/expander/pb/expander.proto\x12\n" +
 	"grpcplugin\"\xd1\x02\n" +
 	"\x12BestOptionsRequest\x12,\n" +
 	"\aoptions\x18\x01 \x03(\v2\x12.grpcplugin.OptionR\aoptions\x12R\n" +
@@ -248,29 +248,29 @@ const file_internal_expander_pb_expander_proto_rawDesc = "" +
 	"\x04pods\x18\x05 \x03(\fR\x04pods\x12\x1c\n" +
 	"\tpod_count\x18\xe8\a \x01(\x05R\bpodCount2Z\n" +
 	"\bExpander\x12N\n" +
-	"\vBestOptions\x12\x1e.grpcplugin.BestOptionsRequest\x1a\x1f.grpcplugin.BestOptionsResponseBBZ@github.com/hetznerautoscaler/hetzner-autoscaler/internal/expander/pbb\x06proto3"
+	"\vBestOptions\x12\x1e.grpcplugin.BestOptionsRequest\x1a\x1f.grpcplugin.BestOptionsResponseBJZHgithub.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pbb\x06proto3"
 
 var (
-	file_internal_expander_pb_expander_proto_rawDescOnce sync.Once
-	file_internal_expander_pb_expander_proto_rawDescData []byte
+	file_internal_sidecar_expander_pb_expander_proto_rawDescOnce sync.Once
+	file_internal_sidecar_expander_pb_expander_proto_rawDescData []byte
 )
 
-func file_internal_expander_pb_expander_proto_rawDescGZIP() []byte {
-	file_internal_expander_pb_expander_proto_rawDescOnce.Do(func() {
-		file_internal_expander_pb_expander_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_expander_pb_expander_proto_rawDesc), len(file_internal_expander_pb_expander_proto_rawDesc)))
+func file_internal_sidecar_expander_pb_expander_proto_rawDescGZIP() []byte {
+	file_internal_sidecar_expander_pb_expander_proto_rawDescOnce.Do(func() {
+		file_internal_sidecar_expander_pb_expander_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_sidecar_expander_pb_expander_proto_rawDesc), len(file_internal_sidecar_expander_pb_expander_proto_rawDesc)))
 	})
-	return file_internal_expander_pb_expander_proto_rawDescData
+	return file_internal_sidecar_expander_pb_expander_proto_rawDescData
 }
 
-var file_internal_expander_pb_expander_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_internal_expander_pb_expander_proto_goTypes = []any{
+var file_internal_sidecar_expander_pb_expander_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_internal_sidecar_expander_pb_expander_proto_goTypes = []any{
 	(*BestOptionsRequest)(nil),  // 0: grpcplugin.BestOptionsRequest
 	(*BestOptionsResponse)(nil), // 1: grpcplugin.BestOptionsResponse
 	(*Option)(nil),              // 2: grpcplugin.Option
 	nil,                         // 3: grpcplugin.BestOptionsRequest.LegacyNodesEntry
 	nil,                         // 4: grpcplugin.BestOptionsRequest.NodesEntry
 }
-var file_internal_expander_pb_expander_proto_depIdxs = []int32{
+var file_internal_sidecar_expander_pb_expander_proto_depIdxs = []int32{
 	2, // 0: grpcplugin.BestOptionsRequest.options:type_name -> grpcplugin.Option
 	3, // 1: grpcplugin.BestOptionsRequest.legacy_nodes:type_name -> grpcplugin.BestOptionsRequest.LegacyNodesEntry
 	4, // 2: grpcplugin.BestOptionsRequest.nodes:type_name -> grpcplugin.BestOptionsRequest.NodesEntry
@@ -284,26 +284,26 @@ var file_internal_expander_pb_expander_proto_depIdxs = []int32{
 	0, // [0:4] is the sub-list for field type_name
 }
 
-func init() { file_internal_expander_pb_expander_proto_init() }
-func file_internal_expander_pb_expander_proto_init() {
-	if File_internal_expander_pb_expander_proto != nil {
+func init() { file_internal_sidecar_expander_pb_expander_proto_init() }
+func file_internal_sidecar_expander_pb_expander_proto_init() {
+	if File_internal_sidecar_expander_pb_expander_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_expander_pb_expander_proto_rawDesc), len(file_internal_expander_pb_expander_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_sidecar_expander_pb_expander_proto_rawDesc), len(file_internal_sidecar_expander_pb_expander_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_internal_expander_pb_expander_proto_goTypes,
-		DependencyIndexes: file_internal_expander_pb_expander_proto_depIdxs,
-		MessageInfos:      file_internal_expander_pb_expander_proto_msgTypes,
+		GoTypes:           file_internal_sidecar_expander_pb_expander_proto_goTypes,
+		DependencyIndexes: file_internal_sidecar_expander_pb_expander_proto_depIdxs,
+		MessageInfos:      file_internal_sidecar_expander_pb_expander_proto_msgTypes,
 	}.Build()
-	File_internal_expander_pb_expander_proto = out.File
-	file_internal_expander_pb_expander_proto_goTypes = nil
-	file_internal_expander_pb_expander_proto_depIdxs = nil
+	File_internal_sidecar_expander_pb_expander_proto = out.File
+	file_internal_sidecar_expander_pb_expander_proto_goTypes = nil
+	file_internal_sidecar_expander_pb_expander_proto_depIdxs = nil
 }

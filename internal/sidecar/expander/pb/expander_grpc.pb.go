@@ -8,7 +8,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             v3.21.12
-// source: internal/expander/pb/expander.proto
+// source: internal/sidecar/expander/pb/expander.proto
 
 package pb
 
@@ -123,5 +123,5 @@ var Expander_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
-	Metadata: "internal/expander/pb/expander.proto",
+	Metadata: "internal/sidecar/expander/pb/expander.proto",
 }

@@ -8,7 +8,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: internal/externalgrpc/pb/externalgrpc.proto
+// source: internal/sidecar/externalgrpc/pb/externalgrpc.proto
 
 package pb
 
@@ -66,11 +66,11 @@ func (x InstanceStatus_State) String() string {
 }
 
 func (InstanceStatus_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_enumTypes[0].Descriptor()
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_enumTypes[0].Descriptor()
 }
 
 func (InstanceStatus_State) Type() protoreflect.EnumType {
-	return &file_internal_externalgrpc_pb_externalgrpc_proto_enumTypes[0]
+	return &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_enumTypes[0]
 }
 
 func (x InstanceStatus_State) Number() protoreflect.EnumNumber {
@@ -79,7 +79,7 @@ func (x InstanceStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use InstanceStatus_State.Descriptor instead.
 func (InstanceStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17, 0}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17, 0}
 }
 
 type Empty struct {
@@ -90,7 +90,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +102,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +115,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{0}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{0}
 }
 
 type NodeGroup struct {
@@ -130,7 +130,7 @@ type NodeGroup struct {
 
 func (x *NodeGroup) Reset() {
 	*x = NodeGroup{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -142,7 +142,7 @@ func (x *NodeGroup) String() string {
 func (*NodeGroup) ProtoMessage() {}
 
 func (x *NodeGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -155,7 +155,7 @@ func (x *NodeGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
 func (*NodeGroup) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{1}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *NodeGroup) GetId() string {
@@ -199,7 +199,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -211,7 +211,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -224,7 +224,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{2}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Node) GetProviderId() string {
@@ -264,7 +264,7 @@ type NodeGroupsResponse struct {
 
 func (x *NodeGroupsResponse) Reset() {
 	*x = NodeGroupsResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -276,7 +276,7 @@ func (x *NodeGroupsResponse) String() string {
 func (*NodeGroupsResponse) ProtoMessage() {}
 
 func (x *NodeGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -289,7 +289,7 @@ func (x *NodeGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroupsResponse.ProtoReflect.Descriptor instead.
 func (*NodeGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{3}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeGroupsResponse) GetNodeGroups() []*NodeGroup {
@@ -308,7 +308,7 @@ type NodeGroupForNodeRequest struct {
 
 func (x *NodeGroupForNodeRequest) Reset() {
 	*x = NodeGroupForNodeRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -320,7 +320,7 @@ func (x *NodeGroupForNodeRequest) String() string {
 func (*NodeGroupForNodeRequest) ProtoMessage() {}
 
 func (x *NodeGroupForNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -333,7 +333,7 @@ func (x *NodeGroupForNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroupForNodeRequest.ProtoReflect.Descriptor instead.
 func (*NodeGroupForNodeRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{4}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeGroupForNodeRequest) GetNode() *Node {
@@ -353,7 +353,7 @@ type NodeGroupForNodeResponse struct {
 
 func (x *NodeGroupForNodeResponse) Reset() {
 	*x = NodeGroupForNodeResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +365,7 @@ func (x *NodeGroupForNodeResponse) String() string {
 func (*NodeGroupForNodeResponse) ProtoMessage() {}
 
 func (x *NodeGroupForNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +378,7 @@ func (x *NodeGroupForNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroupForNodeResponse.ProtoReflect.Descriptor instead.
 func (*NodeGroupForNodeResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{5}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeGroupForNodeResponse) GetNodeGroup() *NodeGroup {
@@ -397,7 +397,7 @@ type GPULabelResponse struct {
 
 func (x *GPULabelResponse) Reset() {
 	*x = GPULabelResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +409,7 @@ func (x *GPULabelResponse) String() string {
 func (*GPULabelResponse) ProtoMessage() {}
 
 func (x *GPULabelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +422,7 @@ func (x *GPULabelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPULabelResponse.ProtoReflect.Descriptor instead.
 func (*GPULabelResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{6}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GPULabelResponse) GetLabel() string {
@@ -441,7 +441,7 @@ type GPUTypesResponse struct {
 
 func (x *GPUTypesResponse) Reset() {
 	*x = GPUTypesResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +453,7 @@ func (x *GPUTypesResponse) String() string {
 func (*GPUTypesResponse) ProtoMessage() {}
 
 func (x *GPUTypesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +466,7 @@ func (x *GPUTypesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUTypesResponse.ProtoReflect.Descriptor instead.
 func (*GPUTypesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{7}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GPUTypesResponse) GetGpuTypes() map[string]*anypb.Any {
@@ -490,7 +490,7 @@ type NodePriceRequest struct {
 
 func (x *NodePriceRequest) Reset() {
 	*x = NodePriceRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +502,7 @@ func (x *NodePriceRequest) String() string {
 func (*NodePriceRequest) ProtoMessage() {}
 
 func (x *NodePriceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +515,7 @@ func (x *NodePriceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodePriceRequest.ProtoReflect.Descriptor instead.
 func (*NodePriceRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{8}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodePriceRequest) GetNode() *Node {
@@ -568,7 +568,7 @@ type PodPriceRequest struct {
 
 func (x *PodPriceRequest) Reset() {
 	*x = PodPriceRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +580,7 @@ func (x *PodPriceRequest) String() string {
 func (*PodPriceRequest) ProtoMessage() {}
 
 func (x *PodPriceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +593,7 @@ func (x *PodPriceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodPriceRequest.ProtoReflect.Descriptor instead.
 func (*PodPriceRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{9}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PodPriceRequest) GetLegacyPod() []byte {
@@ -647,7 +647,7 @@ type PriceResponse struct {
 
 func (x *PriceResponse) Reset() {
 	*x = PriceResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +659,7 @@ func (x *PriceResponse) String() string {
 func (*PriceResponse) ProtoMessage() {}
 
 func (x *PriceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +672,7 @@ func (x *PriceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriceResponse.ProtoReflect.Descriptor instead.
 func (*PriceResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{10}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PriceResponse) GetPrice() float64 {
@@ -691,7 +691,7 @@ type GroupRequest struct {
 
 func (x *GroupRequest) Reset() {
 	*x = GroupRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +703,7 @@ func (x *GroupRequest) String() string {
 func (*GroupRequest) ProtoMessage() {}
 
 func (x *GroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +716,7 @@ func (x *GroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupRequest.ProtoReflect.Descriptor instead.
 func (*GroupRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{11}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GroupRequest) GetId() string {
@@ -735,7 +735,7 @@ type TargetSizeResponse struct {
 
 func (x *TargetSizeResponse) Reset() {
 	*x = TargetSizeResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +747,7 @@ func (x *TargetSizeResponse) String() string {
 func (*TargetSizeResponse) ProtoMessage() {}
 
 func (x *TargetSizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +760,7 @@ func (x *TargetSizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TargetSizeResponse.ProtoReflect.Descriptor instead.
 func (*TargetSizeResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{12}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TargetSizeResponse) GetTargetSize() int32 {
@@ -780,7 +780,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +792,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +805,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{13}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ResizeRequest) GetDelta() int32 {
@@ -832,7 +832,7 @@ type DeleteNodesRequest struct {
 
 func (x *DeleteNodesRequest) Reset() {
 	*x = DeleteNodesRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +844,7 @@ func (x *DeleteNodesRequest) String() string {
 func (*DeleteNodesRequest) ProtoMessage() {}
 
 func (x *DeleteNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +857,7 @@ func (x *DeleteNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNodesRequest.ProtoReflect.Descriptor instead.
 func (*DeleteNodesRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{14}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteNodesRequest) GetNodes() []*Node {
@@ -883,7 +883,7 @@ type NodesResponse struct {
 
 func (x *NodesResponse) Reset() {
 	*x = NodesResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +895,7 @@ func (x *NodesResponse) String() string {
 func (*NodesResponse) ProtoMessage() {}
 
 func (x *NodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +908,7 @@ func (x *NodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesResponse.ProtoReflect.Descriptor instead.
 func (*NodesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{15}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NodesResponse) GetInstances() []*Instance {
@@ -928,7 +928,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +940,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +953,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{16}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Instance) GetId() string {
@@ -980,7 +980,7 @@ type InstanceStatus struct {
 
 func (x *InstanceStatus) Reset() {
 	*x = InstanceStatus{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +992,7 @@ func (x *InstanceStatus) String() string {
 func (*InstanceStatus) ProtoMessage() {}
 
 func (x *InstanceStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1005,7 @@ func (x *InstanceStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceStatus.ProtoReflect.Descriptor instead.
 func (*InstanceStatus) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *InstanceStatus) GetState() InstanceStatus_State {
@@ -1034,7 +1034,7 @@ type InstanceErrorInfo struct {
 
 func (x *InstanceErrorInfo) Reset() {
 	*x = InstanceErrorInfo{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1046,7 @@ func (x *InstanceErrorInfo) String() string {
 func (*InstanceErrorInfo) ProtoMessage() {}
 
 func (x *InstanceErrorInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1059,7 @@ func (x *InstanceErrorInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceErrorInfo.ProtoReflect.Descriptor instead.
 func (*InstanceErrorInfo) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{18}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *InstanceErrorInfo) GetErrorCode() string {
@@ -1094,7 +1094,7 @@ type TemplateResponse struct {
 
 func (x *TemplateResponse) Reset() {
 	*x = TemplateResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1106,7 @@ func (x *TemplateResponse) String() string {
 func (*TemplateResponse) ProtoMessage() {}
 
 func (x *TemplateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1119,7 @@ func (x *TemplateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateResponse.ProtoReflect.Descriptor instead.
 func (*TemplateResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{19}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TemplateResponse) GetLegacyNode() []byte {
@@ -1146,7 +1146,7 @@ type OptionsRequest struct {
 
 func (x *OptionsRequest) Reset() {
 	*x = OptionsRequest{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1158,7 @@ func (x *OptionsRequest) String() string {
 func (*OptionsRequest) ProtoMessage() {}
 
 func (x *OptionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1171,7 @@ func (x *OptionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptionsRequest.ProtoReflect.Descriptor instead.
 func (*OptionsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{20}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *OptionsRequest) GetId() string {
@@ -1197,7 +1197,7 @@ type OptionsResponse struct {
 
 func (x *OptionsResponse) Reset() {
 	*x = OptionsResponse{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[21]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1209,7 @@ func (x *OptionsResponse) String() string {
 func (*OptionsResponse) ProtoMessage() {}
 
 func (x *OptionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[21]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1222,7 @@ func (x *OptionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptionsResponse.ProtoReflect.Descriptor instead.
 func (*OptionsResponse) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{21}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *OptionsResponse) GetOptions() *Options {
@@ -1250,7 +1250,7 @@ type Options struct {
 
 func (x *Options) Reset() {
 	*x = Options{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[22]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1262,7 @@ func (x *Options) String() string {
 func (*Options) ProtoMessage() {}
 
 func (x *Options) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[22]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1275,7 @@ func (x *Options) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Options.ProtoReflect.Descriptor instead.
 func (*Options) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{22}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Options) GetScaleDownUtilizationThreshold() float64 {
@@ -1358,7 +1358,7 @@ type Options_LegacyDuration struct {
 
 func (x *Options_LegacyDuration) Reset() {
 	*x = Options_LegacyDuration{}
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[26]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1370,7 @@ func (x *Options_LegacyDuration) String() string {
 func (*Options_LegacyDuration) ProtoMessage() {}
 
 func (x *Options_LegacyDuration) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes[26]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1383,7 @@ func (x *Options_LegacyDuration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Options_LegacyDuration.ProtoReflect.Descriptor instead.
 func (*Options_LegacyDuration) Descriptor() ([]byte, []int) {
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{22, 0}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *Options_LegacyDuration) GetNanoseconds() int64 {
@@ -1393,11 +1393,11 @@ func (x *Options_LegacyDuration) GetNanoseconds() int64 {
 	return 0
 }
 
-var File_internal_externalgrpc_pb_externalgrpc_proto protoreflect.FileDescriptor
+var File_internal_sidecar_externalgrpc_pb_externalgrpc_proto protoreflect.FileDescriptor
 
-const file_internal_externalgrpc_pb_externalgrpc_proto_rawDesc = "" +
+const file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc = "" +
 	"\n" +
-	"+internal/externalgrpc/pb/externalgrpc.proto\x12/clusterautoscaler.cloudprovider.v1.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\a\n" +
+	"3internal/sidecar/externalgrpc/pb/externalgrpc.proto\x12/clusterautoscaler.cloudprovider.v1.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\a\n" +
 	"\x05Empty\"g\n" +
 	"\tNodeGroup\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
@@ -1519,23 +1519,23 @@ const file_internal_externalgrpc_pb_externalgrpc_proto_rawDesc = "" +
 	"\x14NodeGroupDeleteNodes\x12C.clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest\x1a6.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x12\x8f\x01\n" +
 	"\x0eNodeGroupNodes\x12=.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest\x1a>.clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse\x12\x9d\x01\n" +
 	"\x19NodeGroupTemplateNodeInfo\x12=.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest\x1aA.clusterautoscaler.cloudprovider.v1.externalgrpc.TemplateResponse\x12\x98\x01\n" +
-	"\x13NodeGroupGetOptions\x12?.clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest\x1a@.clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponseBFZDgithub.com/hetznerautoscaler/hetzner-autoscaler/internal/externalgrpc/pbb\x06proto3"
+	"\x13NodeGroupGetOptions\x12?.clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest\x1a@.clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponseBNZLgithub.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pbb\x06proto3"
 
 var (
-	file_internal_externalgrpc_pb_externalgrpc_proto_rawDescOnce sync.Once
-	file_internal_externalgrpc_pb_externalgrpc_proto_rawDescData []byte
+	file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescOnce sync.Once
+	file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescData []byte
 )
 
-func file_internal_externalgrpc_pb_externalgrpc_proto_rawDescGZIP() []byte {
-	file_internal_externalgrpc_pb_externalgrpc_proto_rawDescOnce.Do(func() {
-		file_internal_externalgrpc_pb_externalgrpc_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_externalgrpc_pb_externalgrpc_proto_rawDesc), len(file_internal_externalgrpc_pb_externalgrpc_proto_rawDesc)))
+func file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP() []byte {
+	file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescOnce.Do(func() {
+		file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc), len(file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc)))
 	})
-	return file_internal_externalgrpc_pb_externalgrpc_proto_rawDescData
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescData
 }
 
-var file_internal_externalgrpc_pb_externalgrpc_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
-var file_internal_externalgrpc_pb_externalgrpc_proto_goTypes = []any{
+var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_goTypes = []any{
 	(InstanceStatus_State)(0),        // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.State
 	(*Empty)(nil),                    // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
 	(*NodeGroup)(nil),                // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
@@ -1568,7 +1568,7 @@ var file_internal_externalgrpc_pb_externalgrpc_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),      // 29: google.protobuf.Duration
 	(*anypb.Any)(nil),                // 30: google.protobuf.Any
 }
-var file_internal_externalgrpc_pb_externalgrpc_proto_depIdxs = []int32{
+var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_depIdxs = []int32{
 	24, // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.labels:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.LabelsEntry
 	25, // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.annotations:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.AnnotationsEntry
 	2,  // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse.node_groups:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
@@ -1635,27 +1635,27 @@ var file_internal_externalgrpc_pb_externalgrpc_proto_depIdxs = []int32{
 	0,  // [0:29] is the sub-list for field type_name
 }
 
-func init() { file_internal_externalgrpc_pb_externalgrpc_proto_init() }
-func file_internal_externalgrpc_pb_externalgrpc_proto_init() {
-	if File_internal_externalgrpc_pb_externalgrpc_proto != nil {
+func init() { file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_init() }
+func file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_init() {
+	if File_internal_sidecar_externalgrpc_pb_externalgrpc_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_externalgrpc_pb_externalgrpc_proto_rawDesc), len(file_internal_externalgrpc_pb_externalgrpc_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc), len(file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_internal_externalgrpc_pb_externalgrpc_proto_goTypes,
-		DependencyIndexes: file_internal_externalgrpc_pb_externalgrpc_proto_depIdxs,
-		EnumInfos:         file_internal_externalgrpc_pb_externalgrpc_proto_enumTypes,
-		MessageInfos:      file_internal_externalgrpc_pb_externalgrpc_proto_msgTypes,
+		GoTypes:           file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_goTypes,
+		DependencyIndexes: file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_depIdxs,
+		EnumInfos:         file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_enumTypes,
+		MessageInfos:      file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes,
 	}.Build()
-	File_internal_externalgrpc_pb_externalgrpc_proto = out.File
-	file_internal_externalgrpc_pb_externalgrpc_proto_goTypes = nil
-	file_internal_externalgrpc_pb_externalgrpc_proto_depIdxs = nil
+	File_internal_sidecar_externalgrpc_pb_externalgrpc_proto = out.File
+	file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_goTypes = nil
+	file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_depIdxs = nil
 }

@@ -8,7 +8,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             v3.21.12
-// source: internal/externalgrpc/pb/externalgrpc.proto
+// source: internal/sidecar/externalgrpc/pb/externalgrpc.proto
 
 package pb
 
@@ -655,5 +655,5 @@ var CloudProvider_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
-	Metadata: "internal/externalgrpc/pb/externalgrpc.proto",
+	Metadata: "internal/sidecar/externalgrpc/pb/externalgrpc.proto",
 }
