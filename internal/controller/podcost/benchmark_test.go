@@ -49,6 +49,7 @@ func BenchmarkMarkingEveryPod(b *testing.B) {
 				MayWrite: func() bool { return true },
 			})
 			c.limiter.SetLimit(rate.Inf)
+			b.ReportAllocs()
 			for b.Loop() {
 				api.patches = 0
 				require.NoError(b, c.pass(b.Context()))

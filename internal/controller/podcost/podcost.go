@@ -52,7 +52,7 @@ type Controller struct {
 
 // New returns a Controller that does nothing until Run.
 func New(opts Options) *Controller {
-	return &Controller{Options: opts, limiter: rate.NewLimiter(podsPerSecond, 1)}
+	return &Controller{Options: opts, limiter: rate.NewLimiter(podsPerSecond, 1), failed: map[string]bool{}}
 }
 
 // Run makes a pass each period, until ctx ends.
@@ -108,6 +108,9 @@ func (c *Controller) pass(ctx context.Context) error {
 
 // failedLast also forgets the failures of pods that need no write any more.
 func (c *Controller) failedLast(writes []write) []write {
+	if len(c.failed) == 0 {
+		return writes
+	}
 	var fresh, again []write
 	failed := map[string]bool{}
 	for _, w := range writes {
