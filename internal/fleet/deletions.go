@@ -1,11 +1,6 @@
 package fleet
 
-import (
-	"slices"
-
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
-)
+import "github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 
 // checkDrains notes whether the Node of each server that the autoscaler has deleted is still as
 // its drain left it. Only then may a deletion that fails be sent again. Without a view, none is.
@@ -15,8 +10,7 @@ func (f *Fleet) checkDrains() {
 			continue
 		}
 		node := f.view.Node(r.Server.ID)
-		drained := f.view.Current() && node != nil && node.Draining &&
-			!slices.ContainsFunc(node.Pods, (*kubeview.Pod).Movable)
+		drained := f.view.Current() && node != nil && node.Draining && node.Empty()
 		if drained != r.Drained {
 			f.apply(r, instance.DrainChecked{Drained: drained})
 		}

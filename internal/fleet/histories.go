@@ -41,8 +41,13 @@ func (f *Fleet) learn() {
 // diedInService reports whether a Node that is not Ready ran pods beyond its time to join.
 // After a restart, that may be all that shows which image works.
 func (f *Fleet) diedInService(r *row) bool {
-	node, joinBy := f.view.Node(r.Server.ID), r.Server.Created.Add(f.timings.JoinTime(f.pools[r.Pool].config))
+	node, joinBy := f.view.Node(r.Server.ID), f.joinDeadline(r)
 	return node != nil && !node.Ready && node.Since.After(joinBy) && len(node.Workloads()) > 0
+}
+
+// joinDeadline is when a server must be a Ready Node.
+func (f *Fleet) joinDeadline(r *row) time.Time {
+	return r.Server.Created.Add(f.timings.JoinTime(f.pools[r.Pool].config))
 }
 
 func (f *Fleet) learnFromWorking(p *pool, in instance.Instance, now time.Time) {

@@ -57,7 +57,7 @@ func (f *Fleet) wasInOutage(at time.Time) bool {
 	}
 	witnesses, recovered := 0, 0
 	for _, r := range f.byServer {
-		node, joinBy := f.view.Node(r.Server.ID), r.Server.Created.Add(f.timings.JoinTime(f.pools[r.Pool].config))
+		node, joinBy := f.view.Node(r.Server.ID), f.joinDeadline(r)
 		if node == nil || !node.Ready || !joinBy.Add(f.timings.ReadyTime).Before(at) {
 			continue
 		}
