@@ -3,6 +3,9 @@ SEQUENCES ?= 10000
 SERVER_TYPE ?= cx23
 LOCATION ?= fsn1
 
+# The linter's cache holds the paths of the checkout that filled it, and excuses generated code by reading those.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+
 .PHONY: help build image image-test test scenarios lint deploy-test e2e live bench property fuzz generate
 
 help: ## List the targets
