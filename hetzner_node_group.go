@@ -139,8 +139,7 @@ func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 	ctx, cancel := context.WithTimeout(klog.NewContext(ctx, m.log), patience)
 	defer cancel()
 
-	nodes, kept := g.withoutKept(nodes)
-	removals, err := g.removalsOf(ctx, nodes)
+	removals, kept, err := g.removalsOf(ctx, nodes)
 	if err == nil {
 		err = m.fleet.Release(removals)
 	}
@@ -159,54 +158,43 @@ func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 	return errors.Join(m.lifecycle.Delete(ctx, keys), kept)
 }
 
-// withoutKept leaves out the servers that may hold data, and says why. The others still go: the autoscaler asks
-// for all of a group's servers without a Node at once, so one that stays would shield the rest for ever.
-func (g *NodeGroup) withoutKept(nodes []*corev1.Node) (rest []*corev1.Node, kept error) {
-	view := g.manager.snapshot()
-	rest = slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool {
-		if node == nil {
-			return false
-		}
-		in := g.manager.called().Find(node)
-		reason := hold.AgainstLoss(in, view)
-		if reason != "" {
-			kept = errors.Join(kept, fmt.Errorf("server %s may hold data (%s), so it was not deleted", in.Name, reason))
-		}
-		return reason != ""
-	})
-	return rest, kept
-}
-
-// removalsOf returns the group's instances for nodes, leaving out those that are gone.
-func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) ([]fleet.Removal, error) {
+// removalsOf returns the group's instances for nodes, without those that are gone. kept says why others must stay.
+// The rest still go: the autoscaler asks for all of a group's servers without a Node at once, so one that
+// stays would shield them for ever.
+func (g *NodeGroup) removalsOf(ctx context.Context, nodes []*corev1.Node) (_ []fleet.Removal, kept, err error) {
 	removals, view := map[instance.Key]fleet.Removal{}, g.manager.snapshot()
 	for _, node := range nodes {
 		if node == nil {
-			return nil, fmt.Errorf("delete from %q: a node is nil", g.id)
+			return nil, nil, fmt.Errorf("delete from %q: a node is nil", g.id)
 		}
-		providerID := node.Spec.ProviderID
 		in := g.manager.called().Find(node)
-		// A drain takes minutes, in which a server may have moved to another group of its pool.
-		if in.Pool == g.spec.Load().Pool.Name {
+		if reason := hold.AgainstLoss(in, view); reason != "" {
+			kept = errors.Join(kept, fmt.Errorf("server %s may hold data (%s), so it was not deleted", in.Name, reason))
+		} else if in.Pool == g.spec.Load().Pool.Name { // In a drain, a server may move to another group of its pool.
 			removals[in.Key] = removalOf(in, node, view)
-			continue
-		}
-		// The autoscaler caches ids, so it may name an instance that is long gone.
-		_, gone := providerid.Failure(providerID)
-		if id, ok := providerid.Server(providerID); ok && in.Phase == instance.Absent {
-			found, err := g.manager.api.Server(ctx, id)
-			if err != nil {
-				return nil, fmt.Errorf("check whether the server of node %q still exists: %w", node.Name, err)
-			}
-			gone = found == nil
-		}
-		if !gone || in.Phase != instance.Absent {
-			return nil, fmt.Errorf("node %q (%s) is not in the node group %q, so nothing was deleted",
-				node.Name, providerID, g.id)
+		} else if err := g.checkGone(ctx, in, node); err != nil {
+			return nil, nil, err
 		}
 	}
 	byKey := func(a, b fleet.Removal) int { return cmp.Compare(a.Key, b.Key) }
-	return slices.SortedFunc(maps.Values(removals), byKey), nil
+	return slices.SortedFunc(maps.Values(removals), byKey), kept, nil
+}
+
+// checkGone is for a node that is not the pool's. The autoscaler caches ids, so it may name one that is long gone.
+func (g *NodeGroup) checkGone(ctx context.Context, in instance.Instance, node *corev1.Node) error {
+	_, gone := providerid.Failure(node.Spec.ProviderID)
+	if id, ok := providerid.Server(node.Spec.ProviderID); ok && in.Phase == instance.Absent {
+		found, err := g.manager.api.Server(ctx, id)
+		if err != nil {
+			return fmt.Errorf("check whether the server of node %q still exists: %w", node.Name, err)
+		}
+		gone = found == nil
+	}
+	if !gone || in.Phase != instance.Absent {
+		return fmt.Errorf("node %q (%s) is not in the node group %q, so nothing was deleted",
+			node.Name, node.Spec.ProviderID, g.id)
+	}
+	return nil
 }
 
 func removalOf(in instance.Instance, node *corev1.Node, view *kubeview.Snapshot) fleet.Removal {

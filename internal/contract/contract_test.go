@@ -34,28 +34,28 @@ func TestJoinTimeIsThePoolsOwnOrElseTheAutoscalers(t *testing.T) {
 func TestDeletionThatMayHaveBegunBeforeAMoveIsRefusedOnce(t *testing.T) {
 	const server = 7
 	var unknown time.Time
-	moved := func(m *Moves) { m.Moved(server, epoch) }
-	found := func(m *Moves) { m.Found(server, epoch) }
+	moved := func(m Moves) { m.Moved(server, epoch) }
+	found := func(m Moves) { m.Found(server, epoch) }
 	for name, tc := range map[string]struct {
-		history    []func(*Moves)
+		history    []func(Moves)
 		drainStart time.Time
 		refused    bool
 	}{
 		"never moved":                       {nil, unknown, false},
-		"moved in the drain":                {[]func(*Moves){moved}, epoch.Add(-time.Minute), true},
-		"moved in the drain's first second": {[]func(*Moves){moved}, epoch, true},
-		"moved before the drain":            {[]func(*Moves){moved}, epoch.Add(time.Second), false},
-		"moved, and the drain is unknown":   {[]func(*Moves){moved}, unknown, true},
-		"found beside an older autoscaler":  {[]func(*Moves){found}, unknown, true},
-		"found beside a new autoscaler":     {[]func(*Moves){found, (*Moves).AutoscalerStarted}, unknown, false},
-		"moved under a new autoscaler":      {[]func(*Moves){found, moved, (*Moves).AutoscalerStarted}, unknown, true},
+		"moved in the drain":                {[]func(Moves){moved}, epoch.Add(-time.Minute), true},
+		"moved in the drain's first second": {[]func(Moves){moved}, epoch, true},
+		"moved before the drain":            {[]func(Moves){moved}, epoch.Add(time.Second), false},
+		"moved, and the drain is unknown":   {[]func(Moves){moved}, unknown, true},
+		"found beside an older autoscaler":  {[]func(Moves){found}, unknown, true},
+		"found beside a new autoscaler":     {[]func(Moves){found, Moves.AutoscalerStarted}, unknown, false},
+		"moved under a new autoscaler":      {[]func(Moves){found, moved, Moves.AutoscalerStarted}, unknown, true},
 		"moved, and forgotten": {
-			[]func(*Moves){moved, func(m *Moves) { m.Keep(func(int64) bool { return false }) }}, unknown, false,
+			[]func(Moves){moved, func(m Moves) { m.Keep(func(int64) bool { return false }) }}, unknown, false,
 		},
 	} {
-		var moves Moves
+		moves := Moves{}
 		for _, step := range tc.history {
-			step(&moves)
+			step(moves)
 		}
 		require.Equal(t, tc.refused, moves.Refuse(server, tc.drainStart), name)
 		require.False(t, moves.Refuse(server, tc.drainStart), name)

@@ -5,17 +5,13 @@ import (
 	"time"
 )
 
-// Moves remembers which servers have changed groups.
+// Moves remembers which servers have changed groups, by their ids.
 //
 // The autoscaler counts a deletion under the group that the Node had when it
 // began, and ends it under the group that it has then. If they differ, it counts
 // that drain for ever, and begins no other. A deletion that fails ends under
 // the first group, so one that may have begun before a move must be refused.
-//
-// The zero value is ready for use. It is not safe for concurrent use.
-type Moves struct {
-	byServer map[int64]move
-}
+type Moves map[int64]move
 
 type move struct {
 	at time.Time
@@ -24,32 +20,25 @@ type move struct {
 }
 
 // Moved records that a server has changed groups.
-func (m *Moves) Moved(server int64, now time.Time) { m.record(server, move{at: now}) }
+func (m Moves) Moved(server int64, now time.Time) { m[server] = move{at: now} }
 
 // Found records a server that an earlier provider may have shown to the same autoscaler in another group.
-func (m *Moves) Found(server int64, now time.Time) { m.record(server, move{at: now, presumed: true}) }
-
-func (m *Moves) record(server int64, moved move) {
-	if m.byServer == nil {
-		m.byServer = map[int64]move{}
-	}
-	m.byServer[server] = moved
-}
+func (m Moves) Found(server int64, now time.Time) { m[server] = move{at: now, presumed: true} }
 
 // AutoscalerStarted forgets the presumed moves: a new autoscaler has known no earlier provider.
-func (m *Moves) AutoscalerStarted() {
-	maps.DeleteFunc(m.byServer, func(_ int64, moved move) bool { return moved.presumed })
+func (m Moves) AutoscalerStarted() {
+	maps.DeleteFunc(m, func(_ int64, moved move) bool { return moved.presumed })
 }
 
 // Keep forgets all other servers.
-func (m *Moves) Keep(exists func(server int64) bool) {
-	maps.DeleteFunc(m.byServer, func(server int64, _ move) bool { return !exists(server) })
+func (m Moves) Keep(exists func(server int64) bool) {
+	maps.DeleteFunc(m, func(server int64, _ move) bool { return !exists(server) })
 }
 
 // Refuse reports whether a deletion must be refused. drainStart is zero if it is not known.
 // The next deletion begins after this one has ended, so each move costs at most one refusal.
-func (m *Moves) Refuse(server int64, drainStart time.Time) bool {
-	moved, found := m.byServer[server]
-	delete(m.byServer, server)
+func (m Moves) Refuse(server int64, drainStart time.Time) bool {
+	moved, found := m[server]
+	delete(m, server)
 	return found && !drainStart.After(moved.at)
 }

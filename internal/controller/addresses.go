@@ -83,16 +83,15 @@ func (c *Controller) addressAtFault(ctx context.Context, err error, pool *config
 
 // loseAddress has the order take the next address at once. It counts the
 // attempt, so that an API whose lists and creates disagree is not asked for ever.
-func (c *Controller) loseAddress(in instance.Instance, ip *hcloud.PrimaryIP, err error) {
+func (c *Controller) loseAddress(in instance.Instance, ip *hcloud.PrimaryIP, err error) instance.Event {
 	c.Resolver.Addresses.Remember(ip.ID, address.Use{Holder: address.Other, Since: time.Now()})
 	c.Fleet.Report(in.Key, instance.Booked{})
 	retry := again(in.Retry, err)
 	retry.At = time.Time{}
 	if retry.Attempts < createAttempts {
-		c.Fleet.Report(in.Key, instance.Requeued{Retry: retry})
-	} else {
-		c.Fleet.Report(in.Key, failedOrder(in, &instance.Failure{Cause: instance.CauseAddress, Err: err}))
+		return instance.Requeued{Retry: retry}
 	}
+	return failedOrder(in, &instance.Failure{Cause: instance.CauseAddress, Err: err})
 }
 
 // NoteRelease remembers the address of a server that goes, as that stays assigned for longer than the

@@ -61,12 +61,15 @@ type Controller struct {
 
 // New returns a Controller, which works while Run runs.
 func New(opts Options) *Controller {
-	finish := newLane(finishWorkers)
+	finish := newLane(finishWorkers, "")
 	c := &Controller{
 		Options: opts, api: opts.Resolver.API, poller: hetznerapi.NewPoller(opts.Resolver.API),
 		lanes: map[Kind]*lane{
-			Create: newLane(fleet.MaxSending), LookUp: newLane(readWorkers), Attach: finish, PowerOn: finish,
-			Read: newLane(readWorkers), Label: newLane(labelWorkers), Discard: newLane(cleanUpWorkers),
+			Create: newLane(fleet.MaxSending, ""), Attach: finish, PowerOn: finish,
+			LookUp:  newLane(readWorkers, "Cannot tell yet whether a server was created; still trying"),
+			Read:    newLane(readWorkers, "Cannot read a server; still trying"),
+			Label:   newLane(labelWorkers, "Could not label a server; it counts all the same; still trying"),
+			Discard: newLane(cleanUpWorkers, "Could not clean up a server, which is billed meanwhile; still trying"),
 		},
 		refusals: refusals{byKey: map[instance.Key]refusal{}},
 	}
@@ -159,38 +162,39 @@ func (c *Controller) take(ctx context.Context, kind Kind, in instance.Instance, 
 		c.Queue.AddAfter(in.Key, pause)
 		return
 	}
+	outcome, err := c.perform(ctx, kind, in, spec)
+	if outcome == nil && err != nil && !hetznerapi.WasWithdrawn(ctx, err) {
+		lane.complaints.Do(func() { c.Log.Error(err, lane.complaint, "group", in.Group, "server", in.Name) })
+		outcome = instance.StepFailed{Retry: again(in.Retry, err)}
+	}
+	if outcome != nil {
+		c.Fleet.Report(in.Key, outcome)
+	}
+	lane.leave(in, err)
+}
+
+// perform returns what a step has made of the instance. After an error without an outcome, the step is tried again.
+func (c *Controller) perform(
+	ctx context.Context, kind Kind, in instance.Instance, spec *resolve.Group,
+) (outcome instance.Event, err error) {
 	// The request may wait long for the budget, so the step is decided once more as it leaves.
 	guarded := hetznerapi.OnlyIf(ctx, func() bool {
 		in, spec := c.Fleet.Get(in.Key)
 		return c.mayTake(kind) && nextStep(in, spec, time.Now()).Kind == kind
 	})
-	var err error
 	switch kind {
 	case Create:
-		c.create(ctx, in, spec)
+		return c.create(ctx, in, spec), nil
 	case LookUp:
-		err = c.lookUp(guarded, in, spec)
+		return c.lookUp(guarded, in, spec)
 	case Attach, PowerOn:
-		err = c.finish(guarded, kind, in, spec)
-	case Read:
-		_, err = c.Read(guarded, in)
-		c.retry(kind, in, err, "Cannot read a server; still trying")
+		return c.finish(guarded, kind, in, spec)
 	case Label:
-		err = c.label(hetznerapi.InBackground(guarded), in)
-		c.retry(kind, in, err, "Could not label a server; it counts all the same, and labelling is tried again")
+		return c.label(hetznerapi.InBackground(guarded), in)
 	case Discard:
-		err = c.discard(hetznerapi.InBackground(guarded), in)
-		c.retry(kind, in, err, "Could not clean up a server, which is billed meanwhile; still trying")
-	case Wait:
+		return c.discard(hetznerapi.InBackground(guarded), in)
+	default:
+		_, err = c.Read(guarded, in)
+		return nil, err
 	}
-	lane.leave(in, err)
-}
-
-// retry has a step that must succeed in the end tried again, if it failed.
-func (c *Controller) retry(kind Kind, in instance.Instance, err error, message string) {
-	if err == nil || errors.Is(err, hetznerapi.ErrWithdrawn) || errors.Is(err, context.Canceled) {
-		return
-	}
-	c.lanes[kind].complaints.Do(func() { c.Log.Error(err, message, "group", in.Group, "server", in.Name) })
-	c.Fleet.Report(in.Key, instance.StepFailed{Retry: again(in.Retry, err)})
 }

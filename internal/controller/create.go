@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -19,29 +21,25 @@ import (
 const createAttempts = 6
 
 // create sends one create. The API has no idempotency key, but names are unique, so the name serves as one.
-func (c *Controller) create(ctx context.Context, in instance.Instance, spec *resolve.Group) {
+func (c *Controller) create(ctx context.Context, in instance.Instance, spec *resolve.Group) instance.Event {
 	maySend := func() bool {
 		_, current := c.Fleet.Get(in.Key)
 		return current == spec && c.Fleet.MaySend(in.Key)
 	}
 	if !maySend() {
-		c.Fleet.Report(in.Key, instance.Requeued{Retry: in.Retry})
-		return
+		return instance.Requeued{Retry: in.Retry}
 	}
 	if c.refusals.awaitsConfig(in.Key, spec) {
-		c.Fleet.Report(in.Key, instance.Requeued{Retry: postponed(in.Retry)})
-		return
+		return instance.Requeued{Retry: postponed(in.Retry)}
 	}
 	request, failure := c.requestFor(ctx, in, spec)
 	if failure != nil {
-		c.Fleet.Report(in.Key, failedOrder(in, failure))
-		return
+		return failedOrder(in, failure)
 	}
 	var instead instance.Event
 	request.PrimaryIP, instead = c.bookAddress(ctx, in, spec.Pool)
 	if instead != nil {
-		c.Fleet.Report(in.Key, instead)
-		return
+		return instead
 	}
 	var otherGroups bool
 	request.PlacementGroup, otherGroups = c.placer.place(ctx, in, spec)
@@ -49,19 +47,24 @@ func (c *Controller) create(ctx context.Context, in instance.Instance, spec *res
 	server, actions, err := c.CreateServer(hetznerapi.OnlyIf(ctx, maySend), spec, request)
 	switch {
 	case err == nil:
-		c.Fleet.Created(in.Key, server, actionsOf(actions...), spec.Network != nil)
+		return created(server, spec, actions...)
 	case ctx.Err() != nil:
+		return nil
 	case hetznerapi.ClassOf(err) == hetznerapi.PlacementGroupFull && otherGroups:
 		c.placer.sawFull(request.PlacementGroup.ID)
-		c.Fleet.Report(in.Key, instance.Requeued{Retry: in.Retry, FullGroup: request.PlacementGroup.ID})
+		return instance.Requeued{Retry: in.Retry, FullGroup: request.PlacementGroup.ID}
 	case c.addressAtFault(ctx, err, spec.Pool, request.PrimaryIP):
-		c.loseAddress(in, request.PrimaryIP, err)
+		return c.loseAddress(in, request.PrimaryIP, err)
 	case blamesConfig(err) && spec.NamesAny() && !c.refusals.stands(in, spec):
 		c.ResolveAgain()
-		c.Fleet.Report(in.Key, instance.Requeued{Retry: postponed(in.Retry)})
-	default:
-		c.Fleet.Report(in.Key,
-			afterFailedCreate(in, fmt.Errorf("create a %s in %s: %w", spec.ServerType, spec.Location, err)))
+		return instance.Requeued{Retry: postponed(in.Retry)}
+	}
+	return afterFailedCreate(in, fmt.Errorf("create a %s in %s: %w", spec.ServerType, spec.Location, err))
+}
+
+func created(server *hcloud.Server, spec *resolve.Group, actions ...*hcloud.Action) instance.Created {
+	return instance.Created{
+		Server: instance.Summarize(server), Actions: actionsOf(actions...), NeedsNetwork: spec.Network != nil,
 	}
 }
 
@@ -75,12 +78,11 @@ func (c *Controller) requestFor(
 	if old := in.Order.Replaces; old != 0 {
 		request.Labels[config.ReplacesLabel] = strconv.FormatInt(old, 10)
 	}
-	// The last known image keeps a try for stock to one request.
-	if known := c.Resolver.KnownImage(spec); known.Image != nil && in.Order.TriesStock {
-		request.Image = c.Fleet.BookImage(in.Key, known)
-		return request, nil
+	var err error
+	known := c.Resolver.KnownImage(spec)
+	if known.Image == nil || !in.Order.TriesStock { // The last known image keeps a try for stock to one request.
+		known, err = c.Resolver.CurrentImage(ctx, spec)
 	}
-	known, err := c.Resolver.CurrentImage(ctx, spec)
 	request.Image = c.Fleet.BookImage(in.Key, known)
 	if err != nil {
 		failure = failureOf(err)
@@ -119,16 +121,15 @@ func failedOrder(in instance.Instance, failure *instance.Failure) instance.Event
 }
 
 // lookUp asks whether an unanswered create made a server. If the API will not say, complete lists do.
-func (c *Controller) lookUp(ctx context.Context, in instance.Instance, spec *resolve.Group) error {
+func (c *Controller) lookUp(ctx context.Context, in instance.Instance, spec *resolve.Group) (instance.Event, error) {
 	found, err := c.api.ServerByName(ctx, in.Name)
 	switch {
 	case err != nil:
-		c.retry(LookUp, in, err, "Cannot tell yet whether a server was created; still trying")
-		// The name belongs to a server of no pool of ours.
-	case found == nil, !in.Order.MayExist && found.Labels[config.PoolLabel] != in.Pool:
-		c.Fleet.Report(in.Key, instance.NotCreated{})
-	default:
-		c.Fleet.Created(in.Key, found, nil, spec.Network != nil)
+		return nil, err
+	case found == nil:
+		return instance.NotCreated{}, nil
+	case !in.Order.MayExist && found.Labels[config.PoolLabel] != in.Pool: // Someone else has the name.
+		return instance.NotCreated{}, nil
 	}
-	return err
+	return created(found, spec), nil
 }

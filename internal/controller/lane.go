@@ -33,14 +33,15 @@ type lane struct {
 	outage bool
 	// failures counts each pool's since its last success.
 	failures map[string]int
-	// complaints keep a lasting fault from filling the log.
+	// complaint is logged for a step that is tried until it succeeds. complaints keep it from filling the log.
+	complaint  string
 	complaints rate.Sometimes
 }
 
-func newLane(workers int) *lane {
+func newLane(workers int, complaint string) *lane {
 	return &lane{
 		free: workers, backoff: hetznerapi.Backoff(), failures: map[string]int{},
-		complaints: rate.Sometimes{Interval: 2 * time.Hour},
+		complaint: complaint, complaints: rate.Sometimes{Interval: 2 * time.Hour},
 	}
 }
 

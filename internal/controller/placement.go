@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
@@ -101,14 +102,11 @@ func (p *placer) readOccupancy(ctx context.Context) {
 		p.Log.Error(err, "Could not read how full the placement groups are; going by the last reading")
 		return
 	}
+	own := sets.New[int64]()
+	p.Fleet.VisitAll(func(in instance.Instance) { own.Insert(in.Server.ID) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	clear(p.foreign)
 	for _, group := range groups {
-		for _, id := range group.Servers {
-			if !p.Fleet.HasServer(id) {
-				p.foreign[group.ID]++
-			}
-		}
+		p.foreign[group.ID] = sets.New(group.Servers...).Difference(own).Len()
 	}
 }

@@ -17,36 +17,35 @@ import (
 const fullNetworkAttempts = 3
 
 // finish attaches a server, or powers it on.
-func (c *Controller) finish(ctx context.Context, kind Kind, in instance.Instance, spec *resolve.Group) (err error) {
+func (c *Controller) finish(
+	ctx context.Context, kind Kind, in instance.Instance, spec *resolve.Group,
+) (_ instance.Event, err error) {
 	var action *hcloud.Action
 	switch {
 	case kind == PowerOn:
 		action, err = c.api.PowerOnServer(ctx, in.Server.ID)
 	case c.refusals.awaitsConfig(in.Key, spec):
-		c.Fleet.Report(in.Key, instance.StepFailed{Retry: postponed(in.Retry)})
-		return hetznerapi.ErrWithdrawn
+		return instance.StepFailed{Retry: postponed(in.Retry)}, hetznerapi.ErrWithdrawn
 	default:
 		action, err = c.api.AttachServer(ctx, in.Server.ID, spec.Network, spec.Subnet)
 	}
 	switch {
 	case err == nil && action == nil:
-		c.Fleet.Report(in.Key, instance.Started{})
+		return instance.Started{}, nil
 	case err == nil:
-		c.Fleet.Report(in.Key, instance.Started{Action: &actionsOf(action)[0]})
-	case errors.Is(err, hetznerapi.ErrWithdrawn), ctx.Err() != nil:
+		return instance.Started{Action: &actionsOf(action)[0]}, nil
+	case hetznerapi.WasWithdrawn(ctx, err):
+		return nil, err
 	case kind == Attach && blamesConfig(err) && !c.refusals.stands(in, spec):
 		// Either the server is gone, or its network has been made again with another id.
 		if found, _ := c.Read(ctx, in); found != nil {
 			c.ResolveAgain()
 		}
-		c.Fleet.Report(in.Key, instance.StepFailed{Retry: postponed(in.Retry)})
-	default:
-		c.Fleet.Report(in.Key, afterFailedStep(in, err))
+		return instance.StepFailed{Retry: postponed(in.Retry)}, err
+	case hetznerapi.ClassOf(err) == hetznerapi.NetworkFull:
+		return afterFailedStep(in, err), nil // It is tried only a few times, so it need not hold up other servers.
 	}
-	if hetznerapi.ClassOf(err) == hetznerapi.NetworkFull {
-		return nil // It is tried only a few times, so it need not hold up other servers.
-	}
-	return err
+	return afterFailedStep(in, err), err
 }
 
 // afterFailedStep is patient, as the server is paid for by now. A token that
@@ -75,10 +74,10 @@ func (c *Controller) Read(ctx context.Context, in instance.Instance) (*hcloud.Se
 }
 
 // label gives a server the labels that it lacks. An update replaces all labels, so they must be fresh.
-func (c *Controller) label(ctx context.Context, in instance.Instance) error {
+func (c *Controller) label(ctx context.Context, in instance.Instance) (instance.Event, error) {
 	found, err := c.Read(ctx, in)
 	if found == nil {
-		return err
+		return nil, err
 	}
 	labels := map[string]string{}
 	maps.Copy(labels, found.Labels)
@@ -89,26 +88,25 @@ func (c *Controller) label(ctx context.Context, in instance.Instance) error {
 		}
 	}
 	if err := c.api.SetServerLabels(ctx, found.ID, labels); err != nil {
-		return err
+		return nil, err
 	}
-	c.Fleet.Report(in.Key, instance.Labelled{Labels: labels})
 	c.Log.V(2).Info("Labelled a server", "group", in.Group, "server", in.Name, "id", found.ID)
-	return nil
+	return instance.Labelled{Labels: labels}, nil
 }
 
 // discard deletes a server that never ran, or whose deletion has failed. It reads the server first,
 // and the deletion is withdrawn if it has booted, may hold pods again, or has been taken out of the pool.
-func (c *Controller) discard(ctx context.Context, in instance.Instance) error {
+func (c *Controller) discard(ctx context.Context, in instance.Instance) (instance.Event, error) {
 	found, err := c.Read(ctx, in)
 	if found == nil {
-		return err
+		return nil, err
 	}
 	err = c.api.DeleteServer(ctx, found.ID)
-	switch {
-	case err == nil:
-		c.Fleet.Report(in.Key, instance.Deleted{})
-	case !errors.Is(err, hetznerapi.ErrWithdrawn):
+	if err == nil {
+		return instance.Deleted{}, nil
+	}
+	if !errors.Is(err, hetznerapi.ErrWithdrawn) {
 		c.DeleteFailed(in.Pool)
 	}
-	return err
+	return nil, err
 }

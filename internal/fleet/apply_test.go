@@ -57,7 +57,9 @@ func (b *bench) server(pool string) *hcloud.Server {
 }
 
 func (b *bench) create(pool string) {
-	b.Created(firstOrder, b.server(pool), []instance.Action{{ID: 1, Starts: true}}, false)
+	b.Report(firstOrder, instance.Created{
+		Server: instance.Summarize(b.server(pool)), Actions: []instance.Action{{ID: 1, Starts: true}},
+	})
 }
 
 // failBoot has the first server accepted while the gate is shut, so that the other orders stay queued.

@@ -63,7 +63,7 @@ func (f *Fleet) stopReplacing(p *pool, old *row, failed instance.Instance) {
 	if f.addresses.MayExplain(p.config, failed.Server) {
 		return // The next try takes another address.
 	}
-	f.tell(event.ReplacingStopped{Instance: failed})
+	f.tell(event.NeverJoined(failed, event.ReplacingStopped))
 	f.markFailed(p, old, failed.Server.Build().String())
 }
 

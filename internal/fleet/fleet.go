@@ -39,10 +39,7 @@ type Options struct {
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
-	sidecar    bool
-	knownImage func(*resolve.Group) resolve.KnownImage
-	wake       func(instance.Key)
-	emit       func(event.Event)
+	opts Options
 
 	mu sync.Mutex
 	// changes wait for settle to draw their consequences, oldest first.
@@ -82,8 +79,7 @@ type Fleet struct {
 	byName    map[string]*row
 	strangers map[int64]*stranger
 
-	identity       config.Identity
-	awaitsIdentity bool
+	identity config.Identity
 	// view is the cluster as it was when the loop began.
 	view *kubeview.Snapshot
 }
@@ -102,12 +98,10 @@ type row struct {
 // New returns a fleet without instances.
 func New(initial *resolve.Config, opts Options) *Fleet {
 	f := &Fleet{
-		sidecar: opts.Sidecar, knownImage: opts.KnownImage, wake: opts.Wake, emit: opts.Emit,
-		timings: opts.Timings, stock: replacement.NewStock(),
+		opts: opts, timings: opts.Timings, stock: replacement.NewStock(), moves: contract.Moves{},
 		pools: map[string]*pool{}, groups: map[string]*group{}, images: osimage.History{}, addresses: address.History{},
 		rows: map[instance.Key]*row{}, byServer: map[int64]*row{}, byName: map[string]*row{},
 		strangers: map[int64]*stranger{}, identity: config.Identity(initial.ClusterName),
-		awaitsIdentity: opts.AwaitsIdentity,
 	}
 	f.adopt(initial)
 	return f
@@ -129,7 +123,7 @@ func (f *Fleet) unlock() {
 	f.events = nil
 	f.mu.Unlock()
 	for _, e := range events {
-		f.emit(e)
+		f.opts.Emit(e)
 	}
 }
 
@@ -145,10 +139,16 @@ func (f *Fleet) named(name string) *row { return f.byName[strings.ToLower(name)]
 // Report takes in the outcome of a worker's step.
 func (f *Fleet) Report(key instance.Key, e instance.Event) {
 	defer f.change()()
-	if r := f.rows[key]; r != nil {
-		if _, retried := e.(instance.StepFailed); !retried {
-			f.markChanged(r)
-		}
+	r := f.rows[key]
+	if r == nil {
+		return // If it has a server, lists will find that.
+	}
+	if _, retried := e.(instance.StepFailed); !retried {
+		f.markChanged(r)
+	}
+	if created, ok := e.(instance.Created); ok {
+		f.created(r, created)
+	} else {
 		f.apply(r, e)
 	}
 }
@@ -186,9 +186,9 @@ func (f *Fleet) apply(r *row, e instance.Event) {
 		f.markChanged(r)
 	}
 	if !before.Settled(now) || !r.Settled(now) {
-		f.wake(r.Key)
+		f.opts.Wake(r.Key)
 	}
-	f.events = append(f.events, event.OfChange(before, r.Instance, now)...)
+	f.events = append(f.events, event.OfChange(before, r.Instance)...)
 	f.changes = append(f.changes, transition{before, r.Instance})
 }
 

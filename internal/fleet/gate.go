@@ -25,11 +25,11 @@ func (f *Fleet) phase() leader.Phase { return f.gate.Phase(f.timings, time.Now()
 
 // stepGate has all waiting work looked at again when the gate opens.
 func (f *Fleet) stepGate(e leader.Event) {
-	wasOpen := f.phase().MayWrite()
-	f.gate = leader.Next(f.gate, e, f.timings, time.Now())
-	if !wasOpen && f.phase().MayWrite() {
+	now, before := time.Now(), f.gate
+	f.gate = leader.Next(before, e, f.timings, now)
+	if !before.Phase(f.timings, now).MayWrite() && f.gate.Phase(f.timings, now).MayWrite() {
 		for _, key := range f.unfinished() {
-			f.wake(key)
+			f.opts.Wake(key)
 		}
 	}
 }

@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"maps"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -99,11 +97,9 @@ func (f *Fleet) recallImages(before, in instance.Instance) {
 		f.images.Recall(in.Pool, label, time.Now())
 	}
 	for _, key := range []string{config.FailedImageLabel, config.ReplacementFailedLabel} {
-		if before.Server.Labels[key] == "" || in.Label(key) != "" {
-			continue
-		}
-		id, _, _ := strings.Cut(before.Label(key), "-") // It is empty if the provider has removed it.
-		if image, err := strconv.ParseInt(id, 10, 64); err == nil {
+		// Both begin with the image. There is none if it is the provider that has removed the label.
+		image := instance.ParseBuild(before.Label(key)).Image
+		if image != 0 && before.Server.Labels[key] != "" && in.Label(key) == "" {
 			f.images.Forgive(image)
 		}
 	}

@@ -149,8 +149,7 @@ func (f *Fleet) join(r *row) {
 		f.markChanged(r)
 	}
 	f.apply(r, instance.Joined{})
-	g := f.groups[r.Group]
-	joinBy := r.Server.Created.Add(f.timings.JoinTime(g.pool.config))
+	g, joinBy := f.groups[r.Group], f.joinDeadline(r)
 	if r.Order.Placed.IsZero() && r.Node.Readiness != instance.NotReady && joinBy.Before(r.Node.Since) {
 		r.Node.Since = joinBy // It joined before this provider started.
 	}
@@ -164,7 +163,7 @@ func (f *Fleet) join(r *row) {
 
 // neverJoined notes that the autoscaler is removing a running server as unregistered.
 func (f *Fleet) neverJoined(g *group, r *row) {
-	f.tell(event.NeverJoined{Instance: r.Instance})
+	f.tell(event.NeverJoined(r.Instance, event.Removed))
 	failure := instance.NeverJoinedFailure(r.Name)
 	if f.addresses.MayExplain(g.pool.config, r.Server) {
 		failure = instance.AddressFailure(r.Server)

@@ -36,7 +36,7 @@ const (
 // Identify gives the fleet the identity that Options.AwaitsIdentity has promised.
 func (f *Fleet) Identify(cluster config.Identity) {
 	defer f.change()()
-	f.identity, f.awaitsIdentity = cluster, false
+	f.identity = cluster
 	for _, s := range f.strangersByID() {
 		f.adoptIfMember(s)
 	}
@@ -48,6 +48,8 @@ func (f *Fleet) Identity() config.Identity {
 	defer f.mu.Unlock()
 	return f.identity
 }
+
+func (f *Fleet) awaitsIdentity() bool { return f.opts.AwaitsIdentity && f.identity == "" }
 
 func (f *Fleet) isUnconfigured(s *stranger) bool {
 	return f.pools[s.Pool] == nil && (f.identity == "" || s.Identity() == "" || s.Identity() == f.identity)
@@ -61,7 +63,7 @@ func (f *Fleet) strangersByID() []*stranger {
 func (f *Fleet) meet(server instance.Server) {
 	s := cmp.Or(f.strangers[server.ID], &stranger{})
 	s.Server = server
-	if f.sidecar && f.gate.LastCall.IsZero() {
+	if f.opts.Sidecar && f.gate.LastCall.IsZero() {
 		f.moves.Found(s.ID, time.Now())
 	}
 	f.strangers[s.ID] = s
@@ -81,7 +83,7 @@ func (f *Fleet) adoptIfMember(s *stranger) {
 	if p == nil {
 		p = f.addRemovedPool(s.Server)
 	}
-	if f.sidecar && p.isRemoved() { // The autoscaler may be draining it under the group that an earlier provider gave.
+	if f.opts.Sidecar && p.isRemoved() { // The autoscaler may be draining it under the group that an earlier provider gave.
 		f.moves.Found(s.ID, time.Now())
 	}
 	delete(f.strangers, s.ID)
@@ -131,7 +133,7 @@ func (f *Fleet) censusListed(p *pool, begun leader.Term) {
 		return
 	}
 	p.census = censusComplete
-	if f.awaitsIdentity {
+	if f.awaitsIdentity() {
 		p.census = censusAwaitsLoop
 	}
 	for _, s := range f.strangers {
@@ -146,7 +148,7 @@ func (f *Fleet) censusScanned() {
 	for _, p := range f.inOrder {
 		p.expectsMembers = false
 		switch {
-		case f.awaitsIdentity, p.census == censusAwaitsList, f.abandoned:
+		case f.awaitsIdentity(), p.census == censusAwaitsList, f.abandoned:
 		case p.census == censusAwaitsLoop && !f.view.Current():
 			p.census = censusAwaitsNodes
 		default:

@@ -5,22 +5,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/event"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
-// Created gives an order the server that its create made, with the actions that are under way on it.
-func (f *Fleet) Created(key instance.Key, server *hcloud.Server, actions []instance.Action, needsNetwork bool) {
-	defer f.change()()
-	r := f.rows[key]
-	if r == nil {
-		return // Lists will find it.
-	}
-	s, p := instance.Summarize(server), f.pools[r.Pool]
+// created gives an order the server that its create made.
+func (f *Fleet) created(r *row, e instance.Created) {
+	s, p := e.Server, f.pools[r.Pool]
 	delete(f.strangers, s.ID)
 	if twin := f.byServer[s.ID]; twin != nil && twin != r {
 		f.apply(twin, instance.Dropped{}) // A list found it under another name.
@@ -34,8 +27,7 @@ func (f *Fleet) Created(key instance.Key, server *hcloud.Server, actions []insta
 		f.giveUp(f.groups[lost.Group], lost)
 		return
 	}
-	f.markChanged(r)
-	f.apply(r, instance.Created{Server: s, Actions: actions, NeedsNetwork: needsNetwork})
+	f.apply(r, e)
 	if mislabelled { // No list would show this server as ours, so each further one would leak too.
 		f.halt(p, instance.MislabelledFailure(p.name, s))
 		f.apply(r, instance.DiscardOrdered{Until: time.Now().Add(r.Timeout), Failure: p.halted})
@@ -72,8 +64,8 @@ func (f *Fleet) changedPhase(g *group, before, in instance.Instance) {
 		f.beganToRun(g, before.Phase, in)
 	case in.Phase == instance.Failed && in.Order.Replaces != 0:
 		f.replacementFailed(g, in)
-		// Whatever refused this create would refuse the next.
 	case in.Phase == instance.Failed && before.Phase != instance.Queued:
+		// Whatever refused this create would refuse the next.
 		hasAddress := func(r *row) bool { return in.Failure.Cause == instance.CauseAddress && r.Order.PrimaryIP != 0 }
 		f.failOrders(g, slices.DeleteFunc(g.queued(), hasAddress), 1, in.Failure)
 	case in.FailedToBoot(before.Phase):

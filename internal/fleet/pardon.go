@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -33,15 +31,15 @@ func (f *Fleet) pardon() {
 }
 
 // pardonStop is for a server whose label names the build that has stopped its pool's replacements.
-func (f *Fleet) pardonStop(p *pool, carrier *row, build string) {
-	id, userData, _ := strings.Cut(build, "-")
-	image, _ := strconv.ParseInt(id, 10, 64)
+func (f *Fleet) pardonStop(p *pool, carrier *row, label string) {
+	build := instance.ParseBuild(label)
 	// While the server that failed is there, it would be held against the image again.
-	remains := func(r *row) bool { return r.Phase == instance.Running && r.Server.Build().String() == build }
+	remains := func(r *row) bool { return r.Phase == instance.Running && r.Server.Build() == build }
+	outdated := build.UserData != p.config.UserDataHash && f.images[build.Image].FailsIn(p.name)
 	switch {
-	case userData != p.config.UserDataHash && f.images[image].FailsIn(p.name) && !slices.ContainsFunc(p.all(), remains):
-		f.images.Forgive(image)
-	case !f.wasInOutage(p.backoffs.LastTry(build).Add(f.timings.JoinTime(p.config))):
+	case outdated && !slices.ContainsFunc(p.all(), remains):
+		f.images.Forgive(build.Image)
+	case !f.wasInOutage(p.backoffs.LastTry(label).Add(f.timings.JoinTime(p.config))):
 		return
 	}
 	f.label(carrier, replacement.Label{Key: config.ReplacementFailedLabel})

@@ -208,13 +208,6 @@ func (f *Fleet) Find(node *corev1.Node) instance.Instance {
 	return instance.Instance{}
 }
 
-// HasServer reports whether a server is an instance.
-func (f *Fleet) HasServer(id int64) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.byServer[id] != nil
-}
-
 // Group returns a node group. It is zero, with a nil Spec, for one that has gone.
 func (f *Fleet) Group(id string) Group {
 	f.mu.Lock()

@@ -15,7 +15,7 @@ func (f *Fleet) writeOff() {
 		switch lost := f.isLostCause(r); {
 		case lost && r.Role == instance.Member && f.nodesShown():
 			f.setRole(r, instance.WrittenOff)
-			f.tell(event.NeverJoined{Instance: r.Instance})
+			f.tell(event.NeverJoined(r.Instance, event.Removed))
 		case !lost && r.Role == instance.WrittenOff && r.Phase == instance.Running:
 			f.setRole(r, instance.Member)
 		}
@@ -36,7 +36,7 @@ func (f *Fleet) isLostCause(r *row) bool {
 		return false
 	}
 	avoidsImage := func(g *group) bool {
-		avoided := f.knownImage(g.spec).Avoiding(f.images, p.name).Failed
+		avoided := f.opts.KnownImage(g.spec).Avoiding(f.images, p.name).Failed
 		return avoided != nil && avoided.ID == s.Image
 	}
 	// Each address costs one server at most, also if none of them is at fault.

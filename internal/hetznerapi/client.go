@@ -80,6 +80,11 @@ type request[T any] func(context.Context) (T, *hcloud.Response, error)
 // ErrWithdrawn is the error of a request that was not sent, because its condition no longer held.
 var ErrWithdrawn = errors.New("the request is no longer wanted")
 
+// WasWithdrawn reports whether a request failed only because it, or all work, is no longer wanted.
+func WasWithdrawn(ctx context.Context, err error) bool {
+	return errors.Is(err, ErrWithdrawn) || ctx.Err() != nil
+}
+
 type (
 	conditionKey struct{}
 	priorityKey  struct{}

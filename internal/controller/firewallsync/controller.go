@@ -133,7 +133,7 @@ func (c *Controller) clearForRemoval(ctx context.Context) (cleared map[int64]boo
 		return nil
 	}
 	busy, complete, err := c.API.ServersInFirewallActions(hetznerapi.OnlyIf(ctx, c.Fleet.MayWrite))
-	if wasWithdrawn(ctx, err) {
+	if hetznerapi.WasWithdrawn(ctx, err) {
 		return nil
 	}
 	if err != nil {
@@ -208,7 +208,7 @@ func (c *Controller) read(ctx context.Context) (ok bool) {
 		c.reading.Store(reading)
 		c.backoff.Forget(firewall.Change{})
 		c.outdated = false
-	case !wasWithdrawn(ctx, err):
+	case !hetznerapi.WasWithdrawn(ctx, err):
 		c.nextRead = time.Now().Add(min(c.backoff.When(firewall.Change{}), pauseLimit(err)))
 		if c.backoff.NumRequeues(firewall.Change{}) == 1 {
 			c.Log.Error(err, "Could not read the firewalls, so none is synced; still trying")

@@ -2,7 +2,6 @@ package firewallsync
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 
@@ -53,7 +52,7 @@ func (c *Controller) sendBatch(ctx context.Context, b batch, changes []firewall.
 		switch {
 		case err == nil:
 			continue
-		case wasWithdrawn(ctx, err):
+		case hetznerapi.WasWithdrawn(ctx, err):
 			queue = nil // The next round decides afresh.
 			continue
 		case !b.mayBlameServer(err) || len(failed) >= maxRefusals:
@@ -76,10 +75,6 @@ func (c *Controller) sendBatch(ctx context.Context, b batch, changes []firewall.
 func (b batch) mayBlameServer(err error) bool {
 	class := hetznerapi.ClassOf(err)
 	return class != hetznerapi.RateLimited && class != hetznerapi.Denied && (class != hetznerapi.Unclear || b.isRetry)
-}
-
-func wasWithdrawn(ctx context.Context, err error) bool {
-	return errors.Is(err, hetznerapi.ErrWithdrawn) || ctx.Err() != nil
 }
 
 // request sends one request, unless by its turn the lead, the config or one of the servers has changed.

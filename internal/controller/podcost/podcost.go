@@ -4,6 +4,7 @@
 package podcost
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -100,10 +101,7 @@ func (c *Controller) pass(ctx context.Context) error {
 			failures = append(failures, fmt.Errorf("pod %s: %w", w.pod, err))
 		}
 	}
-	if len(failures) > 0 {
-		return failures[0]
-	}
-	return nil
+	return cmp.Or(failures...)
 }
 
 // failedLast also forgets the failures of pods that need no write any more.

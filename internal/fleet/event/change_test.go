@@ -17,7 +17,7 @@ func TestEachStepOfAnInstanceIsToldOnce(t *testing.T) {
 		broken = instance.Failf(instance.CauseAPI, "broken")
 
 		booting = in{Phase: instance.Booting, Server: server}
-		running = in{Phase: instance.Running, Server: server, Order: instance.Order{Placed: now.Add(-time.Minute)}}
+		running = in{Phase: instance.Running, Server: server}
 		kept    = in{Phase: instance.Running, Server: server, Failure: broken}
 		gone    = in{Phase: instance.Deleting, Server: server}
 		deleted = in{Phase: instance.Deleting, Server: server, Deleted: now}
@@ -31,9 +31,11 @@ func TestEachStepOfAnInstanceIsToldOnce(t *testing.T) {
 		"created":         {in{Phase: instance.Sending}, booting, []Event{ServerChanged{booting, Created}}},
 		"listed before its answer": {
 			in{Phase: instance.Sending}, running,
-			[]Event{ServerChanged{running, Created}, Delivered{running, time.Minute}},
+			[]Event{ServerChanged{running, Created}, ServerChanged{running, Delivered}},
 		},
-		"runs despite a failure": {booting, kept, []Event{Kept{kept}, Delivered{Instance: kept}}},
+		"runs despite a failure": {
+			booting, kept, []Event{ServerFailed{kept, broken, Kept}, ServerChanged{kept, Delivered}},
+		},
 		"runs after all": {
 			in{Phase: instance.Discarding, Server: server}, running, []Event{ServerChanged{running, RanAfterAll}},
 		},
@@ -42,6 +44,6 @@ func TestEachStepOfAnInstanceIsToldOnce(t *testing.T) {
 		"deleted by someone else": {running, gone, []Event{ServerChanged{gone, Gone}}},
 		"vanishes as it boots":    {booting, in{Phase: instance.Deleting, Server: server, Failure: broken}, nil},
 	} {
-		require.Equal(t, tc.want, OfChange(tc.before, tc.after, now), name)
+		require.Equal(t, tc.want, OfChange(tc.before, tc.after), name)
 	}
 }

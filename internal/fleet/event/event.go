@@ -2,8 +2,6 @@
 package event
 
 import (
-	"time"
-
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -37,15 +35,12 @@ type (
 		instance.Instance
 		Change ServerChange
 	}
-	// Delivered is a server that runs. Took is zero if a list found it.
-	Delivered struct {
+	// ServerFailed is one that exists, and has not become what was ordered.
+	ServerFailed struct {
 		instance.Instance
-		Took time.Duration
+		Why         *instance.Failure
+		Consequence Consequence
 	}
-	// Kept is a server that has failed, and stays because it may hold pods.
-	Kept struct{ instance.Instance }
-	// NeverJoined is a server that the autoscaler is removing because it did not become a Node.
-	NeverJoined struct{ instance.Instance }
 )
 
 // ServerChange says what has become of a server.
@@ -54,6 +49,7 @@ type ServerChange string
 // The changes.
 const (
 	Created       ServerChange = "Created a server"
+	Delivered     ServerChange = "Server is running"
 	Adopted       ServerChange = "Adopted a server, as a Node of this cluster is on it"
 	Deleted       ServerChange = "Deleted a server"
 	Gone          ServerChange = "A server is gone"
@@ -63,16 +59,27 @@ const (
 	Relabelled    ServerChange = "A server's labels no longer make it a member; leaving it alone"
 )
 
-// What happens to a replacement.
-type (
-	// ReplacementChanged is a new phase, or a new thing to wait for. Outcome is set if a try has ended.
-	ReplacementChanged struct {
-		Old     instance.Instance
-		New     []instance.Instance
-		From    replacement.Phase
-		To      replacement.Replacement
-		Outcome replacement.Outcome
-	}
-	// ReplacingStopped names the new server that never worked.
-	ReplacingStopped struct{ instance.Instance }
+// Consequence says what follows from a server's failure.
+type Consequence string
+
+// The consequences.
+const (
+	Kept             Consequence = "Keeping a server that may have joined the cluster"
+	Removed          Consequence = "The autoscaler is removing a server that never joined"
+	ReplacingStopped Consequence = "A replacement never joined the cluster, so no more servers are replaced " +
+		"with its image and user data until one of them changes, or another such server works"
 )
+
+// NeverJoined returns the event of a server that ran, and did not become a Node.
+func NeverJoined(in instance.Instance, consequence Consequence) ServerFailed {
+	return ServerFailed{in, instance.NeverJoinedFailure(in.Name), consequence}
+}
+
+// ReplacementChanged is a new phase, or a new thing to wait for. Outcome is set if a try has ended.
+type ReplacementChanged struct {
+	Old     instance.Instance
+	New     []instance.Instance
+	From    replacement.Phase
+	To      replacement.Replacement
+	Outcome replacement.Outcome
+}

@@ -29,18 +29,9 @@ func about(log klog.Logger, in instance.Instance) klog.Logger {
 func (e ServerChanged) Log(log klog.Logger) { about(log, e.Instance).Info(string(e.Change)) }
 
 // Log implements Event.
-func (e Delivered) Log(log klog.Logger) { about(log, e.Instance).Info("Server is running") }
-
-// Log implements Event.
-func (e Kept) Log(log klog.Logger) {
-	about(log, e.Instance).Error(e.Failure, "Keeping a server that may have joined the cluster")
-}
-
-// Log implements Event.
-func (e NeverJoined) Log(log klog.Logger) {
-	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name),
-		"The autoscaler is removing a server that never joined",
-		"address", addressOf(e.Server), "cause", instance.CauseNeverJoined)
+func (e ServerFailed) Log(log klog.Logger) {
+	about(log, e.Instance).Error(e.Why, string(e.Consequence),
+		"address", addressOf(e.Server), "image", e.Server.Image, "cause", e.Why.Cause)
 }
 
 // addressOf returns where a person can log in to see what went wrong.
@@ -53,14 +44,6 @@ func addressOf(s instance.Server) string {
 		return "none"
 	}
 	return address.String()
-}
-
-// Log implements Event.
-func (e ReplacingStopped) Log(log klog.Logger) {
-	about(log, e.Instance).Error(instance.NeverJoinedFailure(e.Name),
-		"A replacement never joined the cluster, so no more servers are replaced with its image and user data "+
-			"until one of them changes, or another such server works",
-		"address", addressOf(e.Server), "image", e.Server.Image)
 }
 
 // Log implements Event.

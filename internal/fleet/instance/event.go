@@ -11,6 +11,12 @@ type (
 	Booked struct{ Address int64 }
 	// Placed is the placement group that an order is to ask for.
 	Placed struct{ PlacementGroup int64 }
+	// Created gives an order its server.
+	Created struct {
+		Server       Server
+		Actions      []Action
+		NeedsNetwork bool
+	}
 	// Requeued is a create that made no server, and is to be tried again.
 	Requeued struct {
 		Retry Retry
@@ -64,12 +70,6 @@ type (
 	Ordered struct{}
 	// Dispatched is an order whose turn has come.
 	Dispatched struct{ Probe bool }
-	// Created gives an order its server.
-	Created struct {
-		Server       Server
-		Actions      []Action
-		NeedsNetwork bool
-	}
 	// Discovered is a member that no order of ours accounts for.
 	Discovered struct {
 		Server       Server

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -164,6 +165,13 @@ type Build struct {
 // String suits a label, whose value cannot end in a dash.
 func (b Build) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("%d-%s", b.Image, b.UserData), "-")
+}
+
+// ParseBuild is the reverse of String. The image is zero for a label that someone has garbled.
+func ParseBuild(label string) Build {
+	id, userData, _ := strings.Cut(label, "-")
+	image, _ := strconv.ParseInt(id, 10, 64)
+	return Build{image, userData}
 }
 
 // Build returns what the server was made from.

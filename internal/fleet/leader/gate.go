@@ -13,28 +13,23 @@ import (
 const startUpGrace = time.Second
 
 // Phase is how a replica stands to the autoscaler.
-type Phase int
+type Phase string
 
 // The phases.
 const (
 	// Standby has never been called, or not for so long that it stops reading too.
-	Standby Phase = iota
+	Standby Phase = "Standby"
 	// Paused has missed a scan, so another replica may lead.
-	Paused
+	Paused Phase = "Paused"
 	// CatchingUp is being called again, and is reading the servers and the files.
-	CatchingUp
+	CatchingUp Phase = "CatchingUp"
 	// AwaitingNodes may write. It leaves alone a server that is off, which may have run meanwhile.
-	AwaitingNodes
+	AwaitingNodes Phase = "AwaitingNodes"
 	// Leading may do everything.
-	Leading
+	Leading Phase = "Leading"
 )
 
-func (p Phase) String() string {
-	return [...]string{
-		Standby: "Standby", Paused: "Paused", CatchingUp: "CatchingUp",
-		AwaitingNodes: "AwaitingNodes", Leading: "Leading",
-	}[p]
-}
+func (p Phase) String() string { return string(p) }
 
 // MayWrite reports whether servers may be bought, changed or cleaned up.
 func (p Phase) MayWrite() bool { return p == AwaitingNodes || p == Leading }

@@ -5,6 +5,8 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
@@ -75,16 +77,16 @@ func (c *Collector) AddPool(pool string) {
 // Count takes in one of the fleet's events.
 func (c *Collector) Count(e event.Event) {
 	switch e := e.(type) {
-	case event.Delivered:
-		if !e.Order.Placed.IsZero() {
-			c.creationTime.WithLabelValues(e.Pool).Observe(e.Took.Seconds())
+	case event.ServerChanged:
+		if e.Change == event.Delivered && !e.Order.Placed.IsZero() {
+			c.creationTime.WithLabelValues(e.Pool).Observe(time.Since(e.Order.Placed).Seconds())
 		}
 	case event.NotDelivered:
 		c.failures.WithLabelValues(e.Pool, string(e.Failure.Cause)).Add(float64(e.Count))
-	case event.Kept:
-		c.failures.WithLabelValues(e.Pool, string(e.Failure.Cause)).Inc()
-	case event.NeverJoined:
-		c.failures.WithLabelValues(e.Pool, string(instance.CauseNeverJoined)).Inc()
+	case event.ServerFailed:
+		if e.Consequence != event.ReplacingStopped { // That counts as the replacement's outcome.
+			c.failures.WithLabelValues(e.Pool, string(e.Why.Cause)).Inc()
+		}
 	case event.ReplacementChanged:
 		if e.Outcome != "" {
 			c.replacements.WithLabelValues(e.Old.Pool, string(e.Outcome)).Inc()
