@@ -218,8 +218,7 @@ func (m *manager) readingFiles() (listed bool, done func()) {
 }
 
 func (m *manager) stoppedPools() map[string]bool {
-	w := m.world(m.fleet.State(), m.cluster.Load())
-	return replace.Stopped(w, w.AllMembers())
+	return replace.Stopped(policy.PoolsOf(m.world(m.fleet.State(), m.cluster.Load())))
 }
 
 // world adds to the fleet's state all else that the policies go by.
@@ -231,10 +230,10 @@ func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World
 			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
 			SkipNodesWithSystemPods:           !m.opts.DrainsSystemPods,
 		},
-		Project: func(pool *config.Pool) drift.Project {
+		ProjectOf: func(pool *config.Pool) drift.Project {
 			return drift.Project{
 				Image: m.resolver.KnownImage, Firewalls: m.firewalls.Of(pool), Addresses: m.resolver.Addresses.Of(pool),
-			}.Avoiding(state.Images)
+			}
 		},
 	}
 }

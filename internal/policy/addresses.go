@@ -7,48 +7,36 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 )
 
-// AddressesAt is how a pool's Primary IPs in one location stand.
-type AddressesAt struct {
-	Location string
-	address.Tally
+// AddressCount counts a pool's Primary IPs in one location.
+type AddressCount struct {
+	Location string `json:"location"`
+	Free     int    `json:"free"`
+	InUse    int    `json:"inUse"`
+	// Ordered is the part of those in use that is kept for orders without a server.
+	Ordered int `json:"ordered"`
+	// Skipped are blocked, or have auto_delete.
+	Skipped int `json:"skipped"`
 }
 
-// Addresses returns, for each pool with primaryIPs, the tally in each location of its choices.
-func (w World) Addresses() map[string][]AddressesAt {
-	byPool, uses := map[string][]AddressesAt{}, w.addressUses()
-	for _, pool := range w.Config.Pools {
-		if pool.PrimaryIPs.Value == "" {
-			continue
-		}
-		for _, location := range w.Config.Locations(pool) {
-			byPool[pool.Name] = append(byPool[pool.Name], AddressesAt{
-				location, w.Project(pool).Addresses.Count(location, uses, w.Now),
-			})
-		}
+// Addresses counts them in each location of the pool's choices, if it has primaryIPs.
+func (p *Pool) Addresses(uses address.Uses) (counts []AddressCount) {
+	if p.PrimaryIPs.Value == "" {
+		return nil
 	}
-	return byPool
+	for _, location := range p.Config.Locations(p.Pool.Pool) {
+		t := p.Project.Addresses.Count(location, uses, p.Now)
+		counts = append(counts,
+			AddressCount{location, t[address.Free], t.InUse(), t[address.Booked], t[address.Skipped]})
+	}
+	return counts
 }
 
-// addressUses covers all pools, as they may share addresses. It costs nothing unless one has any.
-func (w World) addressUses() address.Uses {
+// AddressUses covers all pools, as they may share addresses. It costs nothing unless one has any.
+func (w World) AddressUses() address.Uses {
 	uses := address.Uses{}
 	if slices.ContainsFunc(w.Pools, func(p fleet.Pool) bool { return p.PrimaryIPs.Value != "" }) {
 		for _, pool := range w.Pools {
 			uses.Add(pool.Instances...)
-		}
-	}
-	return uses
-}
-
-// SpokenForAddresses also sets one aside for each order that has yet to book its own.
-func (w World) SpokenForAddresses() address.Uses {
-	uses := w.addressUses()
-	for _, pool := range w.Pools {
-		listing := w.Project(pool.Pool).Addresses
-		for _, in := range pool.Instances {
-			if in.Phase.IsOrder() && in.Order.PrimaryIP == 0 {
-				uses.Reserve(listing, in.Order.Offer.Location, w.Now)
-			}
 		}
 	}
 	return uses

@@ -5,7 +5,6 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
 
@@ -30,9 +29,8 @@ const (
 // IsBroken reports whether the server is billed, and runs no pods.
 func (h Health) IsBroken() bool { return h == Off || h == NotReady || h == NeverJoined }
 
-func (w World) healthOf(m Member, pool *config.Pool) (_ Health, since time.Time) {
-	joinBy := w.JoinDeadline(m, pool)
-	young := w.Now.Before(joinBy)
+func (w World) healthOf(m Member) (_ Health, since time.Time) {
+	young := w.Now.Before(m.JoinBy)
 	switch node := m.Node; {
 	case m.Phase == instance.Running && m.Server.Status == hcloud.ServerStatusOff:
 		if node.Readiness == instance.NotReady && node.Since.Before(m.StatusSince) {
@@ -44,7 +42,7 @@ func (w World) healthOf(m Member, pool *config.Pool) (_ Health, since time.Time)
 	case !m.HasJoined() && (young || !w.NodesShown || w.Now.Sub(m.StatusSince) < w.Timings.ReadyTime):
 		return Starting, m.Server.Created
 	case !m.HasJoined():
-		return NeverJoined, joinBy
+		return NeverJoined, m.JoinBy
 	case node.Readiness == instance.Ready:
 		return Working, node.Since
 	case node.Readiness == instance.ReadinessUnknown:
@@ -59,15 +57,10 @@ func (w World) healthOf(m Member, pool *config.Pool) (_ Health, since time.Time)
 	return Impaired, m.Node.Since
 }
 
-// JoinDeadline is when a server must be a Ready Node.
-func (w World) JoinDeadline(m Member, pool *config.Pool) time.Time {
-	return m.Server.Created.Add(w.Timings.JoinTime(pool))
-}
-
 // HasFailedYoung reports whether a server was no Ready Node by its deadline, and has been none since.
-func (w World) HasFailedYoung(m Member, pool *config.Pool) bool {
+func (m Member) HasFailedYoung() bool {
 	notReady := m.Health == NotReady || m.Health == Impaired
-	return m.Health == NeverJoined || notReady && m.HealthSince.Before(w.JoinDeadline(m, pool))
+	return m.Health == NeverJoined || notReady && m.HealthSince.Before(m.JoinBy)
 }
 
 // Problem is what a person should know about a member, and a metric label.

@@ -24,8 +24,8 @@ var KeptByKinds = []KeptBy{
 
 // Keeper is what keeps a node, for the code and for a person. The zero Keeper is none.
 type Keeper struct {
-	By     KeptBy
-	Detail string
+	By     KeptBy `json:"keptBy"`
+	Detail string `json:"detail"`
 }
 
 // KeeperOf returns what keeps a member's Node whatever the rest of its pool does. The most lasting comes first.

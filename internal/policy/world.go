@@ -4,12 +4,15 @@
 package policy
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
@@ -23,7 +26,19 @@ type World struct {
 	// Cluster is nil without a view.
 	Cluster    *kubeview.Snapshot
 	DrainFlags kubeview.DrainFlags
-	Project    func(*config.Pool) drift.Project
+	ProjectOf  func(*config.Pool) drift.Project
+}
+
+// Pool is one pool of a World, with its members.
+type Pool struct {
+	*World
+	fleet.Pool
+	// Project gives the images that the pool buys, which are not the newest if those have failed.
+	Project drift.Project
+	// JoinTime is how long a server has to become a Ready Node.
+	JoinTime time.Duration
+	// Members are the servers that boot or run, oldest row first.
+	Members []Member
 }
 
 // Member is what the policies make of one server.
@@ -32,8 +47,8 @@ type Member struct {
 	// Seen is its Node in the view. It is nil unless the view is current, and has one.
 	Seen   *kubeview.Node
 	Health Health
-	// HealthSince is when its health took the present value.
-	HealthSince time.Time
+	// HealthSince is when its health took the present value, and JoinBy when it must be a Ready Node.
+	HealthSince, JoinBy time.Time
 	// Claims are those whose volumes would be lost with it.
 	Claims []string
 	// Choice is the one of its pool's choices that it was bought from, or nil.
@@ -41,16 +56,26 @@ type Member struct {
 	Drift  []drift.Difference
 	// Replacement is its own, in which it is the old server.
 	Replacement replacement.Replacement
-	// outlivedDrain is set if its Node was emptied long ago and still has the taint, as after a deletion that failed.
-	outlivedDrain bool
+	// Draining is set while the autoscaler removes its Node.
+	Draining bool
 }
 
 // longestEviction outlasts --max-graceful-termination-sec.
 const longestEviction = 15 * time.Minute
 
-// Members returns a pool's servers that boot or run, oldest row first.
-func (w World) Members(pool fleet.Pool) []Member {
-	specs, project := pool.Specs(), w.Project(pool.Pool)
+// PoolsOf returns all pools with their members.
+func PoolsOf(w World) (pools []*Pool) {
+	for _, pool := range w.Pools {
+		pools = append(pools, PoolOf(w, pool))
+	}
+	return pools
+}
+
+// PoolOf returns one pool with its members.
+func PoolOf(w World, pool fleet.Pool) *Pool {
+	specs, project, joinTime := pool.Specs(), w.ProjectOf(pool.Pool), w.Timings.JoinTime(pool.Pool)
+	newest := project.Image
+	project.Image = func(g *resolve.Group) resolve.KnownImage { return newest(g).Avoiding(w.Images, pool.Name) }
 	members := make([]Member, 0, len(pool.Instances))
 	for i, in := range pool.Instances {
 		if in.Phase != instance.Booting && in.Phase != instance.Running {
@@ -58,10 +83,9 @@ func (w World) Members(pool fleet.Pool) []Member {
 		}
 		m := Member{Instance: &pool.Instances[i], Replacement: pool.Replacements[in.Server.ID]}
 		m.Node, m.Seen = NodeOf(in, pool.Pool, w.Cluster)
-		m.Claims = in.Claims(w.Cluster)
-		m.outlivedDrain = m.Seen != nil && !m.Seen.DrainingSince.IsZero() &&
-			w.Now.Sub(m.Seen.DrainingSince) > longestEviction && m.Seen.Empty()
-		m.Health, m.HealthSince = w.healthOf(m, pool.Pool)
+		m.Claims, m.JoinBy = in.Claims(w.Cluster), in.Server.Created.Add(joinTime)
+		m.Draining = m.Seen != nil && m.Seen.Draining && !hasOutlivedDrain(m.Seen, w.Now)
+		m.Health, m.HealthSince = w.healthOf(m)
 		if i := slices.IndexFunc(specs, func(g *resolve.Group) bool { return g.Offer == in.Server.Offer }); i >= 0 {
 			m.Choice = specs[i]
 		}
@@ -73,28 +97,50 @@ func (w World) Members(pool fleet.Pool) []Member {
 		}
 		members = append(members, m)
 	}
+	return &Pool{&w, pool, project, joinTime, members}
+}
+
+// hasOutlivedDrain reports whether a Node was emptied long ago and still has the taint, as after a failed deletion.
+func hasOutlivedDrain(node *kubeview.Node, now time.Time) bool {
+	return !node.DrainingSince.IsZero() && now.Sub(node.DrainingSince) > longestEviction && node.Empty()
+}
+
+// Member returns an instance that boots or runs, or else nil.
+func (p *Pool) Member(key instance.Key) *Member {
+	if i, found := sort.Find(len(p.Members), func(i int) int { return cmp.Compare(key, p.Members[i].Key) }); found {
+		return &p.Members[i]
+	}
+	return nil
+}
+
+// Having returns the members that match.
+func (p *Pool) Having(matches func(Member) bool) (members []Member) {
+	for _, m := range p.Members {
+		if matches(m) {
+			members = append(members, m)
+		}
+	}
 	return members
 }
 
-// FailedImages returns, for each architecture, the newest image that a pool avoids, with the one that it buys.
-func (w World) FailedImages(pool fleet.Pool) (failed []resolve.KnownImage) {
-	for _, spec := range pool.Specs() {
-		known := w.Project(pool.Pool).Image(spec)
+// Group returns the node group of one of the pool's instances.
+func (p *Pool) Group(id string) fleet.Group {
+	return p.Groups[slices.IndexFunc(p.Groups, func(g fleet.Group) bool { return g.Spec.ID == id })]
+}
+
+// Options returns the autoscaler's options, with the pool's own on top.
+func (p *Pool) Options() contract.Options { return p.Timings.Defaults.With(p.Pool.Pool) }
+
+// FailedImages returns, for each architecture, the newest image that the pool avoids, with the one that it buys.
+func (p *Pool) FailedImages() (failed []resolve.KnownImage) {
+	for _, spec := range p.Specs() {
+		known := p.Project.Image(spec)
 		isSame := func(other resolve.KnownImage) bool { return other.Failed.ID == known.Failed.ID }
 		if known.Failed != nil && !slices.ContainsFunc(failed, isSame) {
 			failed = append(failed, known)
 		}
 	}
 	return failed
-}
-
-// AllMembers returns the members of each pool, by its name.
-func (w World) AllMembers() map[string][]Member {
-	members := make(map[string][]Member, len(w.Pools))
-	for _, pool := range w.Pools {
-		members[pool.Name] = w.Members(pool)
-	}
-	return members
 }
 
 // NodeOf adds what the view knows to what the autoscaler has shown.
@@ -109,9 +155,6 @@ func NodeOf(in instance.Instance, pool *config.Pool, view *kubeview.Snapshot) (i
 // OnFallback reports whether the server only stands in for one of its pool's own type.
 func (m Member) OnFallback() bool { return m.Choice != nil && m.Choice.IsFallback() }
 
-// IsDraining reports whether the autoscaler is removing its Node.
-func (m Member) IsDraining() bool { return m.Seen != nil && m.Seen.Draining && !m.outlivedDrain }
-
 // HasDrifted reports whether the server differs in one of the given ways.
 func (m Member) HasDrifted(reasons ...drift.Reason) bool {
 	return slices.ContainsFunc(m.Drift, func(d drift.Difference) bool { return slices.Contains(reasons, d.Reason) })
@@ -120,16 +163,15 @@ func (m Member) HasDrifted(reasons ...drift.Reason) bool {
 // IsNew reports whether the server was bought for another that is still there.
 func (m Member) IsNew() bool { return m.Role != instance.Member && m.Replacement.Phase.IsIdle() }
 
-// ExtraCost returns how much more a month a server on a fallback costs than the first choice.
-func (w World) ExtraCost(pool fleet.Pool, m Member) float64 {
-	if !m.OnFallback() {
-		return 0
+// FallbackCost returns how much more a month the servers on fallbacks cost than the first choice would.
+func (p *Pool) FallbackCost() (extra float64) {
+	first, err := p.Config.PriceOf(p.Groups[0].Spec)
+	for _, m := range p.Members {
+		if m.OnFallback() && err == nil {
+			extra += max(p.Monthly(m.Choice)-first.Monthly, 0)
+		}
 	}
-	first, err := w.Config.PriceOf(pool.Groups[0].Spec)
-	if err != nil {
-		return 0
-	}
-	return max(w.Monthly(m.Choice)-first.Monthly, 0)
+	return extra
 }
 
 // Monthly returns the price of a new server of a group, or zero if it has none.

@@ -74,7 +74,7 @@ func underusedFor(keptBy, keys, words string, edit func(*kube.Workload)) Scenari
 		w.fill(small)
 		underused := w.Status().Pools[0].Underused
 		require.Len(w, underused, 1)
-		require.EqualValues(w, keptBy, underused[0].KeptBy)
+		require.EqualValues(w, keptBy, underused[0].By)
 		require.Regexp(w, "Underused: "+w.workers()[0].Name+", at .*"+words, w.statusText())
 	}}
 }

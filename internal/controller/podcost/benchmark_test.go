@@ -75,8 +75,8 @@ func poolOf(size int) (policy.World, []kubeview.Node) {
 	}
 	project := drift.Project{Image: func(*resolve.Group) resolve.KnownImage { return resolve.KnownImage{} }}
 	return policy.World{
-		State:   fleet.State{Config: &resolve.Config{}, Pools: []fleet.Pool{pool}},
-		Project: func(*config.Pool) drift.Project { return project },
+		State:     fleet.State{Config: &resolve.Config{}, Pools: []fleet.Pool{pool}},
+		ProjectOf: func(*config.Pool) drift.Project { return project },
 	}, nodes
 }
 

@@ -114,14 +114,18 @@ func addressOf(ip net.IP) netip.Addr {
 }
 
 // MonthlyCost includes the public IPv4 address. It is zero without a server, or without prices.
-func (s Server) MonthlyCost(prices *pricing.List) float64 {
+func (s Server) MonthlyCost(prices *pricing.List) float64 { return s.Cost(prices).Monthly }
+
+// Cost is MonthlyCost with the hourly rate.
+func (s Server) Cost(prices *pricing.List) pricing.Price {
 	switch {
 	case prices == nil || s.Price.Monthly == 0:
-		return 0
+		return pricing.Price{}
 	case s.PublicIPv4:
-		return s.Price.Monthly + prices.IPv4(s.Offer.Location).Monthly
+		address := prices.IPv4(s.Offer.Location)
+		return pricing.Price{Hourly: s.Price.Hourly + address.Hourly, Monthly: s.Price.Monthly + address.Monthly}
 	}
-	return s.Price.Monthly
+	return s.Price
 }
 
 // FirewallPending reports whether a firewall is listed on the server that is not known to be in effect.

@@ -8,6 +8,10 @@ package compact
 import (
 	"cmp"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 // headroom is the share of a pool that is listed beyond its free capacity, so
@@ -25,16 +29,13 @@ var (
 
 func (b band) has(cost int32) bool { return b.first <= cost && cost <= b.last }
 
-// Amount is thousandths of a core, and bytes.
-type Amount struct{ CPU, Memory int64 }
-
 // Node is a working node of the pool.
 type Node struct {
 	Name, Group string
 	// Cores are its server's. Small servers go first, as the cores of large ones cost less.
 	Cores int
 	// Capacity is what DaemonSets leave, and Requested what the other pods ask for.
-	Capacity, Requested Amount
+	Capacity, Requested kubeview.Resources
 	// Cost is what its pods were marked with, or 0.
 	Cost int32
 	// Unwanted is set if the pool wants it replaced.
@@ -67,12 +68,8 @@ type Entry struct {
 // List returns the nodes that should go next, first to last.
 // aboveMin says how many nodes each group can lose before the pool's min keeps the rest.
 func List(nodes []Node, aboveMin map[string]int) []Entry {
-	measure := scarcest(nodes)
-	var capacity, requested int64
-	for _, n := range nodes {
-		capacity += measure(n.Capacity)
-		requested += measure(n.Requested)
-	}
+	scarce := scarcest(nodes)
+	capacity, requested := total(nodes, scarce)
 	margin := int64(headroom * float64(capacity))
 	toCover := capacity - requested + margin
 
@@ -82,7 +79,7 @@ func List(nodes []Node, aboveMin map[string]int) []Entry {
 			cmp.Compare(a.band().first, b.band().first),
 			cmp.Compare(a.Cores, b.Cores),
 			cmp.Compare(a.place(), b.place()),
-			cmp.Compare(measure(a.Requested), measure(b.Requested)),
+			cmp.Compare(a.Requested[scarce], b.Requested[scarce]),
 			cmp.Compare(a.Name, b.Name),
 		)
 	})
@@ -99,23 +96,28 @@ func List(nodes []Node, aboveMin map[string]int) []Entry {
 			continue
 		}
 		taken[n.Group]++
-		toCover -= measure(n.Capacity)
+		toCover -= n.Capacity[scarce]
 		listed = append(listed, n)
 	}
 	return withCosts(listed)
 }
 
-// scarcest picks the resource of which the pool has least to spare. That one decides how many nodes it needs.
-func scarcest(nodes []Node) func(Amount) int64 {
-	var cpu, allCPU, memory, allMemory float64
+func total(nodes []Node, resource corev1.ResourceName) (capacity, requested int64) {
 	for _, n := range nodes {
-		cpu, allCPU = cpu+float64(n.Requested.CPU), allCPU+float64(n.Capacity.CPU)
-		memory, allMemory = memory+float64(n.Requested.Memory), allMemory+float64(n.Capacity.Memory)
+		capacity += n.Capacity[resource]
+		requested += n.Requested[resource]
 	}
-	if memory*allCPU > cpu*allMemory {
-		return func(a Amount) int64 { return a.Memory }
+	return capacity, requested
+}
+
+// scarcest picks the resource of which the pool has least to spare. That one decides how many nodes it needs.
+func scarcest(nodes []Node) corev1.ResourceName {
+	allCPU, cpu := total(nodes, corev1.ResourceCPU)
+	allMemory, memory := total(nodes, corev1.ResourceMemory)
+	if float64(memory)*float64(allCPU) > float64(cpu)*float64(allMemory) {
+		return corev1.ResourceMemory
 	}
-	return func(a Amount) int64 { return a.CPU }
+	return corev1.ResourceCPU
 }
 
 // withCosts gives each node a higher cost than the one before it. It changes as few as it can.

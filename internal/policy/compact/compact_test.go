@@ -5,13 +5,18 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 const first, firstUnwanted = -100_000, -200_000
 
 // node has room for 10 cores and 10 bytes.
 func node(name string, cores int64, edits ...func(*Node)) Node {
-	n := Node{Name: name, Group: "web", Capacity: Amount{10_000, 10}, Requested: Amount{CPU: cores * 1000}}
+	n := Node{
+		Name: name, Group: "web",
+		Capacity: kubeview.Resources{"cpu": 10_000, "memory": 10}, Requested: kubeview.Resources{"cpu": cores * 1000},
+	}
 	for _, edit := range edits {
 		edit(&n)
 	}
@@ -19,7 +24,7 @@ func node(name string, cores int64, edits ...func(*Node)) Node {
 }
 
 func marked(cost int32) func(*Node)  { return func(n *Node) { n.Cost = cost } }
-func memory(bytes int64) func(*Node) { return func(n *Node) { n.Requested.Memory = bytes } }
+func memory(bytes int64) func(*Node) { return func(n *Node) { n.Requested["memory"] = bytes } }
 func inGroup(id string) func(*Node)  { return func(n *Node) { n.Group = id } }
 func large(n *Node)                  { n.Cores = 16 }
 func unwanted(n *Node)               { n.Unwanted = true }

@@ -3,9 +3,6 @@ package compact
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -21,26 +18,28 @@ func Marks(w policy.World) kubeview.Marks {
 				marks.ByNode[node.Name] = kubeview.Mark{}
 			}
 		}
-		for _, entry := range ListOf(w, pool) {
-			marks.ByNode[entry.Node] = kubeview.Mark{Cost: entry.Cost, Pool: pool.Name}
+		if pool.ScaleDown.Compact {
+			for _, entry := range ListOf(policy.PoolOf(w, pool)) {
+				marks.ByNode[entry.Node] = kubeview.Mark{Cost: entry.Cost, Pool: pool.Name}
+			}
 		}
 	}
 	return marks
 }
 
 // ListOf returns a pool's list, which is empty without scaleDown.compact, and once the pool has left the config.
-func ListOf(w policy.World, pool fleet.Pool) []Entry {
+func ListOf(pool *policy.Pool) []Entry {
 	if !pool.ScaleDown.Compact || len(pool.Choices()) == 0 {
 		return nil
 	}
-	threshold := w.Timings.Defaults.With(pool.Pool).ScaleDownUtilizationThreshold
+	threshold := pool.Options().ScaleDownUtilizationThreshold
 	aboveMin := map[string]int{}
 	for _, g := range pool.Groups {
 		aboveMin[g.Spec.ID] = g.Size - g.Min
 	}
 	var nodes []Node
 	own := map[string]*kubeview.Node{}
-	for _, m := range w.Members(pool) {
+	for _, m := range pool.Members {
 		if m.Seen == nil {
 			continue
 		}
@@ -50,9 +49,9 @@ func ListOf(w policy.World, pool fleet.Pool) []Entry {
 		unwanted := m.Replacement.Phase != replacement.Absent
 		staysBusy := !unwanted && m.Seen.UnmarkableShare() > threshold
 		nodes = append(nodes, Node{
-			Name: m.Seen.Name, Group: m.Group, Cores: w.CoresOf(*m.Instance), Cost: m.Seen.Cost(pool.Name),
-			Capacity: amountOf(m.Seen.Usable()), Requested: amountOf(m.Seen.Requested()),
-			Unwanted: unwanted, Kept: staysBusy || w.KeeperOf(m) != policy.Keeper{},
+			Name: m.Seen.Name, Group: m.Group, Cores: pool.CoresOf(*m.Instance), Cost: m.Seen.Cost(pool.Name),
+			Capacity: m.Seen.Usable(), Requested: m.Seen.Requested(),
+			Unwanted: unwanted, Kept: staysBusy || pool.KeeperOf(m) != policy.Keeper{},
 		})
 	}
 	list := List(nodes, aboveMin)
@@ -60,7 +59,7 @@ func ListOf(w policy.World, pool fleet.Pool) []Entry {
 		return list
 	}
 	// A cost only ranks. The pods of a pool's last Node go last without one, unless they have siblings elsewhere.
-	if last := len(list) - 1; !alsoRunsOutside(own[list[last].Node], own, w.Cluster) {
+	if last := len(list) - 1; !alsoRunsOutside(own[list[last].Node], own, pool.Cluster) {
 		return list[:last]
 	}
 	return list
@@ -76,8 +75,4 @@ func alsoRunsOutside(node *kubeview.Node, pool map[string]*kubeview.Node, view *
 	return slices.ContainsFunc(view.Nodes(), func(other *kubeview.Node) bool {
 		return pool[other.Name] == nil && slices.ContainsFunc(other.Pods, isOfThem)
 	})
-}
-
-func amountOf(r kubeview.Resources) Amount {
-	return Amount{CPU: r[corev1.ResourceCPU], Memory: r[corev1.ResourceMemory]}
 }

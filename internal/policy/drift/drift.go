@@ -15,7 +15,6 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/osimage"
 )
 
 // Reason is a way in which a server can differ from its pool's configuration, and a metric label.
@@ -53,13 +52,6 @@ type Project struct {
 	Firewalls firewall.Project
 	// Addresses are the pool's Primary IPs, if it has any.
 	Addresses address.Listing
-}
-
-// Avoiding returns the project in which each pool buys what it does after its images have fared so.
-func (p Project) Avoiding(history osimage.History) Project {
-	newest := p.Image
-	p.Image = func(g *resolve.Group) resolve.KnownImage { return newest(g).Avoiding(history, g.Pool.Name) }
-	return p
 }
 
 type differences []Difference

@@ -2,7 +2,6 @@
 package hold
 
 import (
-	"slices"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -106,9 +105,8 @@ func (r *Rules) Of(
 }
 
 // OfMember is Of for a member of a pool.
-func (r *Rules) OfMember(w policy.World, pool fleet.Pool, m policy.Member) Reason {
-	i := slices.IndexFunc(pool.Groups, func(g fleet.Group) bool { return g.Spec.ID == m.Group })
-	return r.Of(*m.Instance, pool.Groups[i], w.Cluster, w.Timings, w.Now)
+func (r *Rules) OfMember(p *policy.Pool, m policy.Member) Reason {
+	return r.Of(*m.Instance, p.Group(m.Group), p.Cluster, p.Timings, p.Now)
 }
 
 // mayBeDead leaves a node of unknown health unheld for part of each cycle. Every

@@ -15,15 +15,16 @@ import (
 // LingerTime is how long a dead node that is on offer keeps its pool's next repair waiting.
 const LingerTime = 10 * time.Minute
 
-// Facts are how a repair stands at the start of one of the autoscaler's loops.
+// Facts are how a replacement stands at the start of one of the autoscaler's loops.
 type Facts struct {
-	// Protection says why the dead node must not go after all.
+	// Protection says why the old server must not go at all.
 	Protection replacement.Cause
-	// DrainHint names a pod or a budget that may keep it from being drained.
+	// DrainHint names a pod or a budget that may keep the Node that is on offer from being drained.
 	DrainHint string
-	Draining  bool
-	New       policy.Progress
-	// Deadline is when the new servers must be Ready.
+	// Draining is set while the autoscaler removes the old Node.
+	Draining bool
+	New      policy.Progress
+	// Deadline is when the old node must be on offer.
 	Deadline time.Time
 }
 

@@ -3,7 +3,6 @@ package repair
 import (
 	"time"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
@@ -26,7 +25,7 @@ type Census struct {
 }
 
 // Add counts a server of a pool.
-func (c *Census) Add(w policy.World, pool *config.Pool, m policy.Member) {
+func (c *Census) Add(pool *policy.Pool, m policy.Member) {
 	if m.IsNew() || m.Replacement.Phase == replacement.Lingering {
 		return
 	}
@@ -39,7 +38,7 @@ func (c *Census) Add(w policy.World, pool *config.Pool, m policy.Member) {
 		changed = m.HealthSince.Add(pool.Replace.UnhealthyTime)
 	case m.Health == policy.Working:
 		c.working++
-		if m.HealthSince.After(w.JoinDeadline(m, pool)) { // It has recovered from something.
+		if m.HealthSince.After(m.JoinBy) { // It has recovered from something.
 			changed = m.HealthSince
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -145,70 +144,70 @@ func (b builds) poolThatFailedWith(p part) (first string) {
 	return first
 }
 
-func evidenceOf(w policy.World, pool *config.Pool, m member) evidence {
-	e := evidence{server: m.Name, ends: m.HealthSince.Add(w.Timings.ProofTime)}
+func evidenceOf(p *pool, m member) evidence {
+	e := evidence{server: m.Name, ends: m.HealthSince.Add(p.Timings.ProofTime)}
 	switch {
-	case m.Health == policy.Working && !w.Now.Before(e.ends):
+	case m.Health == policy.Working && !p.Now.Before(e.ends):
 		e.state = proven
 	case m.Health == policy.Working:
 		e.state = works
 	case m.Health == policy.Starting, m.Role.IsAwaited(): // Until its replacement has taken in that it failed.
-		e.state, e.ends = onItsWay, w.JoinDeadline(m, pool)
+		e.state, e.ends = onItsWay, m.JoinBy
 	}
 	return e
 }
 
 // buildOf returns what a group's next server would be made from.
-func buildOf(w policy.World, spec *resolve.Group) instance.Build {
+func buildOf(p *pool, spec *resolve.Group) instance.Build {
 	build := instance.Build{UserData: spec.Pool.UserDataHash}
-	if image := w.Project(spec.Pool).Image(spec).Image; image != nil {
+	if image := p.Project.Image(spec).Image; image != nil {
 		build.Image = image.ID
 	}
 	return build
 }
 
-func buildsOf(w policy.World, members map[string][]member) builds {
+func buildsOf(pools []*pool) builds {
 	b := builds{map[part]evidence{}, map[instance.Build]bool{}, map[instance.Build][]string{}, map[evidence]cause{}}
-	for _, pool := range w.Pools {
-		for _, m := range members[pool.Name] {
-			b.note(m.Server.Build(), evidenceOf(w, pool.Pool, m))
+	for _, p := range pools {
+		for _, m := range p.Members {
+			b.note(m.Server.Build(), evidenceOf(p, m))
 		}
 	}
-	for _, pool := range w.Pools {
-		b.noteOrdersAndFailures(w, pool, members[pool.Name])
+	for _, p := range pools {
+		b.noteOrdersAndFailures(p)
 	}
 	return b
 }
 
-func (b builds) noteOrdersAndFailures(w policy.World, pool fleet.Pool, members []member) {
+func (b builds) noteOrdersAndFailures(p *pool) {
 	marks := map[string]bool{}
-	for _, m := range members {
+	for _, m := range p.Members {
 		marks[m.Label(config.ReplacementFailedLabel)] = true
 		// A replacement whose old server has gone first, as in a repair, is its own mark.
 		isReplacement := m.Order.Replaces != 0 || m.Replaces() != 0
-		if isReplacement && w.HasFailedYoung(m, pool.Pool) && !w.AddressHistory.MayExplain(pool.Pool, m.Server) {
+		if isReplacement && m.HasFailedYoung() && !p.AddressHistory.MayExplain(p.Pool.Pool, m.Server) {
 			marks[m.Server.Build().String()] = true
 		}
 	}
 	ordered := map[string]string{}
-	for _, in := range pool.Instances {
+	for _, in := range p.Instances {
 		if in.Role.IsAwaited() && !in.Server.Exists() {
 			ordered[in.Group] = in.Name
 		}
 	}
-	for _, spec := range pool.Specs() {
-		build := buildOf(w, spec)
+	for _, spec := range p.Specs() {
+		build := buildOf(p, spec)
 		if name := ordered[spec.ID]; name != "" {
 			b.note(build, evidence{state: onItsWay, server: name})
 		}
 		// A roll-out stays stopped while the pool buys an earlier image in place of the one that stopped it.
 		wanted := []instance.Build{build}
-		if failed := w.Project(pool.Pool).Image(spec).Failed; failed != nil {
+		if failed := p.Project.Image(spec).Failed; failed != nil {
 			wanted = append(wanted, instance.Build{Image: failed.ID, UserData: build.UserData})
 		}
 		for _, build := range wanted {
 			if marks[build.String()] && !b.whole[build] {
-				b.failed[build] = append(b.failed[build], pool.Name)
+				b.failed[build] = append(b.failed[build], p.Name)
 			}
 		}
 	}
@@ -227,17 +226,16 @@ func (b builds) isLifted(m member) bool {
 }
 
 // Stopped returns the pools that replace nothing, as a replacement of their present image and user data never worked.
-func Stopped(w policy.World, members map[string][]policy.Member) map[string]bool {
+func Stopped(pools []*policy.Pool) map[string]bool {
 	stopped := map[string]bool{}
-	for _, pools := range buildsOf(w, members).failed {
-		for _, name := range pools {
+	for _, names := range buildsOf(pools).failed {
+		for _, name := range names {
 			stopped[name] = true
 		}
 	}
 	isAnnotated := func(m member) bool { return m.Node.ReplaceRequested }
-	for _, pool := range w.Pools {
-		asked := pool.Replace.Enabled() || slices.ContainsFunc(members[pool.Name], isAnnotated)
-		stopped[pool.Name] = stopped[pool.Name] && asked
+	for _, p := range pools {
+		stopped[p.Name] = stopped[p.Name] && (p.Replace.Enabled() || slices.ContainsFunc(p.Members, isAnnotated))
 	}
 	return stopped
 }

@@ -17,22 +17,18 @@ import (
 func (p *poolReview) advance(old member) {
 	record, added := old.Replacement, p.newOf(old)
 	method, wanted := p.methodOf(old)
-	f := facts{
-		wanted: wanted, protection: protectionOf(old), drainHint: p.drainHint(old), oldIsDraining: old.IsDraining(),
-		progress: p.progressOf(record, added),
-		deadline: offerDeadline(p.Timings, p.Pool, record),
-	}
+	f := facts{wanted: wanted, Facts: repair.Facts{
+		Protection: protectionOf(old), DrainHint: p.drainHint(old), Draining: old.Draining,
+		New: p.progressOf(record, added), Deadline: offerDeadline(p.pool, record),
+	}}
 	var verdict replacement.Verdict
 	switch {
 	case record.Phase == replacement.GivenUp:
 		verdict = next(record, p.withGivenUp(f, old, method, added), p.Timings, p.Now)
 	case wanted && old.Health.IsBroken():
-		verdict = repair.Next(record, repair.Facts{
-			Protection: f.protection, DrainHint: f.drainHint, Draining: f.oldIsDraining, New: f.progress,
-			Deadline: f.deadline,
-		}, p.Timings, p.Now)
+		verdict = repair.Next(record, f.Facts, p.Timings, p.Now)
 	case !record.Phase.HasServers(): // The dead node has recovered, and nothing was bought for it.
-	case f.progress == policy.AllReady:
+	case f.New == policy.AllReady:
 		f = p.withReady(f, old, added)
 		if awaitsRest(record, f) && added[0].Choice != nil {
 			p.start(old, method.reason, purchase{spec: added[0].Choice, count: record.Rest})
@@ -54,15 +50,15 @@ func (p *poolReview) advance(old member) {
 
 // awaitsRest reports whether the proof is over, and the old Node's pods still need the rest of its new servers.
 func awaitsRest(r replacement.Replacement, f facts) bool {
-	goesOn := f.wanted && !f.protection.Exists() && !f.oldIsDraining
+	goesOn := f.wanted && !f.Protection.Exists() && !f.Draining
 	return r.Phase == replacement.Settling && r.Rest > 0 && f.filled && goesOn
 }
 
 // newOf returns the servers that were bought for an old one, and that boot or run.
 func (p *poolReview) newOf(old member) (added []member) {
 	for _, key := range old.Replacement.New {
-		if i, found := p.byKey[key]; found {
-			added = append(added, p.members[i])
+		if m := p.Member(key); m != nil {
+			added = append(added, *m)
 		}
 	}
 	return added
@@ -80,16 +76,15 @@ func (p *poolReview) progressOf(record replacement.Replacement, added []member) 
 			present++
 		}
 	}
-	failedYoung := func(m member) bool { return p.HasFailedYoung(m, p.Pool.Pool) }
 	isLate := func(m member) bool {
-		return m.Health != policy.Working && m.Health != policy.Starting && p.Now.After(p.JoinDeadline(m, p.Pool.Pool))
+		return m.Health != policy.Working && m.Health != policy.Starting && p.Now.After(m.JoinBy)
 	}
 	switch {
 	case present == 0:
 		return policy.AllGone
 	case present < len(record.New):
 		return policy.OneGone
-	case slices.ContainsFunc(added, failedYoung):
+	case slices.ContainsFunc(added, member.HasFailedYoung):
 		return policy.NeverReady
 	case slices.ContainsFunc(added, isLate):
 		return policy.NoLongerReady
@@ -108,15 +103,15 @@ func (p *poolReview) withGivenUp(f facts, old member, method method, added []mem
 	if f.wanted {
 		f.wait = p.whyNotNow(old, method)
 	}
-	f.drainHint = ""
+	f.DrainHint = ""
 	for _, m := range added {
 		switch {
 		case slices.Contains(p.builds.failed[m.Server.Build()], p.Name):
 			f.wait = cmp.Or(f.wait, stopped)
-		case m.IsDraining():
+		case m.Draining:
 			f.wait = cmp.Or(f.wait, replacement.Causef(replacement.Progress, "the autoscaler is removing the new Node"))
 		}
-		f.drainHint = cmp.Or(f.drainHint, protectionOf(m).Message, p.drainHint(m))
+		f.DrainHint = cmp.Or(f.DrainHint, protectionOf(m).Message, p.drainHint(m))
 		f.filled = f.filled || !p.podsHaveRoom(m)
 	}
 	hasRoom := p.spare.members >= policy.RoundUp(p.weightOf(added...))
@@ -139,7 +134,7 @@ func (p *poolReview) withReady(f facts, old member, added []member) facts {
 	// The real Node counts, and not the template. If a pod fits none such, no further server would help.
 	needed, misfit := old.Seen.NodesLike(added[0].Seen)
 	if misfit != "" {
-		f.drainHint = cmp.Or(f.drainHint, "the new Node does not do: "+misfit)
+		f.DrainHint = cmp.Or(f.DrainHint, "the new Node does not do: "+misfit)
 		return f
 	}
 	hasPods := func(m member) bool { return m.Seen != nil && !m.Seen.Empty() }
@@ -161,9 +156,9 @@ func (p *poolReview) podsHaveRoom(of member, also ...member) bool {
 	for _, m := range also {
 		others = append(others, m.Seen)
 	}
-	for i := range p.members {
-		if role := p.members[i].Role; !role.IsOffered() && role != instance.Predecessor {
-			others = append(others, p.members[i].Seen)
+	for i := range p.Members {
+		if role := p.Members[i].Role; !role.IsOffered() && role != instance.Predecessor {
+			others = append(others, p.Members[i].Seen)
 		}
 	}
 	return of.Seen.FitsOn(others...)

@@ -41,8 +41,8 @@ func (p *poolReview) mayTakeOver(to, from member) bool {
 
 // noteDonor remembers a replacement whose one new Node could as well serve another old server.
 func (p *poolReview) noteDonor(old member, added []member) {
-	if len(old.Replacement.New) == 1 && len(added) == 1 && !old.Health.IsBroken() && !old.IsDraining() &&
-		added[0].Health == policy.Working && !added[0].IsDraining() {
+	if len(old.Replacement.New) == 1 && len(added) == 1 && !old.Health.IsBroken() && !old.Draining &&
+		added[0].Health == policy.Working && !added[0].Draining {
 		p.donors = append(p.donors, old)
 	}
 }

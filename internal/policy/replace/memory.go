@@ -43,10 +43,10 @@ func (p *poolReview) rememberRepairs() {
 		return
 	}
 	streak := repair.Streak(p.Backoffs.Repairs)
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		streak, _ = streak.Recall(m)
 	}
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		if m.Replacement.Reason == config.ReplaceUnhealthy && m.Replacement.RoleOfOld().IsOffered() {
 			streak = streak.Repaired(m, p.Now)
 		}
@@ -58,7 +58,7 @@ func (p *poolReview) rememberRepairs() {
 	}
 	// A working server carries the label. If that dies too, the next one does.
 	var carrier member
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		if m.Phase != instance.Running || m.Health != policy.Working {
 			continue
 		}
@@ -86,7 +86,7 @@ type move struct {
 
 func (p *poolReview) rememberMoves(restarted bool) {
 	moves := slices.Clone(p.memory.moves)
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		isKnown := func(known move) bool { return known.old == m.Key }
 		if m.Replacement.Phase == replacement.Retiring && m.Health == policy.Working && m.Seen != nil &&
 			!slices.ContainsFunc(moves, isKnown) {
@@ -106,8 +106,8 @@ func (p *poolReview) rememberMoves(restarted bool) {
 }
 
 func (p *poolReview) follow(mv move) (_ move, matters bool) {
-	if i, isThere := p.byKey[mv.old]; isThere {
-		return mv, p.members[i].Replacement.Phase == replacement.Retiring
+	if old := p.Member(mv.old); old != nil {
+		return mv, old.Replacement.Phase == replacement.Retiring
 	}
 	if mv.settled.IsZero() {
 		if pod := p.Cluster.UnreadyPodOf(mv.workloads, mv.began); pod != nil {
@@ -122,7 +122,7 @@ func (p *poolReview) follow(mv move) (_ move, matters bool) {
 // presumedMoves stands in for what a restart has lost. A server that was bought as a replacement has the pods of the
 // old one, which may have gone as late as its try allowed.
 func (p *poolReview) presumedMoves() (moves []move) {
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		if m.Role != instance.Member || m.Replaces() == 0 || m.Seen == nil {
 			continue
 		}

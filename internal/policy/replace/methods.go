@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -38,8 +37,8 @@ var methods = []method{
 }
 
 // Reasons returns why a pool wants a server replaced, whether or not it can be just now.
-func Reasons(w policy.World, pool fleet.Pool, m policy.Member) (reasons []replacement.Reason) {
-	for _, method := range (&poolReview{review: &review{World: w}, Pool: pool}).methodsFor(m) {
+func Reasons(p *policy.Pool, m policy.Member) (reasons []replacement.Reason) {
+	for _, method := range (&poolReview{review: &review{}, pool: p}).methodsFor(m) {
 		reasons = append(reasons, method.reason)
 	}
 	if m.Replacement.Reason == config.ReplaceOversized { // Only Review has its clock.

@@ -8,21 +8,17 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/repair"
 )
 
 // facts are how a replacement that has new servers stands at the start of one of the autoscaler's loops.
 type facts struct {
+	// Facts are all that a repair goes by. The rest matters only while there is a working node to lose.
+	repair.Facts
 	// wanted is false if the old server is to stay after all.
 	wanted bool
-	// wait says why no try may start just now, and protection why the old server must not go at all.
-	wait, protection cause
-	// drainHint names a pod or a budget that may keep the Node that is on offer from being drained.
-	drainHint     string
-	oldIsDraining bool
-
-	progress policy.Progress
-	// deadline is when the old node must be on offer.
-	deadline time.Time
+	// wait says why no try may start just now.
+	wait cause
 	// readyFor is the shortest time for which a new Node has been Ready.
 	readyFor time.Duration
 	// proof is set while their image or user data has yet to prove itself.
@@ -40,25 +36,25 @@ func next(r replacement.Replacement, f facts, t contract.Timings, now time.Time)
 	switch {
 	case r.Phase == replacement.GivenUp:
 		return afterGivingUp(r, f, t, now)
-	case f.progress.IsGone() && r.Phase == replacement.Joining:
+	case f.New.IsGone() && r.Phase == replacement.Joining:
 		return replacement.GiveUp(replacement.NotBooted, "the new server was deleted before it was Ready")
-	case f.progress.IsGone():
+	case f.New.IsGone():
 		return replacement.GiveUp(replacement.NotDrained, "the new server was deleted before the old one")
-	case f.progress != policy.AllReady && retiring:
+	case f.New != policy.AllReady && retiring:
 		return replacement.GiveUp(replacement.NotDrained, "the new Node is gone, or no longer Ready")
-	case f.protection.Exists():
-		return replacement.GiveUp(replacement.NotDrained, f.protection.Message)
-	case f.progress == policy.NeverReady || f.progress == policy.NoLongerReady:
+	case f.Protection.Exists():
+		return replacement.GiveUp(replacement.NotDrained, f.Protection.Message)
+	case f.New == policy.NeverReady || f.New == policy.NoLongerReady:
 		return replacement.GiveUp(replacement.NeverJoined, "the new server did not become a Ready Node in time")
 	case !f.wanted:
 		return replacement.GiveUp(replacement.Cancelled, "the old server is to stay after all")
-	case !retiring && now.After(f.deadline):
+	case !retiring && now.After(f.Deadline):
 		return replacement.GiveUp(replacement.NotDrained, "it made no progress in time: "+r.Cause.Message)
-	case f.progress == policy.NotYetReady && r.Phase == replacement.Joining:
+	case f.New == policy.NotYetReady && r.Phase == replacement.Joining:
 		return r.Stay()
-	case f.progress == policy.NotYetReady:
+	case f.New == policy.NotYetReady:
 		return replacement.Enter(replacement.Joining, replacement.Progress, "the new Node is no longer Ready")
-	case f.oldIsDraining && now.Sub(r.Since) < longestDrain(t):
+	case f.Draining && now.Sub(r.Since) < longestDrain(t):
 		return replacement.Enter(r.Phase, replacement.Progress, "the autoscaler is draining the old Node")
 	case f.filled && f.mayKeepBoth:
 		verdict := replacement.Enter(replacement.Waiting, replacement.Progress,
@@ -72,7 +68,7 @@ func next(r replacement.Replacement, f facts, t contract.Timings, now time.Time)
 func retire(r replacement.Replacement, f facts, t contract.Timings, now time.Time) replacement.Verdict {
 	switch retiring := r.Phase == replacement.Retiring; {
 	case retiring && now.Sub(r.Since) >= t.DrainTime:
-		hint := cmp.Or(f.drainHint,
+		hint := cmp.Or(f.DrainHint,
 			"look for a disruption budget, a pod that is not safe to evict, or one that fits nowhere else")
 		return replacement.GiveUp(replacement.NotDrained,
 			fmt.Sprintf("the autoscaler did not drain it within %s; %s", t.DrainTime, hint))
@@ -86,8 +82,8 @@ func retire(r replacement.Replacement, f facts, t contract.Timings, now time.Tim
 	switch {
 	case f.filled:
 		message += ", but other pods have filled the new one, and the pool is at its max or ceiling"
-	case f.drainHint != "":
-		message += ", but " + f.drainHint
+	case f.DrainHint != "":
+		message += ", but " + f.DrainHint
 	}
 	return replacement.Enter(replacement.Retiring, replacement.Progress, "%s", message)
 }
@@ -96,13 +92,13 @@ func retire(r replacement.Replacement, f facts, t contract.Timings, now time.Tim
 // handed over to another old server.
 func afterGivingUp(r replacement.Replacement, f facts, t contract.Timings, now time.Time) replacement.Verdict {
 	switch stayed := now.Sub(r.Since); {
-	case f.progress == policy.AllGone:
-	case f.progress == policy.AllReady && f.wanted && !f.wait.Exists():
+	case f.New == policy.AllGone:
+	case f.New == policy.AllReady && f.wanted && !f.wait.Exists():
 		return replacement.Enter(replacement.Joining, replacement.Progress,
 			"the new server is still there, so another try is free")
 	case f.mayKeepBoth && (f.filled || stayed >= strandedAge || !f.wanted && stayed >= t.DrainTime):
-	case f.drainHint != "":
-		return replacement.Enter(r.Phase, replacement.Undrainable, "the new Node cannot be removed, as %s", f.drainHint)
+	case f.DrainHint != "":
+		return replacement.Enter(r.Phase, replacement.Undrainable, "the new Node cannot be removed, as %s", f.DrainHint)
 	default:
 		return r.Stay()
 	}

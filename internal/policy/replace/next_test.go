@@ -10,6 +10,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/repair"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/harness/diagram"
 )
 
@@ -32,28 +33,28 @@ func in(phase replacement.Phase) replacement.Replacement {
 // scan is a loop in which the old server is to go and its new one has long been Ready, with one thing changed.
 func scan(change func(*facts)) facts {
 	f := facts{
-		wanted: true, progress: policy.AllReady, readyFor: time.Hour,
-		mayKeepBoth: true, deadline: sceneTime.Add(deadline),
+		Facts:  repair.Facts{New: policy.AllReady, Deadline: sceneTime.Add(deadline)},
+		wanted: true, readyFor: time.Hour, mayKeepBoth: true,
 	}
 	change(&f)
 	return f
 }
 
-func progress(p policy.Progress) facts { return scan(func(f *facts) { f.progress = p }) }
+func progress(p policy.Progress) facts { return scan(func(f *facts) { f.New = p }) }
 
 var (
 	well       = progress(policy.AllReady)
 	starting   = progress(policy.NotYetReady)
 	young      = scan(func(f *facts) { f.readyFor = 59 * time.Second })
 	unproven   = scan(func(f *facts) { f.proof.Code = replacement.Proof })
-	draining   = scan(func(f *facts) { f.oldIsDraining = true })
-	protected  = scan(func(f *facts) { f.protection.Code = replacement.Protected })
+	draining   = scan(func(f *facts) { f.Draining = true })
+	protected  = scan(func(f *facts) { f.Protection.Code = replacement.Protected })
 	filled     = scan(func(f *facts) { f.filled = true })
 	filledMax  = scan(func(f *facts) { f.filled, f.mayKeepBoth = true, false })
 	hindered   = scan(func(f *facts) { f.wait.Code, f.mayKeepBoth = replacement.Paused, false })
 	rolledBack = scan(func(f *facts) { f.wanted = false })
 	needed     = scan(func(f *facts) { f.wanted, f.filled = false, true })
-	partNeeded = scan(func(f *facts) { f.progress, f.filled = policy.OneGone, true })
+	partNeeded = scan(func(f *facts) { f.New, f.filled = policy.OneGone, true })
 	ordered    = replacement.Ordered{New: []instance.Key{8}}
 	soldOut    = replacement.Failed{New: 7, Outcome: replacement.Unavailable}
 	oldIsGone  = replacement.Ended{OldIsGone: true}
@@ -142,10 +143,9 @@ func everyFact() (all []facts) {
 		for bits := range 1 << 8 {
 			bit := func(i int) bool { return bits>>i&1 == 1 }
 			f := facts{
-				progress: p, deadline: sceneTime.Add(deadline), wanted: bit(0),
-				wait: some(bit(1)), protection: some(bit(2)),
-				oldIsDraining: bit(3), proof: some(bit(4)), filled: bit(5), mayKeepBoth: bit(6),
+				wanted: bit(0), wait: some(bit(1)), proof: some(bit(4)), filled: bit(5), mayKeepBoth: bit(6),
 			}
+			f.New, f.Deadline, f.Protection, f.Draining = p, sceneTime.Add(deadline), some(bit(2)), bit(3)
 			if bit(7) {
 				f.readyFor = time.Hour
 			}
@@ -172,7 +172,7 @@ func TestEveryTryEndsWithinThreeHoursWhateverTheFacts(t *testing.T) {
 func TestNewServerThatWasGivenUpStaysOnlyWhileThePoolHasNoUseForIt(t *testing.T) {
 	for _, f := range everyFact() {
 		if next(in(givenUp), f, timings, sceneTime.Add(strandedAge)).Phase == givenUp {
-			require.NotEqual(t, policy.AllGone, f.progress)
+			require.NotEqual(t, policy.AllGone, f.New)
 			require.False(t, f.mayKeepBoth, "%+v", f)
 		}
 	}

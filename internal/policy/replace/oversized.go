@@ -34,7 +34,7 @@ func (p *poolReview) rememberFits(restarted bool) {
 		return
 	}
 	wanted := p.coresOfNextServer()
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		label, oldest := replacement.Label{Key: config.OversizedLabel}, p.Now.Add(-recordAfter)
 		for _, spec := range p.smallerThatFit(m, wanted) {
 			s := shrink{m.Server.ID, spec.Offer}

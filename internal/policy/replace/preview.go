@@ -6,7 +6,6 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
@@ -25,46 +24,40 @@ type Outlook struct {
 
 // PoolOutlook is a pool once its servers' outlooks have come true.
 type PoolOutlook struct {
+	// Pool has the ceilings as they will be, and all else as it is.
+	*policy.Pool
 	Servers  []Outlook
-	Ceilings capacity.Ceilings
 	AboveMax int
 }
 
-// Preview returns the outlook of each pool, by its name. It is Review, with each replacement done as soon as it starts.
-func Preview(w policy.World) map[string]PoolOutlook {
+// Preview returns the outlook of each pool. It is Review, with each replacement done as soon as it starts.
+func Preview(w policy.World) []PoolOutlook {
 	r := newReview(w, Memory{})
 	r.isPreview = true
-	outlooks := map[string][]Outlook{}
-	for _, p := range r.pools {
-		var members []*member
-		for i, m := range p.members {
+	pools := make([]PoolOutlook, len(r.pools))
+	for i, p := range r.pools {
+		for _, m := range p.Members {
 			if !m.IsNew() {
-				members = append(members, &p.members[i])
+				pools[i].Servers = append(pools[i].Servers, Outlook{Member: m})
 			}
 		}
-		slices.SortStableFunc(members, mostUrgentFirst)
-		for _, m := range members {
-			outlooks[p.Name] = append(outlooks[p.Name], Outlook{Member: *m})
-		}
+		slices.SortStableFunc(pools[i].Servers, func(a, b Outlook) int { return mostUrgentFirst(&a.Member, &b.Member) })
 		p.spare.surge = p.spare.members + p.Replace.MaxSurge
 	}
 	// What one replacement saves may bring another under a ceiling or the max.
 	for progress := true; progress; {
 		progress = false
-		for _, p := range r.pools {
-			for i, o := range outlooks[p.Name] {
+		for i, p := range r.pools {
+			for j, o := range pools[i].Servers {
 				if o.Target == nil {
 					bought, verdict := p.consider(o.Member)
 					cost := cmp.Or(bought.cost, p.costOf(o.Member))
-					outlooks[p.Name][i] = Outlook{o.Member, verdict.Reason, bought.spec, verdict.Cause, cost}
+					pools[i].Servers[j] = Outlook{o.Member, verdict.Reason, bought.spec, verdict.Cause, cost}
 					progress = progress || bought.spec != nil
 				}
 			}
+			pools[i].Pool, pools[i].AboveMax = p.pool, max(-p.spare.members, 0)
 		}
-	}
-	pools := map[string]PoolOutlook{}
-	for _, p := range r.pools {
-		pools[p.Name] = PoolOutlook{outlooks[p.Name], p.Ceilings, max(-p.spare.members, 0)}
 	}
 	return pools
 }

@@ -29,7 +29,7 @@ func TestPreviewLeavesOutOnlyWhatPassesWithTime(t *testing.T) {
 	} {
 		s := newScene(t)
 		tc.arrange(s, s.add("small", oldImage))
-		outlook := Preview(s.world())["web"].Servers[0]
+		outlook := Preview(s.world())[0].Servers[0]
 		require.Equal(t, config.ReplaceImage, outlook.Reason, name)
 		require.Equal(t, tc.want, outlook.Cause.Code, name)
 		require.Equal(t, tc.want == "", outlook.Target != nil, name)

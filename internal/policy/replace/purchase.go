@@ -98,7 +98,7 @@ func (p *poolReview) firstOf(specs []*resolve.Group, m member, limit priceLimit)
 			why = p.first(why, p.whyNoRoom(b, m, limit), p.whyNotWithPendingPods(b, m))
 		}
 		if !why.Exists() {
-			if p.builds.proofOf(buildOf(p.World, spec), m).Exists() && !p.isPreview {
+			if p.builds.proofOf(buildOf(p.pool, spec), m).Exists() && !p.isPreview {
 				b.count, b.rest = 1, b.count-1 // A bad build then costs one server. The rest follow its proof.
 			}
 			return b, why
@@ -147,14 +147,14 @@ func (p *poolReview) whyOutOfReach(spec *resolve.Group, m member) cause {
 
 // due returns when the pool's backoffs allow the next try of a choice.
 func (p *poolReview) due(spec *resolve.Group) time.Time {
-	return p.Backoffs.Due(spec.Offer, buildOf(p.World, spec), p.underTest[spec.Offer], p.Timings)
+	return p.Backoffs.Due(spec.Offer, buildOf(p.pool, spec), p.underTest[spec.Offer], p.Timings)
 }
 
 func (p *poolReview) whyNotYet(b purchase, m member) cause {
 	var ofBuild, ofStock cause
-	spec, build := b.spec, buildOf(p.World, b.spec)
+	spec, build := b.spec, buildOf(p.pool, b.spec)
 	// A server that has died has proved its own build. In a pool of one, no other could.
-	hasWorked := !p.HasFailedYoung(m, p.Pool.Pool) || m.Seen != nil && len(m.Seen.Workloads()) > 0
+	hasWorked := !m.HasFailedYoung() || m.Seen != nil && len(m.Seen.Workloads()) > 0
 	if !m.Health.IsBroken() || m.Server.Build() != build || !hasWorked {
 		ofBuild = p.builds.whyNot(build, p.Name, m)
 	}
@@ -222,7 +222,7 @@ func (p *poolReview) whyNoRoom(b purchase, m member, limit priceLimit) cause {
 
 // whyNoAddress holds a replacement back, as the old server keeps its own address until it is gone.
 func (p *poolReview) whyNoAddress(b purchase, m member) cause {
-	listing := p.Project(p.Pool.Pool).Addresses
+	listing := p.Project.Addresses
 	if p.PrimaryIPs.Value == "" {
 		return cause{}
 	}

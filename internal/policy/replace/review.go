@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
@@ -19,13 +18,13 @@ import (
 )
 
 type (
+	pool   = policy.Pool
 	member = policy.Member
 	cause  = replacement.Cause
 )
 
 // review is one pass over all pools. It keeps count of what it has started, so that pools share their limits.
 type review struct {
-	policy.World
 	pools  []*poolReview
 	builds builds
 	census repair.Census
@@ -41,12 +40,10 @@ type review struct {
 // poolReview is that pass in one pool. What it asks about each server is worked out once, so a pass is linear.
 type poolReview struct {
 	*review
-	fleet.Pool
-	members []member
-	byKey   map[instance.Key]int
-	memory  poolMemory
-	dead    repair.Census
-	spare   spare
+	*pool
+	memory poolMemory
+	dead   repair.Census
+	spare  spare
 
 	// openOrder names the oldest of the autoscaler's orders that has no server.
 	openOrder string
@@ -78,16 +75,16 @@ func (s *spare) slotsFor(m member) *int {
 }
 
 func newReview(w policy.World, memory Memory) *review {
-	members := w.AllMembers()
+	pools := policy.PoolsOf(w)
 	r := &review{
-		World: w, builds: buildsOf(w, members), trying: map[config.Offer]string{}, addresses: w.SpokenForAddresses(),
+		builds: buildsOf(pools), trying: map[config.Offer]string{}, addresses: w.AddressUses(),
 		decisions: replacement.Decisions{Streaks: map[string]replacement.Streak{}},
 	}
-	for _, pool := range w.Pools {
+	for _, pool := range pools {
 		p := &poolReview{
-			review: r, Pool: pool, members: members[pool.Name], memory: memory.pools[pool.Name],
-			spare: spare{pool.Replace.MaxSurge, 1, pool.Room, pool.SurgeRoom},
-			byKey: map[instance.Key]int{}, underTest: map[config.Offer]bool{}, pending: map[string]string{},
+			review: r, pool: pool, memory: memory.pools[pool.Name],
+			spare:     spare{pool.Replace.MaxSurge, 1, pool.Room, pool.SurgeRoom},
+			underTest: map[config.Offer]bool{}, pending: map[string]string{},
 		}
 		p.Ceilings = slices.Clone(p.Ceilings)
 		p.count()
@@ -98,6 +95,9 @@ func newReview(w policy.World, memory Memory) *review {
 
 func (p *poolReview) count() {
 	for _, in := range p.Instances {
+		if in.Phase.IsOrder() && in.Order.PrimaryIP == 0 { // It has yet to book its own.
+			p.addresses.Reserve(p.Project.Addresses, in.Order.Offer.Location, p.Now)
+		}
 		if in.Order.Replaces != 0 && in.Phase.IsPending() {
 			p.trying[in.Order.Offer] = p.Name
 		}
@@ -108,10 +108,9 @@ func (p *poolReview) count() {
 			}
 		}
 	}
-	for i, m := range p.members {
-		p.byKey[m.Key] = i
-		p.dead.Add(p.World, p.Pool.Pool, m)
-		p.census.Add(p.World, p.Pool.Pool, m)
+	for _, m := range p.Members {
+		p.dead.Add(p.pool, m)
+		p.census.Add(p.pool, m)
 		switch {
 		case m.Role.IsAwaited():
 			p.underTest[m.Server.Offer] = true
@@ -140,7 +139,7 @@ func Review(w policy.World, before Memory) (replacement.Decisions, Memory) {
 
 func (p *poolReview) run() {
 	var candidates []*member
-	for i, m := range p.members {
+	for i, m := range p.Members {
 		if p.builds.isLifted(m) {
 			p.decisions.Lifted = append(p.decisions.Lifted, m.Key)
 		}
@@ -151,7 +150,7 @@ func (p *poolReview) run() {
 			}
 			p.advance(m)
 		case phase == replacement.Waiting || len(p.methodsFor(m)) > 0:
-			candidates = append(candidates, &p.members[i])
+			candidates = append(candidates, &p.Members[i])
 		}
 	}
 	slices.SortStableFunc(candidates, mostUrgentFirst)
@@ -239,9 +238,9 @@ func (p *poolReview) start(m member, reason replacement.Reason, b purchase) {
 	})
 	p.trying[b.spec.Offer] = p.Name
 	for range b.count {
-		p.addresses.Reserve(p.Project(p.Pool.Pool).Addresses, b.spec.Location, p.Now)
+		p.addresses.Reserve(p.Project.Addresses, b.spec.Location, p.Now)
 	}
-	p.builds.note(buildOf(p.World, b.spec), evidence{server: "the replacement of " + m.Name, state: onItsWay})
+	p.builds.note(buildOf(p.pool, b.spec), evidence{server: "the replacement of " + m.Name, state: onItsWay})
 }
 
 // book takes what a purchase needs from what is spare. In a preview the old server is gone at once.

@@ -79,7 +79,7 @@ func newScene(t *testing.T) *scene {
 		}
 		s.Config.Types = append(s.Config.Types, serverType)
 	}
-	s.Project = func(*config.Pool) drift.Project {
+	s.ProjectOf = func(*config.Pool) drift.Project {
 		return drift.Project{Image: func(*resolve.Group) resolve.KnownImage {
 			return resolve.KnownImage{Image: &hcloud.Image{ID: newImage}, At: sceneTime}
 		}}

@@ -43,7 +43,7 @@ func (p *poolReview) whyNotNow(m member, method method) cause {
 		blocker,
 		because(p.Replace.Paused, replacement.Paused, "replace.paused is set"),
 		p.drainBackoff(m),
-		because(m.IsDraining(), replacement.Progress, "the autoscaler is removing it anyway"),
+		because(m.Draining, replacement.Progress, "the autoscaler is removing it anyway"),
 		because(m.Health == policy.Starting, replacement.Progress, "it is still starting"),
 		because(m.Health == policy.Unknown, replacement.StaleView, "its Node has not been seen yet"),
 		p.closedWindow(method),

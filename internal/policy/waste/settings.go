@@ -8,7 +8,6 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
@@ -20,43 +19,40 @@ const sizesPayFrom, sizesPayWithCompactFrom = 16, 4
 // packingLoss is the share of a full Node that may be left over because no pod fits it.
 const packingLoss = 0.2
 
-// Settings are those that a pool lacks, and that would lower its bill as it runs now.
-type Settings struct {
-	// Sizes are server types, the smallest first.
-	Sizes                 []string
-	Compact, KeepPaidHour bool
-}
-
-// Suiting goes by this moment alone, so it misses a pool that is idle just now.
-func Suiting(w policy.World, pool fleet.Pool, members []policy.Member) Settings {
-	if len(pool.Choices()) == 0 || len(members) <= pool.Bounds.Min {
-		return Settings{} // No setting takes a pool below its min.
+// WouldSave returns the settings that a pool lacks, and that would lower its bill, as they are written in its config.
+// It goes by this moment alone, so it misses a pool that is idle just now.
+func WouldSave(pool *policy.Pool) (settings []string) {
+	if len(pool.Choices()) == 0 || len(pool.Members) <= pool.Bounds.Min {
+		return nil // No setting takes a pool below its min.
 	}
-	var settings Settings
-	if len(pool.Sizes) == 0 {
-		settings.Sizes = largerTypes(w, pool)
+	if sizes := largerTypes(pool); len(sizes) > 0 {
+		settings = append(settings, "sizes: ["+strings.Join(sizes, ", ")+"]")
 	}
-	settings.Compact = !pool.ScaleDown.Compact && isThinnedOut(w, pool, members)
-	settings.KeepPaidHour = !pool.ScaleDown.KeepPaidHour && runsShortJobs(members, w.Now)
+	if !pool.ScaleDown.Compact && isThinnedOut(pool) {
+		settings = append(settings, "scaleDown.compact: true")
+	}
+	if !pool.ScaleDown.KeepPaidHour && runsShortJobs(pool) {
+		settings = append(settings, "scaleDown.keepPaidHour: true")
+	}
 	return settings
 }
 
-// largerTypes returns, for a pool that is large enough, the types of its own line whose cores cost less.
-func largerTypes(w policy.World, pool fleet.Pool) (names []string) {
+// largerTypes returns, for a large enough pool without sizes, the types of its own line whose cores cost less.
+func largerTypes(pool *policy.Pool) (names []string) {
 	own, servers := pool.Groups[0].Spec, sizesPayFrom
 	if pool.ScaleDown.Compact && pool.Bounds.Min == 0 {
 		servers = sizesPayWithCompactFrom
 	}
-	if own.Type == nil || w.CoresInUse(pool) < servers*own.Cores() {
+	if len(pool.Sizes) > 0 || own.Type == nil || pool.CoresInUse(pool.Pool) < servers*own.Cores() {
 		return nil
 	}
 	perCore := func(t *hcloud.ServerType) (float64, error) {
-		price, err := w.Config.Price(config.Offer{ServerType: t.Name, Location: own.Location}, pool.PublicIPv4)
+		price, err := pool.Config.Price(config.Offer{ServerType: t.Name, Location: own.Location}, pool.PublicIPv4)
 		return price.Hourly / float64(t.Cores), err
 	}
 	ownPrice, _ := perCore(own.Type) // Without it, nothing is cheaper.
 	byCores := func(a, b *hcloud.ServerType) int { return a.Cores - b.Cores }
-	for _, t := range slices.SortedFunc(slices.Values(w.Config.Types), byCores) {
+	for _, t := range slices.SortedFunc(slices.Values(pool.Config.Types), byCores) {
 		isLarger := lineOf(t.Name) == lineOf(own.ServerType) && t.Cores > own.Cores()
 		if price, err := perCore(t); isLarger && err == nil && price < ownPrice {
 			names = append(names, t.Name)
@@ -72,11 +68,11 @@ func lineOf(serverType string) string {
 
 // isThinnedOut reports whether the Nodes that the autoscaler finds too busy to remove have a whole
 // Node to spare between them, and most of their pods could be marked. Room that no pod fits is not spare.
-func isThinnedOut(w policy.World, pool fleet.Pool, members []policy.Member) bool {
-	threshold := w.Timings.Defaults.With(pool.Pool).ScaleDownUtilizationThreshold
+func isThinnedOut(pool *policy.Pool) bool {
+	threshold := pool.Options().ScaleDownUtilizationThreshold
 	var busy []*kubeview.Node
 	spare := 0.0
-	for _, m := range members {
+	for _, m := range pool.Members {
 		if m.Seen != nil && m.Seen.RequestedShare() >= threshold {
 			busy = append(busy, m.Seen)
 			if m.Seen.HasRoomForAReplica() {
@@ -89,14 +85,14 @@ func isThinnedOut(w policy.World, pool fleet.Pool, members []policy.Member) bool
 }
 
 // runsShortJobs reports whether most servers are in their first hour, and most of their pods run to an end.
-func runsShortJobs(members []policy.Member, now time.Time) bool {
+func runsShortJobs(pool *policy.Pool) bool {
 	var young []*kubeview.Node
-	for _, m := range members {
-		if m.Seen != nil && now.Sub(m.Server.Created) < time.Hour {
+	for _, m := range pool.Members {
+		if m.Seen != nil && pool.Now.Sub(m.Server.Created) < time.Hour {
 			young = append(young, m.Seen)
 		}
 	}
-	return 2*len(young) > len(members) && mostPods(young, func(pod *kubeview.Pod) bool { return !pod.IsService() })
+	return 2*len(young) > len(pool.Members) && mostPods(young, func(pod *kubeview.Pod) bool { return !pod.IsService() })
 }
 
 func mostPods(nodes []*kubeview.Node, match func(*kubeview.Pod) bool) bool {

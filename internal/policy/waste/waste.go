@@ -2,9 +2,6 @@
 package waste
 
 import (
-	"slices"
-
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 )
@@ -19,16 +16,16 @@ type Use struct {
 
 // Underused is a Ready Node below the autoscaler's utilisation threshold.
 type Underused struct {
-	Node  string
-	Share float64
+	Node           string  `json:"node"`
+	RequestedShare float64 `json:"requestedShare"`
 	policy.Keeper
 }
 
 // Of measures a pool. Without a current view, it knows only what is paid.
-func Of(w policy.World, pool fleet.Pool, members []policy.Member, holds *hold.Rules) (use Use) {
-	threshold := w.Timings.Defaults.With(pool.Pool).ScaleDownUtilizationThreshold
-	for _, m := range members {
-		paid := hourlyCost(w, m)
+func Of(pool *policy.Pool, holds *hold.Rules) (use Use) {
+	threshold := pool.Options().ScaleDownUtilizationThreshold
+	for _, m := range pool.Members {
+		paid := m.Server.Cost(pool.Config.Prices).Hourly
 		use.Paid += paid
 		if m.Seen == nil {
 			continue
@@ -36,32 +33,20 @@ func Of(w policy.World, pool fleet.Pool, members []policy.Member, holds *hold.Ru
 		share := m.Seen.RequestedShare()
 		use.Requested += paid * share
 		if share < threshold && m.Seen.Ready && !m.Seen.Draining {
-			use.Underused = append(use.Underused, Underused{m.Seen.Name, share, keeperOf(w, pool, m, holds)})
+			use.Underused = append(use.Underused, Underused{m.Seen.Name, share, keeperOf(pool, m, holds)})
 		}
 	}
 	return use
 }
 
-// hourlyCost goes by the server's own price, which may be older than its type's.
-func hourlyCost(w policy.World, m policy.Member) float64 {
-	switch prices := w.Config.Prices; {
-	case prices == nil:
-		return 0
-	case m.Server.PublicIPv4:
-		return m.Server.Price.Hourly + prices.IPv4(m.Server.Offer.Location).Hourly
-	}
-	return m.Server.Price.Hourly
-}
-
 // keeperOf names the min first: while that holds, moving a pod would not help.
-func keeperOf(w policy.World, pool fleet.Pool, m policy.Member, holds *hold.Rules) policy.Keeper {
-	group := pool.Groups[slices.IndexFunc(pool.Groups, func(g fleet.Group) bool { return g.Spec.ID == m.Group })]
-	switch own := w.KeeperOf(m); {
+func keeperOf(pool *policy.Pool, m policy.Member, holds *hold.Rules) policy.Keeper {
+	switch group, own := pool.Group(m.Group), pool.KeeperOf(m); {
 	case group.Size <= group.Min && !m.IsNew():
 		return policy.Keeper{By: policy.KeptByMin, Detail: "the pool's min keeps it"}
 	case own != policy.Keeper{}:
 		return own
-	case holds.OfMember(w, pool, m) == hold.ForPaidHour:
+	case holds.OfMember(pool, m) == hold.ForPaidHour:
 		return policy.Keeper{By: policy.KeptByPaidHour, Detail: "it is kept until its paid hour is nearly over"}
 	}
 	return policy.Keeper{By: policy.KeptByNothing, Detail: "the autoscaler will remove it, if its pods fit elsewhere"}

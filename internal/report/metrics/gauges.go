@@ -7,14 +7,13 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/repair"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/waste"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
@@ -66,82 +65,70 @@ var (
 		"pool", "image", "earlier_image")
 	replacingStopped = gauge("replacing_stopped",
 		"1 while a pool replaces nothing, because a replacement never joined.", "pool")
+	hourlyCost    = gauge("hourly_cost", "Net cost of an hour of a pool's servers.", "pool", "currency")
+	requestedCost = gauge("requested_hourly_cost", "The part of the hourly cost that pods request.", "pool", "currency")
+	underused     = gauge("underused_nodes", "Nodes below the utilisation threshold.", "pool", "kept_by")
 )
 
 // scrape is one reading of the gauges.
-type scrape struct {
-	policy.World
-	Provider vitals.Provider
-	Budget   func() (remaining, limit int)
-	out      chan<- prometheus.Metric
-	holds    *hold.Rules
-}
+type scrape chan<- prometheus.Metric
 
 func (s scrape) set(desc *prometheus.Desc, value float64, labels ...string) {
-	s.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }
 
-func (s scrape) all() {
-	s.provider()
-	members := s.AllMembers()
-	stopped := replace.Stopped(s.World, members)
-	for _, pool := range s.Pools {
-		s.pool(pool)
-		s.images(pool)
-		s.members(pool, members[pool.Name])
-		s.use(pool, members[pool.Name])
-		s.set(replacingStopped, oneIf(stopped[pool.Name]), pool.Name)
+func (s scrape) all(source Source) {
+	w := source.World()
+	s.provider(w, source.Provider(w))
+	if remaining, limit := source.Budget(); limit > 0 {
+		s.set(budgetRemaining, float64(remaining))
+		s.set(budgetLimit, float64(limit))
 	}
-	for pool, locations := range s.Addresses() {
-		for _, at := range locations {
-			s.set(freeAddresses, float64(at.Tally[address.Free]), pool, at.Location)
+	pools := policy.PoolsOf(w)
+	holds, stopped, uses := hold.RulesFor(w.State), replace.Stopped(pools), w.AddressUses()
+	for _, p := range pools {
+		s.pool(p)
+		s.members(p, holds)
+		s.costs(p, waste.Of(p, holds))
+		s.set(replacingStopped, oneIf(stopped[p.Name]), p.Name)
+		for _, at := range p.Addresses(uses) {
+			s.set(freeAddresses, float64(at.Free), p.Name, at.Location)
 		}
 	}
 }
 
-func (s scrape) provider() {
-	p := s.Provider
+func (s scrape) provider(w policy.World, p vitals.Provider) {
 	s.set(buildInfo, 1, p.Version)
-	s.set(listAge, s.Now.Sub(p.Listed).Seconds())
+	s.set(listAge, w.Now.Sub(p.Listed).Seconds())
 	s.set(listStale, oneIf(p.ListStale && !p.Standby))
 	s.set(unknownPoolServers, float64(p.UnknownPoolServers))
 	for _, file := range reload.Files {
 		s.set(reloadFailing, oneIf(slices.Contains(p.RejectedFiles, string(file))), string(file))
 	}
-	_, stale := s.Cluster.Stale()
+	_, stale := w.Cluster.Stale()
 	s.set(viewStale, oneIf(stale))
-	if remaining, limit := s.Budget(); limit > 0 {
-		s.set(budgetRemaining, float64(remaining))
-		s.set(budgetLimit, float64(limit))
-	}
-	if s.Config.MaxMonthlyCost > 0 {
-		s.set(monthlyCostMax, s.Config.MaxMonthlyCost)
+	if w.Config.MaxMonthlyCost > 0 {
+		s.set(monthlyCostMax, w.Config.MaxMonthlyCost)
 	}
 }
 
-func (s scrape) pool(p fleet.Pool) {
+func (s scrape) pool(p *policy.Pool) {
 	s.set(poolMaxSize, float64(p.Max), p.Name)
-	s.set(poolRunningSize, runningSize(p), p.Name)
 	for _, state := range instance.States {
 		isInState := func(in instance.Instance) bool { return in.Phase.State() == state }
 		s.set(instances, count(p.Instances, isInState), p.Name, string(state))
 	}
-	if s.Config.Prices != nil {
-		s.set(monthlyCost, p.MonthlyCost, p.Name, s.Config.Prices.Currency)
-	}
-	if p.MaxMonthlyCost > 0 {
-		s.set(poolCostMax, p.MaxMonthlyCost, p.Name)
-	}
+	running := 0.0
 	for _, g := range p.Groups {
+		runsHere := func(in instance.Instance) bool { return in.Group == g.Spec.ID && in.Phase == instance.Running }
+		running += count(p.Instances, runsHere) * g.Spec.Weight
 		s.set(groupBlocked, oneIf(g.Blocked != nil), p.Name, g.Spec.ID)
 		if g.Spec.IsFallback() {
 			s.set(fallbackOpen, oneIf(g.Open), p.Name, g.Spec.ID)
 		}
 	}
-}
-
-func (s scrape) images(p fleet.Pool) {
-	failed := s.FailedImages(p)
+	s.set(poolRunningSize, running, p.Name)
+	failed := p.FailedImages()
 	for _, known := range failed {
 		s.set(failedImage, 1, p.Name, resolve.NameOf(known.Failed), resolve.NameOf(known.Image))
 	}
@@ -150,39 +137,45 @@ func (s scrape) images(p fleet.Pool) {
 	}
 }
 
-func runningSize(p fleet.Pool) (size float64) {
-	for _, g := range p.Groups {
-		isRunningHere := func(in instance.Instance) bool {
-			return in.Group == g.Spec.ID && in.Phase == instance.Running
-		}
-		size += count(p.Instances, isRunningHere) * g.Spec.Weight
-	}
-	return size
-}
-
-func (s scrape) members(p fleet.Pool, members []policy.Member) {
-	extraCost, held, problems := 0.0, map[hold.Reason]float64{}, map[policy.Problem]float64{}
-	for _, m := range members {
-		extraCost += s.ExtraCost(p, m)
-		held[s.holds.OfMember(s.World, p, m)]++
-		for _, problem := range s.ProblemsOf(m) {
+func (s scrape) members(p *policy.Pool, holds *hold.Rules) {
+	held, problems := map[hold.Reason]float64{}, map[policy.Problem]float64{}
+	for _, m := range p.Members {
+		held[holds.OfMember(p, m)]++
+		for _, problem := range p.ProblemsOf(m) {
 			problems[problem]++
 		}
 	}
-	s.set(fallbackServers, count(members, policy.Member.OnFallback), p.Name)
-	if s.Config.Prices != nil {
-		s.set(fallbackCost, extraCost, p.Name, s.Config.Prices.Currency)
-	}
+	s.set(fallbackServers, count(p.Members, policy.Member.OnFallback), p.Name)
 	for _, reason := range drift.Reasons {
 		hasDrifted := func(m policy.Member) bool { return m.HasDrifted(reason) }
-		s.set(driftedServers, count(members, hasDrifted), p.Name, string(reason))
+		s.set(driftedServers, count(p.Members, hasDrifted), p.Name, string(reason))
 	}
-	s.set(repairsInARow, float64(repair.Streak(p.Backoffs.Repairs).Length(members, s.Now)), p.Name)
+	s.set(repairsInARow, float64(repair.Streak(p.Backoffs.Repairs).Length(p.Members, p.Now)), p.Name)
 	for _, reason := range hold.Reasons {
 		s.set(heldNodes, held[reason], p.Name, string(reason))
 	}
 	for _, problem := range policy.Problems {
 		s.set(unhealthyMembers, problems[problem], p.Name, string(problem))
+	}
+}
+
+func (s scrape) costs(p *policy.Pool, use waste.Use) {
+	if p.MaxMonthlyCost > 0 {
+		s.set(poolCostMax, p.MaxMonthlyCost, p.Name)
+	}
+	if prices := p.Config.Prices; prices != nil {
+		s.set(monthlyCost, p.MonthlyCost, p.Name, prices.Currency)
+		s.set(fallbackCost, p.FallbackCost(), p.Name, prices.Currency)
+		s.set(hourlyCost, use.Paid, p.Name, prices.Currency)
+		if p.Cluster.Current() {
+			s.set(requestedCost, use.Requested, p.Name, prices.Currency)
+		}
+	}
+	if p.Cluster.Current() {
+		for _, by := range policy.KeptByKinds {
+			nodes := count(use.Underused, func(u waste.Underused) bool { return u.By == by })
+			s.set(underused, nodes, p.Name, string(by))
+		}
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
@@ -121,6 +120,5 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	for _, counter := range c.counters() {
 		counter.Collect(ch)
 	}
-	world := c.source.World()
-	scrape{world, c.source.Provider(world), c.source.Budget, ch, hold.RulesFor(world.State)}.all()
+	scrape(ch).all(c.source)
 }

@@ -2,9 +2,9 @@ package preview
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -16,27 +16,18 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-// forecast is a project with the outlook of each of its servers.
-type forecast struct {
-	policy.World
-	outlooks map[string]replace.PoolOutlook
-}
-
-func (c *Changes) compare(w policy.World, withoutPool []status.Server) {
-	f := forecast{w, replace.Preview(w)}
+func (c *Changes) compare(w policy.World) {
 	var before, after float64
-	for _, pool := range w.Pools {
-		changes := f.changesOf(pool)
-		c.Pools, c.Problems = append(c.Pools, changes), append(c.Problems, f.uncheckedReasons(pool)...)
+	for _, pool := range replace.Preview(w) {
+		changes := changesOf(pool)
+		c.Pools, c.Problems = append(c.Pools, changes), append(c.Problems, uncheckedReasons(pool)...)
 		before += changes.MonthlyCost.Before
 		after += changes.MonthlyCost.After
 	}
 	c.MonthlyCost = costChange(before, after, w.Config.MaxMonthlyCost)
-	for _, s := range withoutPool {
-		c.MonthlyCost.Before = wording.Cents(c.MonthlyCost.Before + s.MonthlyCost)
-		c.MonthlyCost.After = wording.Cents(c.MonthlyCost.After + s.MonthlyCost)
-	}
-	c.WithoutPool = append(c.WithoutPool, withoutPool...)
+	c.WithoutPool = status.DescribeAll(w.Unconfigured, w.Config)
+	c.MonthlyCost.Before = wording.Cents(c.MonthlyCost.Before + status.CostOf(c.WithoutPool))
+	c.MonthlyCost.After = wording.Cents(c.MonthlyCost.After + status.CostOf(c.WithoutPool))
 	c.Currency, c.Changed = wording.Currency(w.Config), c.changed()
 }
 
@@ -48,38 +39,35 @@ func costChange(before, after, ceiling float64) CostChange {
 	return change
 }
 
-func (f forecast) changesOf(pool fleet.Pool) PoolChanges {
-	outlook := f.outlooks[pool.Name]
+func changesOf(pool replace.PoolOutlook) PoolChanges {
 	p := PoolChanges{
-		Name: pool.Name, Servers: len(outlook.Servers), Min: pool.Min,
-		Max: pool.Max, Replaced: []Replaced{}, Staying: []Staying{},
+		Name: pool.Name, Servers: len(pool.Servers), Min: pool.Min, Max: pool.Max, AboveMax: pool.AboveMax,
+		Replaced: []Replaced{}, Staying: []Staying{},
 	}
-	project := f.Project(pool.Pool)
-	synced := p.syncFirewalls(pool, project)
+	synced := p.syncFirewalls(pool.Pool)
 	var after float64
-	for _, o := range outlook.Servers {
+	for _, o := range pool.Servers {
 		switch {
 		case o.Target != nil:
 			p.Replaced = append(p.Replaced, Replaced{
 				o.Name, string(o.Reason), o.Target.ServerType, o.Target.Location, validate.HasOlderPrice(o.Server),
 			})
 		case o.Phase == instance.Running:
-			p.addStaying(o, drift.Of(synced[o.Server.ID], pool.Specs(), project))
+			p.addStaying(o, drift.Of(*synced[o.Server.ID], pool.Specs(), pool.Project))
 		}
 		after += o.Cost
 	}
 	p.MonthlyCost = costChange(pool.MonthlyCost, after, pool.MaxMonthlyCost)
-	p.AboveMax = outlook.AboveMax
 	p.BelowMin = max(pool.Min-p.Servers, 0)
-	affordable, _ := outlook.Ceilings.Fits(p.BelowMin, f.lowestPrice(pool))
+	affordable, _ := pool.Ceilings.Fits(p.BelowMin, lowestPrice(pool.Pool))
 	p.Unaffordable = p.BelowMin - affordable
 	return p
 }
 
 // uncheckedReasons names the servers that stay only because a reason to replace them cannot be checked.
-func (f forecast) uncheckedReasons(pool fleet.Pool) (notices config.Problems) {
+func uncheckedReasons(pool replace.PoolOutlook) (notices config.Problems) {
 	note := func(reason config.ReplaceReason, applies func(replace.Outlook) bool, format string) {
-		staying := slices.DeleteFunc(slices.Clone(f.outlooks[pool.Name].Servers), func(o replace.Outlook) bool {
+		staying := slices.DeleteFunc(slices.Clone(pool.Servers), func(o replace.Outlook) bool {
 			return o.Target != nil || !applies(o)
 		})
 		if len(staying) > 0 && slices.Contains(pool.Replace.When, reason) {
@@ -105,9 +93,9 @@ func (p *PoolChanges) addStaying(o replace.Outlook, differences []drift.Differen
 }
 
 // lowestPrice is zero if no choice has one.
-func (f forecast) lowestPrice(pool fleet.Pool) (lowest float64) {
+func lowestPrice(pool *policy.Pool) (lowest float64) {
 	for _, spec := range pool.Specs() {
-		price, err := f.Config.PriceOf(spec)
+		price, err := pool.Config.PriceOf(spec)
 		if err == nil && (lowest == 0 || price.Monthly < lowest) {
 			lowest = price.Monthly
 		}
@@ -116,39 +104,35 @@ func (f forecast) lowestPrice(pool fleet.Pool) (lowest float64) {
 }
 
 // syncFirewalls plays firewallSync on copies of a pool's servers until it proposes nothing more. It returns them by id.
-func (p *PoolChanges) syncFirewalls(pool fleet.Pool, project drift.Project) map[int64]instance.Server {
-	servers := map[int64]instance.Server{}
-	for _, in := range pool.Instances {
-		servers[in.Server.ID] = in.Server
+func (p *PoolChanges) syncFirewalls(pool *policy.Pool) map[int64]*instance.Server {
+	copies, servers := slices.Clone(pool.Instances), map[int64]*instance.Server{}
+	for i := range copies {
+		s := &copies[i].Server
+		servers[s.ID], s.FirewallsInEffect = s, s.Firewalls
 	}
 	var all []firewall.Change
 	for {
-		members := wording.Each(pool.Instances, func(in instance.Instance) instance.Instance {
-			in.Server = servers[in.Server.ID]
-			in.Server.FirewallsInEffect = in.Server.Firewalls
-			return in
-		})
-		changes, problems := drift.SyncFirewalls(pool.Specs()[0], members, project.Firewalls)
+		changes, problems := drift.SyncFirewalls(pool.Specs()[0], copies, pool.Project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
 			p.FirewallProblems = wording.Each(problems, func(o firewall.Problem) string {
-				return wording.Suffixed(o.Server, ": ") + o.Reason
+				return strings.TrimPrefix(o.Server+": "+o.Reason, ": ")
 			})
 			return servers
 		}
 		for _, change := range changes {
-			servers[change.Server] = afterStep(servers[change.Server], change.Step)
+			apply(change.Step, servers[change.Server])
 		}
 		all = append(all, changes...)
 	}
 }
 
-func afterStep(s instance.Server, step firewall.Step) instance.Server {
+func apply(step firewall.Step, s *instance.Server) {
 	s.Firewalls = slices.DeleteFunc(slices.Clone(s.Firewalls), func(id int64) bool { return id == step.Firewall })
 	if !step.Remove {
 		s.Firewalls = append(s.Firewalls, step.Firewall)
 	}
-	return s
+	s.FirewallsInEffect = s.Firewalls
 }
 
 func byFirewall(changes []firewall.Change) []FirewallChange {

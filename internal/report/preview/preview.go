@@ -109,7 +109,7 @@ func Read(
 	}
 	world := reading.Adopted()
 	changes.SawNodes = reading.HasView()
-	changes.compare(world, status.DescribeAll(world.Unconfigured, loaded.Resolved))
+	changes.compare(world)
 	changes.Problems = append(changes.Problems, reading.Notices...)
 	var unlabelled, others []string
 	for _, s := range reading.World().Strangers {

@@ -92,15 +92,10 @@ func (p PoolChanges) writeLimits(w io.Writer, currency string) {
 }
 
 func writeWithoutPool(w io.Writer, servers []status.Server, currency string) {
-	var cost float64
-	for _, s := range servers {
-		cost += s.MonthlyCost
-	}
 	fmt.Fprintf(w, "Pool %s is not in the configuration\n", servers[0].Pool)
 	fmt.Fprintf(w, "  left without a pool\t%s. The provider's own are drained and deleted as they become unneeded. "+
-		"Others are billed until you delete them\n",
-		wording.Counted(wording.Each(servers, func(s status.Server) string { return s.Name })))
-	fmt.Fprintf(w, "  a month, net\t%s\n", CostChange{Before: cost, After: cost}.text(currency))
+		"Others are billed until you delete them\n", wording.Counted(status.NamesOf(servers)))
+	fmt.Fprintf(w, "  a month, net\t%s, unchanged\n", wording.Money(status.CostOf(servers), currency))
 }
 
 func (r Replaced) how() string {

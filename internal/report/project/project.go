@@ -16,6 +16,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -43,16 +44,21 @@ func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Conf
 	p := Reading{config: current, drift: func(pool *config.Pool) drift.Project {
 		return drift.Project{Image: resolver.KnownImage, Firewalls: index, Addresses: resolver.Addresses.Of(pool)}
 	}}
-	_, err = resolver.API.ListServers(ctx, config.PoolLabel, func(page []*hcloud.Server) bool {
-		p.servers = append(p.servers, wording.Each(page, instance.Summarize)...)
-		return true
-	})
-	if err != nil {
+	if p.servers, err = Servers(ctx, resolver.API, config.PoolLabel); err != nil {
 		return Reading{}, fmt.Errorf("list servers: %w", err)
 	}
 	p.see(seen)
 	err = p.identify()
 	return p, err
+}
+
+// Servers lists those that have a label.
+func Servers(ctx context.Context, api *hetznerapi.Client, label string) (servers []instance.Server, err error) {
+	_, err = api.ListServers(ctx, label, func(page []*hcloud.Server) bool {
+		servers = append(servers, wording.Each(page, instance.Summarize)...)
+		return true
+	})
+	return servers, err
 }
 
 // identify settles which cluster is meant. Without a name, it never chooses among several.
@@ -81,22 +87,13 @@ func (p *Reading) identify() error {
 }
 
 // World counts the servers that carry the cluster's identity, or that are known to be its Nodes.
-func (p Reading) World() policy.World {
-	return p.world(func(s instance.Server) bool { return s.Identity() == p.cluster })
-}
+func (p Reading) World() policy.World { return p.world(false) }
 
 // Adopted supposes that the servers without an identity are Nodes of the cluster, unless its Nodes are known.
-func (p Reading) Adopted() policy.World {
-	if p.HasView() {
-		return p.World()
-	}
-	return p.world(func(s instance.Server) bool { return s.Identity() == p.cluster || s.Identity() == "" })
-}
+func (p Reading) Adopted() policy.World { return p.world(!p.HasView()) }
 
-func (p Reading) world(isMember func(instance.Server) bool) policy.World {
+func (p Reading) world(adopts bool) policy.World {
+	isMember := func(s instance.Server) bool { return s.Identity() == p.cluster || adopts && s.Identity() == "" }
 	state, view := fleet.Survey(p.config, p.cluster, p.servers, isMember, p.seen.View)
-	return policy.World{
-		State: state, Cluster: view, DrainFlags: p.seen.DrainFlags,
-		Project: func(pool *config.Pool) drift.Project { return p.drift(pool).Avoiding(state.Images) },
-	}
+	return policy.World{State: state, Cluster: view, DrainFlags: p.seen.DrainFlags, ProjectOf: p.drift}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
@@ -80,68 +81,82 @@ var failing = []Kind{
 	RepeatedRepairs, Unhealthy, UnlikeTemplate, Drifted,
 }
 
-func newFinding(kind Kind, pool, format string, args ...any) Finding {
-	return Finding{kind, pool, fmt.Sprintf(format, args...), slices.Contains(failing, kind)}
+// urgency lists the kinds that are about a pool, so that one that cannot grow comes before another's drift.
+var urgency = []Kind{
+	Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion, RepeatedRepairs, Unhealthy, UnlikeTemplate,
+	ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID,
 }
 
-// mostUrgentFirst sorts by kind, so that a pool that cannot grow comes before another pool's drift.
-func mostUrgentFirst(findings []Finding) []Finding {
-	order := []Kind{
-		Stuck, NeverJoined, FailedAddress, FailedImage, FailedDeletion, RepeatedRepairs, Unhealthy, UnlikeTemplate,
-		ReplacingStopped, ReplacementGivenUp, BlockedChoice, Drifted, OtherProviderID,
-	}
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return slices.Index(order, a.Kind) - slices.Index(order, b.Kind)
-	})
-	return findings
+// mostUrgentFirst puts the provider's own findings before all of those.
+func mostUrgentFirst(a, b Finding) int {
+	return slices.Index(urgency, a.Kind) - slices.Index(urgency, b.Kind)
 }
 
-func (f facts) providerFindings() []Finding {
-	findings, p := []Finding{}, f.Provider
-	if p == nil {
-		return findings
-	}
+func (st *Status) findf(kind Kind, pool, format string, args ...any) {
+	st.Attention = append(st.Attention,
+		Finding{kind, pool, fmt.Sprintf(format, args...), slices.Contains(failing, kind)})
+}
+
+func (p poolFacts) findf(kind Kind, format string, args ...any) {
+	p.st.findf(kind, p.Name, format, args...)
+}
+
+func (st *Status) checkProvider(view *kubeview.Snapshot) {
+	p := st.Provider
 	if p.Standby {
 		called := "no autoscaler has called it"
 		if !p.LastCall.IsZero() {
-			called = "the autoscaler last called it " + wording.Age(f.Now, p.LastCall) + " ago"
+			called = "the autoscaler last called it " + wording.Age(st.Time, p.LastCall) + " ago"
 		}
-		findings = append(findings, newFinding(Standby, "",
+		st.findf(Standby, "",
 			"This provider is on standby, so its list of servers is %s old: %s. Ask the replica that leads; "+
-				"if there is no other, see the autoscaler's log.", wording.Age(f.Now, p.Listed), called))
+				"if there is no other, see the autoscaler's log.", wording.Age(st.Time, p.Listed), called)
 	} else if p.ListStale {
-		findings = append(findings, newFinding(StaleList, "",
+		st.findf(StaleList, "",
 			"The list of servers is %s old (%s). Check the token, the request budget and Hetzner's status page.",
-			wording.Age(f.Now, p.Listed), cmp.Or(p.ListError, "a newer one is still waiting")))
+			wording.Age(st.Time, p.Listed), cmp.Or(p.ListError, "a newer one is still waiting"))
 	}
-	if stale, isStale := f.Cluster.Stale(); isStale {
-		findings = append(findings, newFinding(StaleView, "",
+	if stale, isStale := view.Stale(); isStale {
+		st.findf(StaleView, "",
 			"The view of the cluster has been stale%s (%s), so no node is removed or replaced. "+
 				"Pools still grow. Check the API server, and the provider's rights.",
-			wording.Lasting(f.Now, stale.Since), wording.OneLine(stale.Reason)))
+			wording.Lasting(st.Time, stale.Since), wording.OneLine(stale.Reason))
 	}
 	for _, file := range p.RejectedFiles {
-		findings = append(findings, newFinding(RejectedFile, "",
+		st.findf(RejectedFile, "",
 			"The changed %s file was rejected, and the last good one stays in effect. "+
-				"Look for \"Rejected a changed file\" in the provider's log, and correct it.", file))
+				"Look for \"Rejected a changed file\" in the provider's log, and correct it.", file)
 	}
 	if n := p.UnknownPoolServers; n > 0 {
-		findings = append(findings, newFinding(UnknownPools, "",
+		st.findf(UnknownPools, "",
 			"Pools that are not configured had %s at the last hourly look, billed and never scaled down. "+
-				"Configure those pools, or delete the servers.", wording.Count(n, "server")))
+				"Configure those pools, or delete the servers.", wording.Count(n, "server"))
 	}
-	return append(findings, slices.Concat(f.ownershipFindings(), f.podCostFindings())...)
+	st.checkOwnership()
+	if p.PodCostError != "" {
+		st.findf(PodCostsRefused, "",
+			"The provider cannot set or remove the deletion costs of scaleDown.compact (%s). Scaling goes on. "+
+				"It needs the right to patch pods. The chart grants that while a pool has the key, even as false; "+
+				"elsewhere, apply examples/compact.yaml.", wording.OneLine(p.PodCostError))
+	}
 }
 
-func (p poolFacts) findings(status PoolStatus) []Finding {
-	return slices.Concat(p.growthFindings(status.Choices[:len(p.Choices())]), p.joinFindings(), p.failureFindings(),
-		p.streakFindings(), p.healthFindings(), p.replacementFindings(), p.driftFindings(),
-		p.providerIDFindings())
+func (p poolFacts) check(status PoolStatus) {
+	p.checkGrowth(status.Choices[:len(p.Choices())])
+	p.checkJoining()
+	p.checkImages()
+	p.checkAddresses()
+	p.checkDeletions()
+	p.checkStreak()
+	p.checkHealth()
+	p.checkReplacements()
+	p.checkDrift()
+	p.checkProviderIDs()
 }
 
-// growthFindings reports a pool that no choice can grow, or else its misconfigured choices.
+// checkGrowth reports a pool that no choice can grow, or else its misconfigured choices.
 // A choice that has only failed is not reported while another one can grow.
-func (p poolFacts) growthFindings(choices []ChoiceStatus) []Finding {
+func (p poolFacts) checkGrowth(choices []ChoiceStatus) {
 	var hindered, blocked []ChoiceStatus
 	canGrow := false
 	for i, c := range choices {
@@ -158,13 +173,10 @@ func (p poolFacts) growthFindings(choices []ChoiceStatus) []Finding {
 	}
 	switch {
 	case len(hindered) > 0 && !canGrow:
-		return []Finding{newFinding(Stuck, p.Name, "Pool %s cannot grow. %s", p.Name, p.explain(hindered))}
+		p.findf(Stuck, "Pool %s cannot grow. %s", p.Name, p.explain(hindered))
 	case len(blocked) > 0:
-		return []Finding{
-			newFinding(BlockedChoice, p.Name, "Pool %s cannot use all its choices. %s", p.Name, p.explain(blocked)),
-		}
+		p.findf(BlockedChoice, "Pool %s cannot use all its choices. %s", p.Name, p.explain(blocked))
 	}
-	return nil
 }
 
 // explain names every choice, and says each cause once.
@@ -183,9 +195,9 @@ func (p poolFacts) explain(choices []ChoiceStatus) string {
 	return strings.Join(sentences, " ")
 }
 
-func (p poolFacts) joinFindings() []Finding {
-	if _, explained := p.AddressHistory.Suspects(p.Project(p.Pool.Pool).Addresses); explained {
-		return nil
+func (p poolFacts) checkJoining() {
+	if _, explained := p.AddressHistory.Suspects(p.Project.Addresses); explained {
+		return
 	}
 	var facts []string
 	if u := p.Unjoined; u.Servers > 0 {
@@ -195,14 +207,14 @@ func (p poolFacts) joinFindings() []Finding {
 	// The autoscaler never removes those that the pool's min needs.
 	if overdue := p.withProblem(policy.Problem(policy.NeverJoined)); len(overdue) > 0 {
 		facts = append(facts,
-			fmt.Sprintf("Still no Node after %s: %s.", wording.Span(p.Timings.JoinTime(p.Pool.Pool)), namesOf(overdue)))
+			fmt.Sprintf("Still no Node after %s: %s.", wording.Span(p.JoinTime), namesOf(overdue)))
 	}
 	if len(facts) == 0 {
-		return nil
+		return
 	}
 	if p.Unjoined.Cautious() {
 		facts = append(facts, "The pool creates one server at a time until one joins or its config changes.")
 	}
-	return []Finding{newFinding(NeverJoined, p.Name, "Pool %s has servers that never joined the cluster. %s %s.",
-		p.Name, strings.Join(facts, " "), causes[instance.CauseNeverJoined].wayOut)}
+	p.findf(NeverJoined, "Pool %s has servers that never joined the cluster. %s %s.",
+		p.Name, strings.Join(facts, " "), causes[instance.CauseNeverJoined].wayOut)
 }

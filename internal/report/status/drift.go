@@ -9,17 +9,18 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-func (p poolFacts) driftFindings() []Finding {
-	drifted := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool { return len(m.Drift) == 0 })
+func (p poolFacts) checkDrift() {
+	drifted := p.Having(func(m policy.Member) bool { return len(m.Drift) > 0 })
 	if len(drifted) == 0 {
-		return nil
+		return
 	}
 	reasons := wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) })
-	return []Finding{newFinding(Drifted, p.Name, "Pool %s has %s out of step with its config (%s). %s.",
-		p.Name, wording.Count(len(drifted), "server"), strings.Join(reasons, ", "), p.driftWayOut(drifted))}
+	p.findf(Drifted, "Pool %s has %s out of step with its config (%s). %s.",
+		p.Name, wording.Count(len(drifted), "server"), strings.Join(reasons, ", "), p.driftWayOut(drifted))
 }
 
 func reasonsOf(drifted []policy.Member) []drift.Reason {
@@ -30,7 +31,7 @@ func reasonsOf(drifted []policy.Member) []drift.Reason {
 
 // driftWayOut never advises giving up a working server while new ones fail.
 func (p poolFacts) driftWayOut(drifted []policy.Member) string {
-	newOnesFail := slices.ContainsFunc(p.members, func(m policy.Member) bool {
+	newOnesFail := slices.ContainsFunc(p.Members, func(m policy.Member) bool {
 		return len(m.Drift) == 0 && m.Health.IsBroken() && m.Health != policy.Off
 	})
 	if p.stopped || newOnesFail || p.Unjoined.Servers > 0 {
@@ -38,7 +39,7 @@ func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 	}
 	var replaced, staying []policy.Member
 	for _, m := range drifted {
-		if m.IsNew() || len(p.reasonsToReplace(m)) > 0 {
+		if m.IsNew() || len(replace.Reasons(p.Pool, m)) > 0 {
 			replaced = append(replaced, m)
 		} else {
 			staying = append(staying, m)
@@ -57,7 +58,7 @@ func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 func (p poolFacts) replacingWords(replaced []policy.Member) string {
 	waiting := slices.IndexFunc(replaced, func(m policy.Member) bool { return m.Replacement.Cause.Exists() })
 	switch {
-	case p.Provider == nil:
+	case p.st.Provider == nil:
 		return "The pool is set to replace them; only the running provider knows whether it can"
 	case slices.ContainsFunc(replaced, func(m policy.Member) bool { return m.Replacement.Phase.UnderWay() }):
 		return "The provider has begun to replace them; the pool's lines say what each waits for"
@@ -80,7 +81,7 @@ func (p poolFacts) adviceFor(reasons []drift.Reason) string {
 		case reason == drift.Firewalls && p.FirewallSync == "":
 			settings = append(settings, "set firewallSync")
 		case reason == drift.Firewalls:
-			if p.FirewallSync == config.FirewallSyncAdd && slices.ContainsFunc(p.members, p.hasExtraFirewall) {
+			if p.FirewallSync == config.FirewallSyncAdd && slices.ContainsFunc(p.Members, p.hasExtraFirewall) {
 				settings = append(settings, "set firewallSync to exact")
 			}
 		case !replaceable:
@@ -114,6 +115,6 @@ func replacedFor(reason drift.Reason) (config.ReplaceReason, bool) {
 }
 
 func (p poolFacts) hasExtraFirewall(member policy.Member) bool {
-	_, extra := drift.FirewallDrift(member.Server, p.Specs()[0], p.Project(p.Pool.Pool).Firewalls)
+	_, extra := drift.FirewallDrift(member.Server, p.Specs()[0], p.Project.Firewalls)
 	return len(extra) > 0
 }

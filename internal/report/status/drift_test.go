@@ -13,13 +13,14 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/replace"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/vitals"
 )
 
 // drifting is a running provider's pool with one server whose image has changed.
 func drifting(change func(*poolFacts, *policy.Member)) string {
-	p := poolFacts{facts: facts{Provider: &vitals.Provider{}}}
-	p.Pool = fleet.Pool{
+	p := poolFacts{st: &Status{Provider: &vitals.Provider{}}, Pool: &policy.Pool{World: &policy.World{}}}
+	p.Pool.Pool = fleet.Pool{
 		Pool: &config.Pool{Name: "web"}, Groups: []fleet.Group{{Choice: availability.Choice{Phase: availability.Open}}},
 	}
 	p.Replace.When = []config.ReplaceReason{config.ReplaceImage}
@@ -28,8 +29,9 @@ func drifting(change func(*poolFacts, *policy.Member)) string {
 		Health:   policy.Working, Drift: []drift.Difference{{Reason: drift.Image}},
 	}
 	change(&p, &old)
-	p.members = append(p.members, old)
-	return p.driftFindings()[0].Message
+	p.Members = append(p.Members, old)
+	p.checkDrift()
+	return p.st.Attention[0].Message
 }
 
 func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
@@ -44,10 +46,10 @@ func TestAdviceOnDriftPromisesOnlyWhatIsUnderWay(t *testing.T) {
 		"bought to replace others": func(_ *poolFacts, withdrawn *policy.Member) {
 			withdrawn.Role = instance.Retiring
 		},
-		"only the running provider": func(p *poolFacts, _ *policy.Member) { p.Provider = nil },
+		"only the running provider": func(p *poolFacts, _ *policy.Member) { p.st.Provider = nil },
 		"add image to replace.when": func(p *poolFacts, _ *policy.Member) { p.Replace.When = nil },
 		"1 of them will not be replaced": func(p *poolFacts, old *policy.Member) {
-			p.members = append(p.members, *old)
+			p.Members = append(p.Members, *old)
 			old.Drift = []drift.Difference{{Reason: drift.Network}}
 		},
 	} {
@@ -59,7 +61,7 @@ func TestNobodyIsAdvisedToGiveUpAWorkingServerWhileNewOnesFail(t *testing.T) {
 	for name, change := range map[string]func(*poolFacts){
 		"replacing has stopped": func(p *poolFacts) { p.stopped = true },
 		"a new Node is NotReady": func(p *poolFacts) {
-			p.members = append(p.members, policy.Member{Health: policy.NotReady})
+			p.Members = append(p.Members, policy.Member{Health: policy.NotReady})
 		},
 		"servers never join": func(p *poolFacts) { p.Unjoined.Servers = 1 },
 	} {
@@ -83,7 +85,7 @@ func TestAdviceNamesTheValueOfWhenThatUpkeepReplacesFor(t *testing.T) {
 				return r == config.ReplaceOversized
 			})
 			old.Drift = []drift.Difference{{Reason: reason}}
-			require.Equal(t, advised, p.reasonsToReplace(*old), reason)
+			require.Equal(t, advised, replace.Reasons(p.Pool, *old), reason)
 		})
 	}
 }

@@ -2,7 +2,6 @@ package status
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -14,46 +13,38 @@ import (
 // recentDeletion is how long a failed deletion is told of a server that has become a member again.
 const recentDeletion = time.Hour
 
-// failureFindings names the images, addresses and deletions that keep failing.
-func (p poolFacts) failureFindings() []Finding {
-	return slices.Concat(p.imageFindings(), p.addressFindings(), p.deletionFindings())
-}
-
-func (p poolFacts) imageFindings() (findings []Finding) {
-	for _, known := range p.FailedImages(p.Pool) {
+func (p poolFacts) checkImages() {
+	for _, known := range p.FailedImages() {
 		next := "The next scale-up tries it again on one server"
 		if wait := p.Images[known.Failed.ID].NextTry().Sub(p.Now); wait > 0 {
 			next = fmt.Sprintf("After %s, a scale-up tries it again on one server",
 				wording.Span(wait.Round(time.Minute)))
 		}
-		findings = append(findings, newFinding(FailedImage, p.Name,
+		p.findf(FailedImage,
 			"Pool %s buys the earlier image %s, because servers of %s never became Ready Nodes. %s. "+
 				"Publish a corrected snapshot. To try it again now, remove the server label %s.",
-			p.Name, resolve.NameOf(known.Image), resolve.NameOf(known.Failed), next, config.FailedImageLabel))
+			p.Name, resolve.NameOf(known.Image), resolve.NameOf(known.Failed), next, config.FailedImageLabel)
 	}
-	return findings
 }
 
-func (p poolFacts) addressFindings() (findings []Finding) {
-	suspects, _ := p.AddressHistory.Suspects(p.Project(p.Pool.Pool).Addresses)
+func (p poolFacts) checkAddresses() {
+	suspects, _ := p.AddressHistory.Suspects(p.Project.Addresses)
 	for _, a := range suspects {
-		findings = append(findings, newFinding(FailedAddress, p.Name,
+		p.findf(FailedAddress,
 			"The last %s with the Primary IP %s never became Ready Nodes, so pool %s takes it last. "+
 				"Check whether a firewall or a blocklist keeps that address out, or give the pool another.",
-			wording.Count(p.AddressHistory[a.ID].Failures, "server"), a.IP, p.Name))
+			wording.Count(p.AddressHistory[a.ID].Failures, "server"), a.IP, p.Name)
 	}
-	return findings
 }
 
-func (p poolFacts) deletionFindings() (findings []Finding) {
+func (p poolFacts) checkDeletions() {
 	for _, in := range p.Instances {
 		failed := in.FailedDeletions
 		if failed.Count < 2 || in.Phase == instance.Running && p.Now.Sub(failed.Last) > recentDeletion {
 			continue
 		}
-		findings = append(findings, newFinding(FailedDeletion, p.Name,
+		p.findf(FailedDeletion,
 			"Hetzner has accepted the deletion of server %s in pool %s %d times, and it is still there and billed. "+
-				"Look at its actions in the Hetzner Console, or ask Hetzner's support.", in.Name, p.Name, failed.Count))
+				"Look at its actions in the Hetzner Console, or ask Hetzner's support.", in.Name, p.Name, failed.Count)
 	}
-	return findings
 }

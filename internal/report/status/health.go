@@ -14,42 +14,31 @@ import (
 
 // withProblem returns the members that have a problem.
 func (p poolFacts) withProblem(problem policy.Problem) []policy.Member {
-	return p.having(func(m policy.Member) bool { return slices.Contains(p.ProblemsOf(m), problem) })
+	return p.Having(func(m policy.Member) bool { return slices.Contains(p.ProblemsOf(m), problem) })
 }
 
-func (p poolFacts) having(matches func(policy.Member) bool) (members []policy.Member) {
-	for _, m := range p.members {
-		if matches(m) {
-			members = append(members, m)
-		}
-	}
-	return members
-}
-
-func (p poolFacts) healthFindings() (findings []Finding) {
+func (p poolFacts) checkHealth() {
 	for _, health := range []struct {
 		policy.Health
 		words string
 	}{{policy.Off, "powered off"}, {policy.NotReady, "NotReady"}, {policy.Impaired, "taking no new pods"}} {
 		for _, broken := range wording.GroupBy(p.withProblem(policy.Problem(health.Health)), p.healthWayOut) {
-			findings = append(findings, newFinding(Unhealthy, p.Name, "Pool %s has %s %s%s: %s. %s.",
+			p.findf(Unhealthy, "Pool %s has %s %s%s: %s. %s.",
 				p.Name, wording.Count(len(broken), "server"), health.words,
-				p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0])))
+				p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0]))
 		}
 	}
 	if lacking := p.withProblem(policy.MissingLabel); len(lacking) > 0 {
-		findings = append(findings, p.lackFinding(lacking, "label "+lacking[0].Node.MissingLabel, "--node-labels"))
+		p.findLack(lacking, "label "+lacking[0].Node.MissingLabel, "--node-labels")
 	}
 	if lacking := p.withProblem(policy.MissingTaint); len(lacking) > 0 {
-		findings = append(findings,
-			p.lackFinding(lacking, "taint "+lacking[0].Node.MissingTaint, "--register-with-taints"))
+		p.findLack(lacking, "taint "+lacking[0].Node.MissingTaint, "--register-with-taints")
 	}
-	return findings
 }
 
 // brokenFor is empty without a running provider, since the API does not say since when a server is off.
 func (p poolFacts) brokenFor(broken []policy.Member) string {
-	if p.Provider == nil {
+	if p.st.Provider == nil {
 		return ""
 	}
 	since := wording.Each(broken, func(m policy.Member) time.Time { return m.HealthSince })
@@ -65,9 +54,9 @@ func (p poolFacts) healthWayOut(m policy.Member) string {
 			". Restart its kubelet, or delete the claim"
 	case len(m.Claims) > 0 && !m.Replacement.Cause.Exists():
 		return "Mend it, as it holds the volume of the claim " + wording.Some(m.Claims)
-	case m.Replacement.Phase.UnderWay() && p.Provider != nil:
+	case m.Replacement.Phase.UnderWay() && p.st.Provider != nil:
 		return "A replacement is under way: " + wording.OneLine(m.Replacement.Cause.Message)
-	case m.Replacement.Cause.Exists() && p.Provider != nil:
+	case m.Replacement.Cause.Exists() && p.st.Provider != nil:
 		return "Its replacement waits: " + wording.OneLine(m.Replacement.Cause.Message)
 	case slices.Contains(p.Replace.When, config.ReplaceUnhealthy):
 		return "A repair is considered after " + wording.Span(p.Replace.UnhealthyTime)
@@ -75,8 +64,8 @@ func (p poolFacts) healthWayOut(m policy.Member) string {
 	return "Mend it, or add unhealthy to replace.when"
 }
 
-func (p poolFacts) lackFinding(lacking []policy.Member, what, flag string) Finding {
-	return newFinding(UnlikeTemplate, p.Name,
+func (p poolFacts) findLack(lacking []policy.Member, what, flag string) {
+	p.findf(UnlikeTemplate,
 		"Pool %s has %s without its %s: %s. The autoscaler may buy servers for pods that can never run on them. "+
 			"Have the kubelet set it, with %s in the pool's cloudInit.", p.Name,
 		wording.Count(len(lacking), "Node"), what, namesOf(lacking), flag)
@@ -86,18 +75,18 @@ func namesOf(members []policy.Member) string {
 	return wording.Some(wording.Each(members, func(m policy.Member) string { return m.Name }))
 }
 
-// streakFindings names what ran on each dead node, as one of those workloads is the likely cause.
-func (p poolFacts) streakFindings() []Finding {
-	length := repair.Streak(p.Backoffs.Repairs).Length(p.members, p.Now)
+// checkStreak names what ran on each dead node, as one of those workloads is the likely cause.
+func (p poolFacts) checkStreak() {
+	length := repair.Streak(p.Backoffs.Repairs).Length(p.Members, p.Now)
 	if length < repair.SlowFrom {
-		return nil
+		return
 	}
-	waiting := p.having(func(m policy.Member) bool { return m.Health.IsBroken() && m.Replacement.Phase.IsIdle() })
+	waiting := p.Having(func(m policy.Member) bool { return m.Health.IsBroken() && m.Replacement.Phase.IsIdle() })
 	deaths := slices.Concat(p.Backoffs.Repairs.Deaths, wording.Each(waiting, repair.DeathOf))
 	ran := wording.Each(deaths, func(d replacement.Death) string {
 		return " " + d.Server + " ran " + wording.ListOrNone(d.Workloads...) + "."
 	})
-	return []Finding{newFinding(RepeatedRepairs, p.Name,
+	p.findf(RepeatedRepairs,
 		"Pool %s has needed %d repairs in a row, so each waits longer.%s Look for a workload that kills its nodes.",
-		p.Name, length, strings.Join(ran, ""))}
+		p.Name, length, strings.Join(ran, ""))
 }

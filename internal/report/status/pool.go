@@ -1,12 +1,14 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -18,64 +20,55 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
-// facts are what a Status is made of, whether a provider or the API supplied them.
-type facts struct {
-	policy.World
-	// Provider is nil for the API.
-	Provider *vitals.Provider
-	holds    *hold.Rules
-}
-
-// poolFacts is a pool with all that is known of its members.
+// poolFacts is a pool with all that is known of it, whether a provider or the API supplied that.
 type poolFacts struct {
-	facts
-	fleet.Pool
-	members []policy.Member
+	*policy.Pool
+	// st is the status that the pool's findings go to.
+	st    *Status
+	holds *hold.Rules
 	// stopped is set if a replacement of its present image and user data never worked.
-	stopped     bool
-	slotHolders map[bool][]string
+	stopped bool
 }
 
 // Of describes a world, and sends no request. The provider is nil if the world was read from the API.
-func Of(world policy.World, provider *vitals.Provider, budget func() (remaining, limit int)) *Status {
-	f := facts{world, provider, hold.RulesFor(world.State)}
+func Of(w policy.World, provider *vitals.Provider, budget func() (remaining, limit int)) *Status {
 	st := &Status{
-		Time: f.Now, Provider: f.Provider, Attention: f.providerFindings(),
-		Currency: wording.Currency(f.Config), Cost: Cost{MaxMonthlyCost: f.Config.MaxMonthlyCost},
-		Pools: []PoolStatus{}, Problems: config.Problems{}, Cluster: f.Identity,
-		UnknownPools: DescribeAll(f.Unconfigured, f.Config), Unclaimed: DescribeAll(f.Strangers, f.Config),
+		Time: w.Now, Provider: provider, Cluster: w.Identity, Attention: []Finding{}, Pools: []PoolStatus{},
+		Currency: wording.Currency(w.Config), Cost: Cost{MaxMonthlyCost: w.Config.MaxMonthlyCost},
+		UnknownPools: DescribeAll(w.Unconfigured, w.Config), Unclaimed: DescribeAll(w.Strangers, w.Config),
+		Problems: append(config.Problems{}, w.Config.Advice...),
 	}
 	if remaining, limit := budget(); limit > 0 {
 		st.Budget = &Budget{remaining, limit}
 	}
-	members := f.AllMembers()
-	stopped, addresses := replace.Stopped(world, members), f.Addresses()
-	var findings []Finding
-	for _, pool := range f.Pools {
-		p := poolFacts{f, pool, members[pool.Name], stopped[pool.Name], slotHoldersOf(members[pool.Name])}
-		status := p.status()
-		status.PrimaryIPs = addressStatus(pool.Pool, addresses[pool.Name])
+	if provider != nil {
+		st.checkProvider(w.Cluster)
+	}
+	pools := policy.PoolsOf(w)
+	holds, stopped, uses := hold.RulesFor(w.State), replace.Stopped(pools), w.AddressUses()
+	for _, pool := range pools {
+		p := poolFacts{pool, st, holds, stopped[pool.Name]}
+		status := p.status(uses)
+		p.check(status)
 		st.Pools = append(st.Pools, status)
-		findings = append(findings, p.findings(status)...)
 		st.MonthlyCost = wording.Cents(st.MonthlyCost + status.MonthlyCost)
 		st.FallbackCost = wording.Cents(st.FallbackCost + status.FallbackCost)
 	}
-	st.Attention = append(st.Attention, mostUrgentFirst(findings)...)
-	st.Problems = append(st.Problems, slices.Concat(f.Config.Advice, validate.OlderPriceNotices(f.World, members))...)
+	slices.SortStableFunc(st.Attention, mostUrgentFirst)
+	st.Problems = append(st.Problems, validate.OlderPriceNotices(pools)...)
 	return st
 }
 
-func (p poolFacts) status() PoolStatus {
-	extraCost := 0.0
-	for _, m := range p.members {
-		extraCost += p.ExtraCost(p.Pool, m)
+func (p poolFacts) status(uses address.Uses) PoolStatus {
+	status := PoolStatus{
+		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max, UserDataLabel: p.UserDataKey(),
+		Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(), Use: p.use(),
+		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(p.FallbackCost()), p.MaxMonthlyCost},
 	}
-	return PoolStatus{
-		Name: p.Name, Min: p.Bounds.Min, Max: p.Bounds.Max,
-		Choices: p.choices(), Servers: p.servers(), RollOut: p.rollOut(),
-		Cost: Cost{wording.Cents(p.MonthlyCost), wording.Cents(extraCost), p.MaxMonthlyCost}, Use: p.use(),
-		UserDataLabel: p.UserDataKey(),
+	if counts := p.Addresses(uses); len(counts) > 0 {
+		status.PrimaryIPs = &AddressStatus{p.PrimaryIPs.Value, counts}
 	}
+	return status
 }
 
 func (p poolFacts) choices() (choices []ChoiceStatus) {
@@ -89,13 +82,16 @@ func (p poolFacts) choices() (choices []ChoiceStatus) {
 	}
 	for _, g := range p.Choices() {
 		choice := add(g.Spec.Offer, roleOf(g.Spec))
-		choice.CannotGrow, choice.Closed = p.obstacleOf(g), p.Provider != nil && !g.Open
+		choice.CannotGrow, choice.Closed = p.obstacleOf(g), p.st.Provider != nil && !g.Open
 		if last := g.Choice.Last; last.Failure != nil {
 			choice.LastFailure = &Failure{last.Failure.Cause, last.Failure.Error(), last.At}
 		}
 	}
 	for _, in := range p.Instances {
-		offer := p.offerOf(in)
+		offer := in.Server.Offer
+		if !in.Server.Exists() {
+			offer = p.Group(in.Group).Spec.Offer
+		}
 		if !slices.Contains(offers, offer) {
 			add(offer, NoChoice).CannotGrow = &Obstacle{
 				Cause: instance.CauseConfig, Message: "it is none of the pool's choices",
@@ -103,7 +99,9 @@ func (p poolFacts) choices() (choices []ChoiceStatus) {
 		}
 		choice := &choices[slices.Index(offers, offer)]
 		choice.States[in.Phase.State()]++
-		choice.MonthlyCost = wording.Cents(choice.MonthlyCost + costOf(in, p.Config))
+		if in.Phase != instance.Deleting {
+			choice.MonthlyCost = wording.Cents(choice.MonthlyCost + in.Server.MonthlyCost(p.Config.Prices))
+		}
 	}
 	return choices
 }
@@ -120,46 +118,42 @@ func roleOf(g *resolve.Group) Role {
 	return FirstChoice
 }
 
-// offerOf returns the type and location of an instance's server, or of its group while it has no server.
-func (p poolFacts) offerOf(in instance.Instance) config.Offer {
-	i := slices.IndexFunc(p.Groups, func(g fleet.Group) bool { return g.Spec.ID == in.Group })
-	if i >= 0 && !in.Server.Exists() {
-		return p.Groups[i].Spec.Offer
-	}
-	return in.Server.Offer
-}
-
 // obstacleOf returns the first thing that keeps a choice from growing.
 // A choice that only leaves an order to another one can still grow.
 func (p poolFacts) obstacleOf(g fleet.Group) *Obstacle {
 	for _, o := range g.Obstacles {
-		if p.Provider == nil {
+		if p.st.Provider == nil {
 			o.Since = time.Time{} // The API does not say.
 		}
 		if o.Effect != availability.Defers {
 			return &Obstacle{o.Cause, o.Error(), o.Since}
 		}
 	}
-	return p.lackOfAddresses(g.Spec.Location)
+	// A location may have no usable address at all, even before an order has failed there.
+	listing := p.Project.Addresses
+	tally := listing.Count(g.Spec.Location, nil, p.Now)
+	if listing.At.IsZero() || tally[address.Free]+tally.InUse() > 0 {
+		return nil
+	}
+	return &Obstacle{Cause: instance.CauseAddress, Message: fmt.Sprintf("no usable one matches %q", listing.Selector)}
 }
 
 func (p poolFacts) servers() []Server {
-	members := map[instance.Key]policy.Member{}
-	for _, m := range p.members {
-		members[m.Key] = m
-	}
-	servers := []Server{}
+	servers, ahead := []Server{}, p.slotHolders()
 	for _, in := range p.Instances {
 		if !in.Server.Exists() {
 			continue
 		}
-		server := describe(in, p.Config)
-		if m, isMember := members[in.Key]; isMember {
-			server.Held, server.Problems = p.holds.OfMember(p.World, p.Pool, m), p.ProblemsOf(m)
+		server := describe(in.Server, p.Config)
+		if in.Phase == instance.Deleting { // No list may have shown it yet.
+			server.Status, server.MonthlyCost = string(instance.StateDeleting), 0
+		}
+		if m := p.Member(in.Key); m != nil {
+			server.Held, server.Problems = p.holds.OfMember(p.Pool, *m), p.ProblemsOf(*m)
 			server.Claims = m.Claims
 			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
 			server.UserDataUnknown = !p.KnowsUserData(m.Server.Labels)
-			server.Replacement, server.WaitsFor = p.replacementOf(m), p.waitsFor(m)
+			server.Replacement, server.WaitsFor = p.replacementOf(*m), p.waitsFor(*m, ahead)
 		}
 		servers = append(servers, server)
 	}
@@ -168,28 +162,26 @@ func (p poolFacts) servers() []Server {
 
 // DescribeAll describes servers that are no pool's members.
 func DescribeAll(servers []instance.Server, current *resolve.Config) []Server {
-	return wording.Each(servers, func(s instance.Server) Server {
-		return describe(instance.Instance{Server: s}, current)
-	})
+	return wording.Each(servers, func(s instance.Server) Server { return describe(s, current) })
 }
 
-func describe(in instance.Instance, current *resolve.Config) Server {
-	s := in.Server
-	server := Server{
+func describe(s instance.Server, current *resolve.Config) Server {
+	return Server{
 		ID: s.ID, Name: s.Name, Pool: s.Pool, Cluster: s.Identity(), Status: string(s.Status),
 		ServerType: s.Offer.ServerType, Location: s.Offer.Location,
-		Created: s.Created, MonthlyCost: wording.Cents(costOf(in, current)),
+		Created: s.Created, MonthlyCost: wording.Cents(s.MonthlyCost(current.Prices)),
 	}
-	if in.Phase == instance.Deleting { // No list may have shown it yet.
-		server.Status = string(instance.StateDeleting)
-	}
-	return server
 }
 
-// costOf is zero for an order, and for a server that is billed no longer.
-func costOf(in instance.Instance, current *resolve.Config) float64 {
-	if in.Phase == instance.Deleting {
-		return 0
+// NamesOf returns the names of some servers.
+func NamesOf(servers []Server) []string {
+	return wording.Each(servers, func(s Server) string { return s.Name })
+}
+
+// CostOf returns what some servers cost a month.
+func CostOf(servers []Server) (cost float64) {
+	for _, s := range servers {
+		cost += s.MonthlyCost
 	}
-	return in.Server.MonthlyCost(current.Prices)
+	return cost
 }

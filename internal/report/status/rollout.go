@@ -19,18 +19,14 @@ var steps = map[replacement.Phase]Step{
 	replacement.GivenUp:  GivenUp,
 }
 
-func (p poolFacts) reasonsToReplace(m policy.Member) []replacement.Reason {
-	return replace.Reasons(p.World, p.Pool, m)
-}
-
 // rollOut leaves out repairs and annotations. They concern one server, so the others are not "done".
 func (p poolFacts) rollOut() *RollOut {
 	var r RollOut
-	for _, m := range p.members {
+	for _, m := range p.Members {
 		if m.IsNew() {
 			continue
 		}
-		reasons := slices.DeleteFunc(p.reasonsToReplace(m), func(reason replacement.Reason) bool {
+		reasons := slices.DeleteFunc(replace.Reasons(p.Pool, m), func(reason replacement.Reason) bool {
 			return reason == config.ReplaceUnhealthy || reason == replacement.ForAnnotation
 		})
 		r.Reasons = append(r.Reasons, reasons...)
@@ -51,10 +47,10 @@ func (p poolFacts) rollOut() *RollOut {
 func (p poolFacts) replacementOf(old policy.Member) *Replacement {
 	record := old.Replacement
 	for _, key := range record.New {
-		if in := p.Instance(key); in.Phase != instance.Absent && p.Provider != nil {
+		if in := p.Instance(key); in.Phase != instance.Absent && p.st.Provider != nil {
 			return &Replacement{
 				Name: in.Name, Step: steps[record.Phase], Detail: record.Cause.Message,
-				Deadline: replace.Deadline(p.World, p.Pool, old),
+				Deadline: replace.Deadline(p.Pool, old),
 			}
 		}
 	}
@@ -62,29 +58,21 @@ func (p poolFacts) replacementOf(old policy.Member) *Replacement {
 }
 
 // waitsFor adds what changes too often to be part of the cause, each change of which is an Event.
-func (p poolFacts) waitsFor(old policy.Member) string {
-	switch record := old.Replacement; {
+func (p poolFacts) waitsFor(old policy.Member, slotHolders map[bool][]string) string {
+	switch record, ahead := old.Replacement, slotHolders[old.Health.IsBroken()]; {
 	case record.Phase.HasServers():
 		return ""
-	case record.Cause.Code == replacement.NoSlot:
-		return record.Cause.Message + wording.Prefixed("; it follows ", p.aheadOf(old))
+	case record.Cause.Code == replacement.NoSlot && len(ahead) > 0:
+		return record.Cause.Message + "; it follows " + wording.Some(ahead)
 	default:
-		return record.Cause.Message + untilAtTheLatest(replace.Deadline(p.World, p.Pool, old))
+		return record.Cause.Message + untilAtTheLatest(replace.Deadline(p.Pool, old))
 	}
 }
 
-// aheadOf names the old servers that hold the slots for which another waits.
-func (p poolFacts) aheadOf(waiting policy.Member) string {
-	if ahead := p.slotHolders[waiting.Health.IsBroken()]; len(ahead) > 0 {
-		return wording.Some(ahead)
-	}
-	return ""
-}
-
-// slotHoldersOf sorts the names by whether the server is broken, as repairs have a slot of their own.
-func slotHoldersOf(members []policy.Member) map[bool][]string {
+// slotHolders names the old servers for which others wait, by whether they are broken: repairs have their own slot.
+func (p poolFacts) slotHolders() map[bool][]string {
 	names := map[bool][]string{}
-	for _, m := range members {
+	for _, m := range p.Members {
 		phase, broken := m.Replacement.Phase, m.Health.IsBroken()
 		if !phase.IsIdle() && phase != replacement.Lingering {
 			names[broken] = append(names[broken], m.Name)
@@ -100,30 +88,29 @@ func untilAtTheLatest(deadline time.Time) string {
 	return " (until " + policy.FormatTime(deadline) + " at the latest)"
 }
 
-func (p poolFacts) replacementFindings() (findings []Finding) {
+func (p poolFacts) checkReplacements() {
 	if p.stopped {
-		findings = append(findings, newFinding(ReplacingStopped, p.Name,
+		p.findf(ReplacingStopped,
 			"Pool %s has stopped replacing servers, because a replacement never joined the cluster as a Ready Node. "+
 				"Correct its image or cloudInit. "+
 				"A change to either resumes it, and so does another such server that works. "+
 				"To try it again as it is, delete the server that failed, "+
-				"and remove the label %s from any server that has it.", p.Name, config.ReplacementFailedLabel))
+				"and remove the label %s from any server that has it.", p.Name, config.ReplacementFailedLabel)
 	}
-	annotated := p.having(func(m policy.Member) bool { return m.Node.ReplaceRequested })
+	annotated := p.Having(func(m policy.Member) bool { return m.Node.ReplaceRequested })
 	if len(annotated) > 0 && p.Cluster == nil {
-		findings = append(findings, newFinding(ReplacingStopped, p.Name,
+		p.findf(ReplacingStopped,
 			"Pool %s cannot replace %s, as the provider has no view of the cluster. "+
-				"Drop --watch-cluster=false, or give serve a --kubeconfig.", p.Name, namesOf(annotated)))
+				"Drop --watch-cluster=false, or give serve a --kubeconfig.", p.Name, namesOf(annotated))
 	}
-	givenUp := slices.DeleteFunc(slices.Clone(p.members), func(m policy.Member) bool {
-		return p.Backoffs.NotDrained[m.Server.ID].Count == 0 ||
-			m.Replacement.Phase.UnderWay() || len(p.reasonsToReplace(m)) == 0
+	givenUp := p.Having(func(m policy.Member) bool {
+		return p.Backoffs.NotDrained[m.Server.ID].Count > 0 &&
+			!m.Replacement.Phase.UnderWay() && len(replace.Reasons(p.Pool, m)) > 0
 	})
 	causeOf := func(m policy.Member) string { return p.Backoffs.NotDrained[m.Server.ID].Cause }
 	for _, same := range wording.GroupBy(givenUp, causeOf) {
-		findings = append(findings, newFinding(ReplacementGivenUp, p.Name,
+		p.findf(ReplacementGivenUp,
 			"Pool %s has given up replacing %s for now: %s. To try again at once, remove the server label %s.",
-			p.Name, namesOf(same), causeOf(same[0]), config.NotDrainedLabel))
+			p.Name, namesOf(same), causeOf(same[0]), config.NotDrainedLabel)
 	}
-	return findings
 }

@@ -67,6 +67,13 @@ type PoolStatus struct {
 	RollOut *RollOut `json:"rollOut,omitempty"`
 }
 
+// AddressStatus counts a pool's Primary IPs.
+type AddressStatus struct {
+	Selector string `json:"selector"`
+	// Locations are those of the pool's choices.
+	Locations []policy.AddressCount `json:"locations"`
+}
+
 // RollOut counts the members of a pool that need no replacement, or have had it.
 type RollOut struct {
 	Done  int `json:"done"`

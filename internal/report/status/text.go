@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/hold"
@@ -97,7 +98,12 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 				c.offer(), wording.Age(st.Time, f.At), f.Cause, wording.OneLine(f.Message)))
 		}
 	}
-	p.PrimaryIPs.write(w)
+	if ips := p.PrimaryIPs; ips != nil {
+		for _, c := range ips.Locations {
+			tally := address.Tally{address.Free: c.Free, address.Assigned: c.InUse, address.Skipped: c.Skipped}
+			fmt.Fprintf(w, "  Primary IPs that match %s in %s: %s\n", ips.Selector, c.Location, tally)
+		}
+	}
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Last failure of ", failures)
 	if r := p.RollOut; r != nil {
 		reasons := wording.Each(r.Reasons, func(r replacement.Reason) string { return string(r) })
@@ -150,7 +156,7 @@ func (st *Status) growth(c ChoiceStatus) string {
 func (p PoolStatus) summarize(say func(Server) string) (lines []string) {
 	for _, same := range wording.GroupBy(p.Servers, say) {
 		if said := say(same[0]); said != "" {
-			lines = append(lines, wording.Some(wording.Each(same, func(s Server) string { return s.Name }))+said)
+			lines = append(lines, wording.Some(NamesOf(same))+said)
 		}
 	}
 	return lines

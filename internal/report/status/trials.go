@@ -5,13 +5,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"golang.org/x/time/rate"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
@@ -47,12 +47,8 @@ func NewTrialFinder(api *hetznerapi.Client) *TrialFinder {
 func (f *TrialFinder) list(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), trialsTimeout)
 	defer cancel()
-	var found trialList
-	_, found.err = f.api.ListServers(ctx, config.TrialLabel, func(page []*hcloud.Server) bool {
-		found.servers = append(found.servers, wording.Each(page, instance.Summarize)...)
-		return true
-	})
-	f.last.Store(&found)
+	servers, err := project.Servers(ctx, f.api, config.TrialLabel)
+	f.last.Store(&trialList{servers, err})
 }
 
 // AddTo gives a status the trials that may be its cluster's. They do not make it fail, as try may still be running.
@@ -67,14 +63,13 @@ func (f *TrialFinder) AddTo(ctx context.Context, st *Status, current *resolve.Co
 		if others || s.Pool != "" || s.Gone() {
 			continue
 		}
-		s.Pool = s.Labels[config.TrialLabel]
-		server, cluster := describe(instance.Instance{Server: s}, current), "--cluster="+string(s.Identity())
+		cluster := "--cluster=" + string(s.Identity())
 		if s.Identity() == "" {
 			cluster = "--unlabelled"
 		}
-		st.Attention = append(st.Attention, newFinding(Trial, s.Pool,
+		st.findf(Trial, s.Labels[config.TrialLabel],
 			"The try command bought server %s %s ago, at %s a month. If no try is running, drain its Node, and run: "+
 				"hetzner-autoscaler cleanup %s --trials --yes",
-			s.Name, wording.Age(st.Time, s.Created), wording.Money(server.MonthlyCost, st.Currency), cluster))
+			s.Name, wording.Age(st.Time, s.Created), wording.Money(s.MonthlyCost(current.Prices), st.Currency), cluster)
 	}
 }

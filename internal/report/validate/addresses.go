@@ -5,8 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
@@ -27,24 +25,8 @@ type Address struct {
 	Skipped string `json:"skipped,omitempty"`
 }
 
-func writtenAddresses(pool *config.Pool) *Addresses {
-	if pool.PrimaryIPs.Value == "" {
-		return nil
-	}
-	return &Addresses{Selector: pool.PrimaryIPs.Value}
-}
-
-// resolveAddresses lists each pool's addresses, and returns what there is to say about them.
-func (v *Validation) resolveAddresses(resolved *resolve.Config, addresses *resolve.Addresses) config.Problems {
-	for _, pool := range v.Pools {
-		if pool.PrimaryIPs != nil {
-			listing := addresses.Of(resolved.Groups[pool.Name][0].Pool)
-			pool.PrimaryIPs.Addresses = wording.Each(listing.Addresses, func(a address.Address) Address {
-				return Address{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
-			})
-		}
-	}
-	return addresses.Notices(resolved)
+func addressOf(a address.Address) Address {
+	return Address{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
 }
 
 func (p *Addresses) write(w io.Writer) {

@@ -37,17 +37,16 @@ func readOlderPrices(
 			"it is not known whether replace would cost servers an older price: %v", err)
 		return notices
 	}
-	world := reading.Adopted()
-	return OlderPriceNotices(world, world.AllMembers())
+	return OlderPriceNotices(policy.PoolsOf(reading.Adopted()))
 }
 
 // OlderPriceNotices names the servers that their pool wants replaced now, or will once it rolls out a change.
-func OlderPriceNotices(w policy.World, members map[string][]policy.Member) (notices config.Problems) {
-	for _, pool := range w.Pools {
+func OlderPriceNotices(pools []*policy.Pool) (notices config.Problems) {
+	for _, pool := range pools {
 		var names []string
-		for _, m := range members[pool.Name] {
+		for _, m := range pool.Members {
 			if HasOlderPrice(m.Server) && !m.Server.Protected &&
-				(replacesEveryServer(pool.Replace) || len(replace.Reasons(w, pool, m)) > 0) {
+				(replacesEveryServer(pool.Replace) || len(replace.Reasons(pool, m)) > 0) {
 				names = append(names, m.Name)
 			}
 		}
@@ -55,8 +54,8 @@ func OlderPriceNotices(w policy.World, members map[string][]policy.Member) (noti
 			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace",
 				"would replace %s made before %s (%s). "+
 					"Those keep an older price, often under half of today's, and a replacement loses it; "+
-					"to keep one, protect it from deletion", wording.Count(len(names),
-					"server"), PriceRiseDate, wording.Some(names))
+					"to keep one, protect it from deletion",
+				wording.Count(len(names), "server"), PriceRiseDate, wording.Some(names))
 		}
 	}
 	return notices

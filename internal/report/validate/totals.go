@@ -1,8 +1,6 @@
 package validate
 
 import (
-	"math"
-
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -25,19 +23,12 @@ type Total struct {
 	WithoutCeilings float64 `json:"monthlyWithoutCeilings,omitempty"`
 }
 
-// purchase is a number of servers at one price, under their pool's ceiling.
-type purchase struct {
-	servers int
-	price   pricing.Price
-	ceiling float64
-}
-
 // totalsOf is nil unless every first choice has a price. A fallback without one is left out.
 func totalsOf(resolved *resolve.Config) *Totals {
 	if len(resolved.Pools) == 0 {
 		return nil
 	}
-	var atMin, atMax, atWorst []purchase
+	var atMin, atMax, atWorst Total
 	for _, pool := range resolved.Pools {
 		groups := resolved.Groups[pool.Name]
 		first, err := resolved.PriceOf(groups[0])
@@ -47,39 +38,37 @@ func totalsOf(resolved *resolve.Config) *Totals {
 		highest := first
 		for _, g := range groups[1:] {
 			price, _ := resolved.PriceOf(g)
-			highest = pricing.Price{Hourly: max(highest.Hourly,
-				price.Hourly/g.Weight), Monthly: max(highest.Monthly, price.Monthly/g.Weight)}
+			highest.Hourly = max(highest.Hourly, price.Hourly/g.Weight)
+			highest.Monthly = max(highest.Monthly, price.Monthly/g.Weight)
 		}
-		atMin = append(atMin, purchase{pool.Min, first, pool.MaxMonthlyCost})
-		atMax = append(atMax, purchase{pool.Max, first, pool.MaxMonthlyCost})
-		atWorst = append(atWorst, purchase{pool.Max, highest, pool.MaxMonthlyCost})
+		atMin.add(pool.Min, first, pool.MaxMonthlyCost)
+		atMax.add(pool.Max, first, pool.MaxMonthlyCost)
+		atWorst.add(pool.Max, highest, pool.MaxMonthlyCost)
 	}
 	ceiling := resolved.MaxMonthlyCost
-	return &Totals{sum(atMin, ceiling), sum(atMax, ceiling), sum(atWorst, ceiling)}
+	return &Totals{atMin.under(ceiling).rounded(), atMax.under(ceiling).rounded(), atWorst.under(ceiling).rounded()}
 }
 
-func sum(purchases []purchase, ceiling float64) Total {
-	var all pricing.Price
-	var uncut float64
-	for _, p := range purchases {
-		whole := pricing.Price{
-			Hourly: p.price.Hourly * float64(p.servers), Monthly: p.price.Monthly * float64(p.servers),
-		}
-		allowed := cut(whole, p.ceiling)
-		all.Hourly, all.Monthly, uncut = all.Hourly+allowed.Hourly, all.Monthly+allowed.Monthly, uncut+whole.Monthly
-	}
-	all = cut(all, ceiling)
-	total := Total{Hourly: math.Round(all.Hourly*1e4) / 1e4, Monthly: wording.Cents(all.Monthly)}
-	if wording.Cents(uncut) > total.Monthly {
-		total.WithoutCeilings = wording.Cents(uncut)
-	}
-	return total
+// add takes in a number of servers at one price, under their pool's ceiling.
+func (t *Total) add(servers int, each pricing.Price, ceiling float64) {
+	whole := Total{Hourly: each.Hourly * float64(servers), Monthly: each.Monthly * float64(servers)}
+	t.Hourly += whole.under(ceiling).Hourly
+	t.Monthly += whole.under(ceiling).Monthly
+	t.WithoutCeilings += whole.Monthly
 }
 
-// cut lowers a price to a monthly ceiling, if there is one, and its hourly rate in proportion.
-func cut(price pricing.Price, ceiling float64) pricing.Price {
-	if ceiling == 0 || price.Monthly <= ceiling {
-		return price
+// under lowers a total to a monthly ceiling, if there is one, and its hourly rate in proportion.
+func (t Total) under(ceiling float64) Total {
+	if ceiling > 0 && t.Monthly > ceiling {
+		t.Hourly, t.Monthly = t.Hourly*ceiling/t.Monthly, ceiling
 	}
-	return pricing.Price{Hourly: price.Hourly * ceiling / price.Monthly, Monthly: ceiling}
+	return t
+}
+
+func (t Total) rounded() Total {
+	t = Total{wording.FourPlaces(t.Hourly), wording.Cents(t.Monthly), wording.Cents(t.WithoutCeilings)}
+	if t.WithoutCeilings <= t.Monthly {
+		t.WithoutCeilings = 0
+	}
+	return t
 }

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -58,16 +59,13 @@ func upkeepOf(pool *config.Pool) Upkeep {
 			KeepPaidHour:         scaleDown.KeepPaidHour,
 			Compact:              scaleDown.Compact,
 		},
-		FirewallSync: "off",
+		FirewallSync: cmp.Or(string(pool.FirewallSync), "off"),
 	}
 	if replace.MaxAge > 0 {
 		shown.Replace.MaxAge = asWritten(&replace.MaxAge)
 	}
 	if replace.Interval > 0 {
 		shown.Replace.Interval = asWritten(&replace.Interval)
-	}
-	if pool.FirewallSync != "" {
-		shown.FirewallSync = string(pool.FirewallSync)
 	}
 	return shown
 }
@@ -128,8 +126,5 @@ func (s ScaleDown) String() string {
 	if s.Compact {
 		parts = append(parts, "compact")
 	}
-	if len(parts) == 0 {
-		return "the autoscaler's settings"
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "the autoscaler's settings")
 }

@@ -45,8 +45,6 @@ type Pool struct {
 	// Choices holds the first choice, then the fallbacks.
 	Choices []Choice `json:"choices"`
 	Sizes   []Choice `json:"sizes,omitempty"`
-
-	config *config.Pool
 }
 
 // Choice is one of a pool's choices. What needs the API is missing offline.
@@ -72,11 +70,8 @@ type MonthlyCost struct {
 // Offline checks what needs neither the API nor a token.
 func Offline(source config.Source) *Validation {
 	cfg, problems := config.Load(source)
-	v := writtenPools(cfg)
-	v.Offline = true
-	v.Verdict = verdictOf(cfg,
-		append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg)...))
-	return v
+	problems = append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg)...)
+	return &Validation{Verdict: verdictOf(cfg, problems), Offline: true, Pools: wording.Each(cfg.Pools, writtenPool)}
 }
 
 // Online resolves the configuration as start-up would. withExpander says that the provider's expander is in use.
@@ -93,7 +88,7 @@ func Online(ctx context.Context, source config.Source, transport http.RoundTripp
 
 // Of describes a configuration that has been loaded.
 func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
-	v, problems := writtenPools(loaded.Config), loaded.Problems
+	v, problems := &Validation{Pools: wording.Each(loaded.Config.Pools, writtenPool)}, loaded.Problems
 	if loaded.APIErr != nil {
 		v.Verdict = verdictOf(loaded.Config, problems[:len(problems)-1])
 		v.AddAPIError(loaded.APIErr)
@@ -102,34 +97,33 @@ func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 	if resolved := loaded.Resolved; resolved != nil {
 		v.Currency, v.Totals = wording.Currency(resolved), totalsOf(resolved)
 		for i, pool := range v.Pools {
-			v.Pools[i].resolve(resolved, resolved.Groups[pool.Name])
+			v.Pools[i].resolve(resolved, resolved.Groups[pool.Name], resolver.Addresses)
 		}
 		problems = slices.Concat(problems, resolved.Advice, hints(resolved, cmp.Or(v.Totals, &Totals{}), problems),
-			v.resolveAddresses(resolved, resolver.Addresses))
+			resolver.Addresses.Notices(resolved))
 	}
 	v.Verdict = verdictOf(loaded.Config, problems)
 	return v
 }
 
-func writtenPools(cfg *config.Config) *Validation {
+func writtenPool(pool *config.Pool) Pool {
 	value := func(ref config.Ref) string { return ref.Value }
-	return &Validation{Pools: wording.Each(cfg.Pools, func(pool *config.Pool) Pool {
-		shown := Pool{
-			Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
-			Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value),
-			PlacementGroups: wording.Each(pool.PlacementGroups, value),
-			Network:         pool.Network.Value, PrimaryIPs: writtenAddresses(pool), Upkeep: upkeepOf(pool),
-			Choices: wording.Each(pool.Choices, writtenChoice),
-			Sizes:   wording.Each(pool.Sizes, writtenChoice), config: pool,
-		}
-		if pool.Subnet.Range.IsValid() {
-			shown.Subnet = pool.Subnet.Range.String()
-		}
-		return shown
-	})}
+	shown := Pool{
+		Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
+		Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value),
+		PlacementGroups: wording.Each(pool.PlacementGroups, value), Network: pool.Network.Value, Upkeep: upkeepOf(pool),
+		Choices: wording.Each(pool.Choices, writtenChoice), Sizes: wording.Each(pool.Sizes, writtenChoice),
+	}
+	if pool.Subnet.Range.IsValid() {
+		shown.Subnet = pool.Subnet.Range.String()
+	}
+	if pool.PrimaryIPs.Value != "" {
+		shown.PrimaryIPs = &Addresses{Selector: pool.PrimaryIPs.Value}
+	}
+	return shown
 }
 
-func (p *Pool) resolve(resolved *resolve.Config, groups []*resolve.Group) {
+func (p *Pool) resolve(resolved *resolve.Config, groups []*resolve.Group, addresses *resolve.Addresses) {
 	res := groups[0].Resources
 	p.Firewalls = wording.Each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
 	p.SSHKeys = wording.Each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
@@ -140,6 +134,9 @@ func (p *Pool) resolve(resolved *resolve.Config, groups []*resolve.Group) {
 	}
 	if !res.Subnet.IsValid() {
 		p.Subnet = ""
+	}
+	if p.PrimaryIPs != nil {
+		p.PrimaryIPs.Addresses = wording.Each(addresses.Of(groups[0].Pool).Addresses, addressOf)
 	}
 	p.Choices, p.Sizes = nil, nil
 	for _, g := range groups {

@@ -22,8 +22,8 @@ type Verdict struct {
 
 func verdictOf(cfg *config.Config, problems config.Problems) Verdict {
 	serious := func(p config.Problem) bool { return p.Stops(cfg.Strict) || p.Severity == config.CannotGrow }
-	return Verdict{Valid: !slices.ContainsFunc(problems,
-		serious), Problems: append(config.Problems{}, problems...), strict: cfg.Strict}
+	valid := !slices.ContainsFunc(problems, serious)
+	return Verdict{Valid: valid, Problems: append(config.Problems{}, problems...), strict: cfg.Strict}
 }
 
 // AddError records a mistake that would stop start-up.

@@ -83,14 +83,6 @@ func Prefixed(prefix, text string) string {
 	return prefix + text
 }
 
-// Suffixed is empty if the text is.
-func Suffixed(text, suffix string) string {
-	if text == "" {
-		return ""
-	}
-	return text + suffix
-}
-
 // WriteFirst writes the first few lines, and then how many it left out.
 func WriteFirst(w io.Writer, most int, prefix string, lines []string) {
 	for _, line := range lines[:min(most, len(lines))] {
@@ -110,6 +102,9 @@ func WriteProblems(w io.Writer, problems config.Problems, strict bool) {
 
 // Cents rounds an amount of money.
 func Cents(amount float64) float64 { return math.Round(amount*100) / 100 }
+
+// FourPlaces is as exact as Hetzner's hourly prices.
+func FourPlaces(amount float64) float64 { return math.Round(amount*1e4) / 1e4 }
 
 // Currency is empty if prices could not be read.
 func Currency(p *resolve.Config) string {
