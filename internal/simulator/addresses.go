@@ -24,12 +24,8 @@ type PrimaryIP struct {
 	// Assignee is the id of what holds it, or 0. AssigneeType is "server" unless it is set.
 	Assignee     int64
 	AssigneeType string
-}
 
-// release is an address whose server has gone.
-type release struct {
-	address, server int64
-	at              time.Time
+	freeAt time.Time // zero unless its server has gone
 }
 
 // AddPrimaryIP adds an address and returns its id. By default it is a free IPv4 address in fsn1.
@@ -139,7 +135,7 @@ func (c *Cloud) checkPrimaryIP(s *Server, _ createRequest) *apiError {
 
 func (c *Cloud) assignPrimaryIP(s *Server) {
 	if ip := c.primaryIP(s.PrimaryIP); ip != nil {
-		ip.Assignee, s.IPv4 = s.ID, true
+		ip.Assignee, ip.freeAt, s.IPv4 = s.ID, time.Time{}, true
 	}
 }
 
@@ -150,18 +146,16 @@ func (c *Cloud) releasePrimaryIP(s *Server, at time.Time) {
 	case ip.AutoDelete:
 		c.removePrimaryIP(ip.ID)
 	default:
-		c.releases = append(c.releases, release{ip.ID, s.ID, at.Add(ReleaseTime)})
+		ip.freeAt = at.Add(ReleaseTime)
 	}
 }
 
 func (c *Cloud) finishReleases() {
-	c.releases = slices.DeleteFunc(c.releases, func(r release) bool {
-		due := !r.at.After(time.Now())
-		if ip := c.primaryIP(r.address); due && ip != nil && ip.Assignee == r.server {
-			ip.Assignee = 0
+	for _, ip := range c.primaryIPs {
+		if !ip.freeAt.IsZero() && !ip.freeAt.After(time.Now()) {
+			ip.Assignee, ip.freeAt = 0, time.Time{}
 		}
-		return due
-	})
+	}
 }
 
 func (c *Cloud) listPrimaryIPs(r *http.Request) (object, *apiError) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -58,7 +59,6 @@ type Cloud struct {
 
 	primaryIPs     []*PrimaryIP // by id
 	addressesAdded int
-	releases       []release
 
 	servers []*Server // by id
 	deleted []Server
@@ -72,7 +72,7 @@ type Cloud struct {
 	stockOutLeavesServer bool
 	quota, addressQuota  int
 	tokens               map[string]Access // any token where nil
-	bucket               bucket
+	budget               *rate.Limiter
 	faults               []*Fault
 	actionFaults         []*ActionFault
 	requests             map[string]int
@@ -90,12 +90,12 @@ func New(opts Options) *Cloud {
 		actions:   map[int64]*action{},
 		lastID:    1 << 32, // Real ids have outgrown 32 bits.
 		stock:     map[offer]int{},
-		bucket:    bucket{limit: float64(opts.RateLimit), left: float64(opts.RateLimit), at: time.Now()},
 		requests:  map[string]int{},
 
 		quota: Unlimited, addressQuota: Unlimited, firewallSelectors: map[int64][]labels.Selector{},
 	}
 	c.routes, c.control = c.newRoutes(), c.newControl()
+	c.SetRemaining(opts.RateLimit)
 	return c
 }
 

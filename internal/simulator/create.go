@@ -30,19 +30,11 @@ type createRequest struct {
 
 func orTrue(b *bool) bool { return b == nil || *b }
 
-func (c *Cloud) createServer(r *http.Request) (object, *apiError) {
-	req, err := decodeBody[createRequest](r)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cloud) createServer(_ *http.Request, req createRequest) (object, *apiError) {
 	s := &Server{
 		Name: req.Name, Status: Initializing, Created: time.Now(), UserData: req.UserData, SSHKeys: req.SSHKeys,
-		PlacementGroup: req.PlacementGroup, IPv4: orTrue(req.PublicNet.EnableIPv4),
-		IPv6:      orTrue(req.PublicNet.EnableIPv6),
-		PrimaryIP: req.PublicNet.IPv4,
-	}
-	if req.Labels != nil {
-		s.Labels = *req.Labels
+		Labels: labelsIn(req.Labels), PlacementGroup: req.PlacementGroup,
+		IPv4: orTrue(req.PublicNet.EnableIPv4), IPv6: orTrue(req.PublicNet.EnableIPv6), PrimaryIP: req.PublicNet.IPv4,
 	}
 	for _, firewall := range req.Firewalls {
 		s.Firewalls = append(s.Firewalls, firewall.Firewall)

@@ -3,6 +3,8 @@ package simulator
 import (
 	"cmp"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Fault spoils requests.
@@ -94,27 +96,9 @@ func strikes(skip, times *int) bool {
 	return false
 }
 
-// bucket is the project's request budget, which refills evenly over an hour.
-type bucket struct {
-	limit, left float64
-	at          time.Time
-}
-
-func (b *bucket) take() bool {
-	b.left, b.at = min(b.limit, b.left+time.Since(b.at).Hours()*b.limit), time.Now()
-	if b.left < 1 {
-		return false
-	}
-	b.left--
-	return true
-}
-
-func (b *bucket) fullAt() time.Time {
-	return b.at.Add(time.Duration((b.limit - b.left) / b.limit * float64(time.Hour)))
-}
-
-// SetRemaining sets how much of the request budget is left.
+// SetRemaining sets how much of the request budget is left. It refills evenly over an hour.
 func (c *Cloud) SetRemaining(requests int) {
 	defer c.enter()()
-	c.bucket.left, c.bucket.at = float64(requests), time.Now()
+	c.budget = rate.NewLimiter(rate.Limit(c.opts.RateLimit)/rate.Limit(time.Hour.Seconds()), c.opts.RateLimit)
+	c.budget.AllowN(time.Now(), max(c.opts.RateLimit-requests, 0))
 }

@@ -91,19 +91,13 @@ func (c *Cloud) serverTargets(match func(*Server) bool) (targets []targetJSON) {
 	return targets
 }
 
-func (c *Cloud) applyFirewall(r *http.Request) (object, *apiError) {
-	req, err := decodeBody[schema.FirewallActionApplyToResourcesRequest](r)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cloud) applyFirewall(r *http.Request, req schema.FirewallActionApplyToResourcesRequest) (object, *apiError) {
 	return c.changeFirewall(pathID(r), "apply_to", req.ApplyTo, c.checkApply, c.beginApply)
 }
 
-func (c *Cloud) removeFirewall(r *http.Request) (object, *apiError) {
-	req, err := decodeBody[schema.FirewallActionRemoveFromResourcesRequest](r)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cloud) removeFirewall(
+	r *http.Request, req schema.FirewallActionRemoveFromResourcesRequest,
+) (object, *apiError) {
 	return c.changeFirewall(pathID(r), "remove_from", req.RemoveFrom, c.checkRemove, c.beginRemove)
 }
 

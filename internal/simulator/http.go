@@ -53,11 +53,14 @@ func writeJSON(w http.ResponseWriter, status int, body object) {
 	_ = json.NewEncoder(w).Encode(body) // It writes plain structs to memory.
 }
 
+// handler answers a request to the API, under the lock.
+type handler func(*http.Request) (object, *apiError)
+
 func (c *Cloud) newRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
-	for route, handle := range map[string]func(*http.Request) (object, *apiError){
+	for route, handle := range map[string]handler{
 		"GET /servers":                       c.listServers,
-		"POST /servers":                      c.createServer,
+		"POST /servers":                      withBody(c.createServer),
 		"GET /servers/{id}":                  c.withServer(c.getServer),
 		"PUT /servers/{id}":                  c.withServer(c.updateServer),
 		"DELETE /servers/{id}":               c.withServer(c.deleteServer),
@@ -66,8 +69,8 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 
 		"POST /servers/{id}/actions/attach_to_network": c.withServer(c.attachToNetwork),
 
-		"POST /firewalls/{id}/actions/apply_to_resources":    c.applyFirewall,
-		"POST /firewalls/{id}/actions/remove_from_resources": c.removeFirewall,
+		"POST /firewalls/{id}/actions/apply_to_resources":    withBody(c.applyFirewall),
+		"POST /firewalls/{id}/actions/remove_from_resources": withBody(c.removeFirewall),
 		"GET /firewalls/actions":                             c.listFirewallActions,
 
 		"GET /actions":          c.listActions,
@@ -82,9 +85,9 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 		"GET /locations":        c.listLocations,
 		"GET /pricing":          c.getPricing,
 
-		"POST /firewalls":          c.createFirewall,
-		"POST /networks":           c.createNetwork,
-		"POST /primary_ips":        c.createPrimaryIP,
+		"POST /firewalls":          withBody(c.createFirewall),
+		"POST /networks":           withBody(c.createNetwork),
+		"POST /primary_ips":        withBody(c.createPrimaryIP),
 		"DELETE /firewalls/{id}":   c.deleteFirewall,
 		"DELETE /networks/{id}":    c.deleteNetwork,
 		"DELETE /primary_ips/{id}": c.deletePrimaryIP,
@@ -199,10 +202,11 @@ func (c *Cloud) admit(header http.Header, r *http.Request) *apiError {
 	if !ok || token == "" || c.tokens != nil && c.tokens[token] == 0 {
 		return refuse(http.StatusUnauthorized, "unauthorized", "unable to authenticate")
 	}
-	allowed := c.bucket.take()
+	allowed, left := c.budget.Allow(), c.budget.Tokens()
+	untilFull := time.Duration((1 - left/float64(c.opts.RateLimit)) * float64(time.Hour))
 	header.Set("RateLimit-Limit", strconv.Itoa(c.opts.RateLimit))
-	header.Set("RateLimit-Remaining", strconv.Itoa(max(int(c.bucket.left), 0)))
-	header.Set("RateLimit-Reset", strconv.FormatInt(c.bucket.fullAt().Unix(), 10))
+	header.Set("RateLimit-Remaining", strconv.Itoa(int(left)))
+	header.Set("RateLimit-Reset", strconv.FormatInt(time.Now().Add(untilFull).Unix(), 10))
 	switch {
 	case !allowed:
 		return refuse(http.StatusTooManyRequests, "rate_limit_exceeded",
@@ -218,6 +222,16 @@ func decodeBody[T any](r *http.Request) (body T, err *apiError) {
 		return body, refuse(http.StatusBadRequest, "json_error", "invalid JSON")
 	}
 	return body, nil
+}
+
+func withBody[T any](handle func(*http.Request, T) (object, *apiError)) handler {
+	return func(r *http.Request) (object, *apiError) {
+		body, err := decodeBody[T](r)
+		if err != nil {
+			return nil, err
+		}
+		return handle(r, body)
+	}
 }
 
 func pathID(r *http.Request) int64 {

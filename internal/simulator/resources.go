@@ -16,21 +16,13 @@ func labelsIn(request *map[string]string) map[string]string {
 	return *cmp.Or(request, new(map[string]string))
 }
 
-func (c *Cloud) createFirewall(r *http.Request) (object, *apiError) {
-	req, err := decodeBody[schema.FirewallCreateRequest](r)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cloud) createFirewall(_ *http.Request, req schema.FirewallCreateRequest) (object, *apiError) {
 	firewall := schema.Firewall{ID: c.nextID(), Name: req.Name, Labels: labelsIn(req.Labels)}
 	c.firewalls = append(c.firewalls, firewall)
 	return object{"firewall": filled(firewall), "actions": filled([]schema.Action{})}, nil
 }
 
-func (c *Cloud) createNetwork(r *http.Request) (object, *apiError) {
-	req, err := decodeBody[schema.NetworkCreateRequest](r)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cloud) createNetwork(_ *http.Request, req schema.NetworkCreateRequest) (object, *apiError) {
 	network := schema.Network{
 		ID: c.nextID(), Name: req.Name, IPRange: req.IPRange, Subnets: req.Subnets, Labels: labelsIn(req.Labels),
 	}
@@ -38,11 +30,7 @@ func (c *Cloud) createNetwork(r *http.Request) (object, *apiError) {
 	return object{"network": filled(network)}, nil
 }
 
-func (c *Cloud) createPrimaryIP(r *http.Request) (object, *apiError) {
-	req, err := decodeBody[schema.PrimaryIPCreateRequest](r)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cloud) createPrimaryIP(_ *http.Request, req schema.PrimaryIPCreateRequest) (object, *apiError) {
 	if findLocation(c.locations, req.Location) == nil {
 		return nil, invalid("location", "the simulator has no such location")
 	}
@@ -83,6 +71,6 @@ func deleteUnused[T any](items *[]T, inUse bool, match func(T) bool) (object, *a
 }
 
 // listNone serves a kind of resource that a simulated project never has.
-func listNone(key string) func(*http.Request) (object, *apiError) {
+func listNone(key string) handler {
 	return func(r *http.Request) (object, *apiError) { return list(r, key, []listed{}, same, same) }
 }

@@ -11,9 +11,7 @@ import (
 
 var errLocked = refuse(http.StatusLocked, "locked", "server is locked by a running action")
 
-func (c *Cloud) withServer(
-	handle func(*http.Request, *Server) (object, *apiError),
-) func(*http.Request) (object, *apiError) {
+func (c *Cloud) withServer(handle func(*http.Request, *Server) (object, *apiError)) handler {
 	return func(r *http.Request) (object, *apiError) {
 		s := c.server(pathID(r))
 		if s == nil {
