@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/remote"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/chart"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 )
 
@@ -37,7 +37,7 @@ func addValuesFlags(cmd *cobra.Command, opts *serve.Options, getenv func(string)
 		if provider.Expander {
 			opts.Expander = serve.Expander{Address: "127.0.0.1:8088", CertDir: "/etc/expander"}
 		}
-		if err := remote.ParseAsAutoscaler(unsetAutoscalerFlags(cmd.Flags()), provider.AutoscalerArgs); err != nil {
+		if err := contract.ParseFlags(unsetAutoscalerFlags(cmd.Flags()), provider.AutoscalerArgs); err != nil {
 			return fmt.Errorf("--values: autoscaler.extraArgs: %w", err)
 		}
 		return nil

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 )
 
 // replica is a Pod, as its spec tells of it. It need not have both containers: either may be in another Pod.
@@ -64,19 +65,9 @@ func (w words) isAutoscaler() bool {
 		provider == "" && len(w) > 0 && path.Base(w[0]) == "cluster-autoscaler"
 }
 
-// ParseAsAutoscaler sets those of the flags that a command line has. It reads that as the autoscaler does.
-func ParseAsAutoscaler(flags *pflag.FlagSet, args []string) error {
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
-	flags.Usage = func() {}
-	return flags.Parse(args)
-}
-
 // parse ignores words that do not parse. They are another program's, or those of a container that has not started.
 func (w words) parse(flags *pflag.FlagSet) {
-	_ = ParseAsAutoscaler(flags, w)
+	_ = contract.ParseFlags(flags, w)
 }
 
 func (w words) flag(name, unset string) string {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 )
 
 // InheritFlag names the Pod whose autoscaler container has the provider's settings. An installer writes pools and
@@ -59,10 +60,6 @@ func inherit(provider *hetzner.Options, pod corev1.PodSpec) error {
 	}
 
 	flags := pflag.NewFlagSet(autoscaler.Name, pflag.ContinueOnError)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
 	cloudProvider := flags.String("cloud-provider", "", "")
 	nodes := flags.StringArray("nodes", nil, "")
 	AddAutoscalerFlags(flags, provider)
@@ -70,7 +67,7 @@ func inherit(provider *hetzner.Options, pod corev1.PodSpec) error {
 	for _, word := range slices.Concat(autoscaler.Command, autoscaler.Args) {
 		words = append(words, expand(word, getenv))
 	}
-	if err := flags.Parse(words); err != nil {
+	if err := contract.ParseFlags(flags, words); err != nil {
 		return fmt.Errorf("container %s: %w", autoscaler.Name, err)
 	}
 	// A sidecar that does not start holds up the whole Pod, so upstream's provider cannot come back unnoticed.
