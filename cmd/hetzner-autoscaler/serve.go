@@ -51,11 +51,7 @@ among each pool's sizes and fallbacks. Put grpc first in the autoscaler's --expa
 				return fmt.Errorf("--%s: %w", serve.InheritFlag, err)
 			}
 		}
-		server, err := serve.Listen(ctx, *opts)
-		if err != nil {
-			return err
-		}
-		return server.Run(ctx)
+		return serve.Run(ctx, *opts)
 	}
 	return cmd
 }

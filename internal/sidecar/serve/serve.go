@@ -2,6 +2,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
@@ -29,7 +29,7 @@ import (
 // shutdownGrace lets calls under way finish, within a Pod's default grace period.
 const shutdownGrace = 10 * time.Second
 
-// Options configures a Server.
+// Options say what to serve, and where.
 type Options struct {
 	Address, MetricsAddress string
 	Security                Security
@@ -39,151 +39,114 @@ type Options struct {
 	Provider hetzner.Options
 }
 
-// Server is a set of bound ports, waiting for Run.
-type Server struct {
-	provider                         hetzner.Options
+// server is a set of bound ports.
+type server struct {
 	credentials, expanderCredentials credentials.TransportCredentials
 	grpc, http                       net.Listener
 	expander                         net.Listener // nil without the expander
-	ready                            atomic.Bool
-	// running is nil until the provider has started.
-	running atomic.Pointer[hetzner.CloudProvider]
+	// provider is nil while it starts or stops.
+	provider atomic.Pointer[hetzner.CloudProvider]
 }
 
-// Listen checks the options, binds the ports and loads or makes the expander's
-// certificate, before any API request is spent.
-func Listen(ctx context.Context, opts Options) (_ *Server, err error) {
-	s, log := &Server{provider: opts.Provider}, klog.FromContext(ctx)
-	s.provider.Expander, s.provider.ExpanderCheapest = opts.Expander.Enabled(), opts.Expander.Cheapest
-	s.provider.Sidecar = true
+// Run serves until ctx ends, which is no error. It checks the options, binds the ports and loads or makes the
+// expander's certificate before any API request is spent.
+func Run(ctx context.Context, opts Options) (err error) {
+	s, log := &server{}, klog.FromContext(ctx)
+	opts.Provider.Expander, opts.Provider.ExpanderCheapest = opts.Expander.Enabled(), opts.Expander.Cheapest
+	opts.Provider.Sidecar = true
 	var securityErr, clusterErr error
 	s.credentials, securityErr = opts.Security.Credentials(log)
-	s.provider.KubeClient, clusterErr = opts.Cluster.client(log, opts.Provider.Getenv)
+	opts.Provider.KubeClient, clusterErr = opts.Cluster.client(log, opts.Provider.Getenv)
 	if err := errors.Join(securityErr, clusterErr, opts.Expander.Check()); err != nil {
-		return nil, err
+		return err
 	}
-	defer func() {
-		if err != nil {
-			s.closePorts()
-		}
-	}()
+
 	var lc net.ListenConfig
-	s.grpc, err = lc.Listen(ctx, "tcp", opts.Address)
-	if err != nil {
-		return nil, fmt.Errorf("--address: %w", err)
+	if s.grpc, err = lc.Listen(ctx, "tcp", opts.Address); err != nil {
+		return fmt.Errorf("--address: %w", err)
 	}
-	s.http, err = lc.Listen(ctx, "tcp", opts.MetricsAddress)
-	if err != nil {
-		return nil, fmt.Errorf("--metrics-address: %w", err)
+	defer s.grpc.Close()
+	if s.http, err = lc.Listen(ctx, "tcp", opts.MetricsAddress); err != nil {
+		return fmt.Errorf("--metrics-address: %w", err)
 	}
-	if !opts.Expander.Enabled() {
-		return s, nil
-	}
-	s.expander, err = lc.Listen(ctx, "tcp", opts.Expander.Address)
-	if err != nil {
-		return nil, fmt.Errorf("--expander-address: %w", err)
-	}
-	s.expanderCredentials, err = opts.Expander.credentials(log)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *Server) closePorts() {
-	for _, port := range []net.Listener{s.grpc, s.http, s.expander} {
-		if port != nil {
-			port.Close()
+	defer s.http.Close()
+	if opts.Expander.Enabled() {
+		if s.expander, err = lc.Listen(ctx, "tcp", opts.Expander.Address); err != nil {
+			return fmt.Errorf("--expander-address: %w", err)
 		}
-	}
-}
-
-// Address returns where the gRPC server listens.
-func (s *Server) Address() string { return s.grpc.Addr().String() }
-
-// Run serves until ctx ends, which is no error.
-func (s *Server) Run(ctx context.Context) error {
-	defer s.closePorts()
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.provider.Registerer = registry
-
-	klog.FromContext(ctx).Info("Listening", "address", s.Address(), "metricsAddress", s.http.Addr().String())
-	// The HTTP server starts first: a start-up slowed by a scarce budget is still alive.
-	web := &http.Server{Handler: s.handler(registry), ReadHeaderTimeout: shutdownGrace}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		if err := web.Serve(s.http); !errors.Is(err, http.ErrServerClosed) {
+		defer s.expander.Close()
+		if s.expanderCredentials, err = opts.Expander.credentials(log); err != nil {
 			return err
 		}
-		return nil
-	})
-	group.Go(func() error {
-		defer web.Close()
-		return s.serveProvider(groupCtx)
-	})
-	if err := group.Wait(); ctx.Err() == nil {
+	}
+	log.Info("Listening", "address", s.grpc.Addr().String(), "metricsAddress", s.http.Addr().String())
+	if err := s.serve(ctx, opts.Provider); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-// handler's health checks ignore the state of Hetzner's API: a restart cannot
-// mend an outage, and would lose the queue.
-func (s *Server) handler(registry *prometheus.Registry) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.ready.Load() {
-			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	mux.HandleFunc("GET "+status.Path, func(w http.ResponseWriter, r *http.Request) {
-		if provider := s.running.Load(); provider != nil {
-			provider.StatusHandler().ServeHTTP(w, r)
-			return
-		}
-		http.Error(w, "starting", http.StatusServiceUnavailable)
-	})
-	return mux
-}
-
-func (s *Server) serveProvider(ctx context.Context) error {
-	provider, err := hetzner.BuildHetzner(ctx, s.provider)
-	if err != nil {
-		return err
-	}
-	s.running.Store(provider)
-	server, checks := grpc.NewServer(grpc.Creds(s.credentials)), health.NewServer()
-	externalgrpc.Register(server, provider)
-	grpc_health_v1.RegisterHealthServer(server, checks)
-
+// serve returns once ctx has ended, or one of the ports has failed.
+func (s *server) serve(ctx context.Context, opts hetzner.Options) error {
 	log := klog.FromContext(ctx)
-	failed := make(chan error, 2)
-	go func() { failed <- server.Serve(s.grpc) }()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	opts.Registerer = registry
+	// The HTTP server starts first: a start-up slowed by a scarce budget is still alive.
+	web := &http.Server{Handler: s.handler(registry), ReadHeaderTimeout: shutdownGrace}
+	defer web.Close()
+	go func() { fail(web.Serve(s.http)) }()
+
+	provider, err := hetzner.BuildHetzner(ctx, opts)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	rpc, checks := grpc.NewServer(grpc.Creds(s.credentials)), health.NewServer()
+	externalgrpc.Register(rpc, provider)
+	grpc_health_v1.RegisterHealthServer(rpc, checks)
+	go func() { fail(rpc.Serve(s.grpc)) }()
 	stopExpander := func() {}
 	if s.expander != nil {
 		expanderServer := expander.NewServer(log, provider, s.expanderCredentials)
 		stopExpander = expanderServer.Stop
-		go func() { failed <- expanderServer.Serve(s.expander) }()
+		go func() { fail(expanderServer.Serve(s.expander)) }()
 		log.Info("The expander is listening", "address", s.expander.Addr().String())
 	}
-	s.ready.Store(true)
+	s.provider.Store(provider)
 	log.Info("Serving")
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
+	<-ctx.Done()
 
 	log.Info("Shutting down")
-	s.ready.Store(false)
+	s.provider.Store(nil)
 	checks.Shutdown()
-	defer time.AfterFunc(shutdownGrace, server.Stop).Stop()
-	server.GracefulStop()
+	defer time.AfterFunc(shutdownGrace, rpc.Stop).Stop()
+	rpc.GracefulStop()
 	stopExpander() // No order can follow its answers now.
-	return errors.Join(err, provider.Cleanup(context.WithoutCancel(ctx)))
+	return errors.Join(context.Cause(ctx), provider.Cleanup(context.WithoutCancel(ctx)))
+}
+
+// handler's health checks ignore the state of Hetzner's API: a restart cannot
+// mend an outage, and would lose the queue.
+func (s *server) handler(registry *prometheus.Registry) http.Handler {
+	ok := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /healthz", ok)
+	mux.Handle("GET /readyz", s.whileServing(func(*hetzner.CloudProvider) http.Handler { return ok }))
+	mux.Handle("GET "+status.Path, s.whileServing((*hetzner.CloudProvider).StatusHandler))
+	return mux
+}
+
+func (s *server) whileServing(handlerOf func(*hetzner.CloudProvider) http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if provider := s.provider.Load(); provider != nil {
+			handlerOf(provider).ServeHTTP(w, r)
+			return
+		}
+		http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
+	}
 }
