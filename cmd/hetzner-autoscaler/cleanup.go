@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/cleanup"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
 )
 
@@ -126,10 +126,10 @@ func identityIn(ctx context.Context, kubeconfig string) (config.Identity, error)
 	if err != nil {
 		return "", err
 	}
-	namespace, err := client.Namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	identity, err := watch.ReadIdentity(ctx, client)
 	if err != nil {
 		return "", fmt.Errorf("%w; if the cluster is gone, run cleanup without --kubeconfig to list the identities",
 			err)
 	}
-	return config.GeneratedIdentity(string(namespace.UID)), nil
+	return identity, nil
 }

@@ -32,9 +32,9 @@ func sharedProject(t *testing.T) (*simulator.Cloud, env) {
 
 func unnamedCluster(t *testing.T) (server *httptest.Server, kubeconfigFlag string) {
 	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "/api/v1/namespaces/kube-system", r.URL.Path)
+		assert.Equal(t, "/api/v1/namespaces", r.URL.Path)
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": %q}}`, unnamedUID)
+		fmt.Fprintf(w, `{"items": [{"metadata": {"name": "kube-system", "uid": %q}}]}`, unnamedUID)
 	}))
 	t.Cleanup(server.Close)
 	return server, "--kubeconfig=" + writeFile(t, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config",
