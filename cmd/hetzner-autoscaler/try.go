@@ -87,10 +87,7 @@ was no Ready Node in time, 4 if the server is left behind, and 1 for anything el
 			if err != nil {
 				return err
 			}
-			opts.Context = cluster.Context
-			if opts.Cluster, err = cluster.WatchClient(); err != nil {
-				return err
-			}
+			opts.Context, opts.Cluster = cluster.Context, cluster.Client
 		}
 		trial, err := try.Prepare(cmd.Context(), opts)
 		if err != nil {

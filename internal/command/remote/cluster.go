@@ -16,7 +16,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/version"
 )
 
-// requestTimeout keeps a cluster that is away from holding a command up.
+// requestTimeout keeps a cluster that is away from holding a command up. It also ends each watch, which an
+// informer then resumes.
 const requestTimeout = 15 * time.Second
 
 // ErrNoKubeconfig is Connect's error if no flag names a cluster, and kubectl would find none either.
@@ -77,14 +78,6 @@ func Connect(target Target, getenv func(string) string) (*Cluster, error) {
 	c.config.UserAgent, c.config.Timeout, c.config.QPS = "hetzner-autoscaler/"+version.String(), requestTimeout, -1
 	c.Client, err = kubeapi.New(c.config)
 	return c, c.blame(err)
-}
-
-// WatchClient returns a client whose requests have no timeout, which would cut each watch short.
-func (c *Cluster) WatchClient() (*kubeapi.Client, error) {
-	config := *c.config
-	config.Timeout = 0
-	client, err := kubeapi.New(&config)
-	return client, c.blame(err)
 }
 
 // blame names the context in an error, since it may be another than the person has in mind.

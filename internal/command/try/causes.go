@@ -14,14 +14,13 @@ import (
 )
 
 // likelyCauses says why a server may have got no further. What is known of this server comes before what is common.
-func likelyCauses(
-	spec *resolve.Group, server instance.Server, node *corev1.Node, transient contract.TransientTaints,
-) []string {
+func (r *run) likelyCauses() []string {
+	server, node := r.order.last.Server, r.node
 	switch {
 	case node != nil && node.Spec.ProviderID == "":
 		return withoutProviderID(server, node)
 	case node != nil:
-		return notReady(node, transient)
+		return notReady(node, r.opts.Transient)
 	case !server.Exists():
 		return []string{"Hetzner's API has not taken the order. It may be down, or the request budget used up."}
 	case server.InMotion():
@@ -29,7 +28,7 @@ func likelyCauses(
 	case server.Status == hcloud.ServerStatusOff:
 		return []string{"The server is off. Its user data may have shut it down, or someone has."}
 	}
-	return withoutNode(spec, server)
+	return withoutNode(r.spec, server)
 }
 
 func withoutNode(spec *resolve.Group, server instance.Server) (causes []string) {

@@ -56,25 +56,16 @@ func (c *Comparison) add(what, template, node string, fails bool) {
 	c.Differences = append(c.Differences, Difference{what, template, node, fails})
 }
 
-// joined is the Node that a server has become.
-type joined struct {
-	node     *corev1.Node
-	serverID int64
-	drivers  []storagev1.CSINodeDriver
-	// clusterHasDriver is set if any Node has Hetzner's CSI driver.
-	clusterHasDriver bool
-	transient        contract.TransientTaints
-}
-
-func compare(spec *resolve.Group, j joined) *Comparison {
-	c, template, node := &Comparison{Differences: []Difference{}}, spec.Template(), j.node
-	if want := providerid.ForServer(j.serverID); node.Spec.ProviderID != want {
+// compare takes the CSI drivers that the Node has.
+func (r *run) compare(drivers []storagev1.CSINodeDriver) *Comparison {
+	c, template, node := &Comparison{Differences: []Difference{}}, r.spec.Template(), r.node
+	if want := providerid.ForServer(r.order.last.Server.ID); node.Spec.ProviderID != want {
 		c.add("provider id", want, node.Spec.ProviderID, true)
 	}
-	c.compareLabels(spec, template.Labels, node)
-	c.compareTaints(template.Spec.Taints, node, j.transient)
-	c.compareResources(spec.Pool, template.Status.Allocatable, node.Status.Allocatable)
-	c.compareDrivers(resolve.CSINodeOf(template).Spec.Drivers, j)
+	c.compareLabels(r.spec, template.Labels, node)
+	c.compareTaints(template.Spec.Taints, node, r.opts.Transient)
+	c.compareResources(r.spec.Pool, template.Status.Allocatable, node.Status.Allocatable)
+	c.compareDrivers(resolve.CSINodeOf(template).Spec.Drivers, drivers, r.nodes.showsCSIDriver())
 	return c
 }
 
@@ -168,16 +159,16 @@ func (c *Comparison) compareResources(pool *config.Pool, template, node corev1.R
 
 // compareDrivers fails for a driver that only other Nodes have: pods with a volume would get servers that cannot
 // attach it. Where no Node has it, the provider sees that for itself, and leaves it out of the template.
-func (c *Comparison) compareDrivers(template []storagev1.CSINodeDriver, j joined) {
+func (c *Comparison) compareDrivers(template, node []storagev1.CSINodeDriver, anyNodeHasIt bool) {
 	for _, want := range template {
-		i := slices.IndexFunc(j.drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == want.Name })
+		i := slices.IndexFunc(node, func(d storagev1.CSINodeDriver) bool { return d.Name == want.Name })
 		switch what := "CSI driver " + want.Name; {
-		case i < 0 && j.clusterHasDriver:
+		case i < 0 && anyNodeHasIt:
 			c.add(what, volumesOf(want), "", true)
 		case i < 0:
 			c.add(what+", which no Node has", volumesOf(want), "", false)
-		case volumesOf(j.drivers[i]) != volumesOf(want):
-			c.add(what, volumesOf(want), volumesOf(j.drivers[i]), false)
+		case volumesOf(node[i]) != volumesOf(want):
+			c.add(what, volumesOf(want), volumesOf(node[i]), false)
 		}
 	}
 }

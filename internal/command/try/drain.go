@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
 const (
@@ -24,18 +23,11 @@ const (
 	drainPeriod   = 2 * time.Second
 )
 
-// drain takes the pods off the server's Node, if it has one.
-type drain struct {
-	client *kubeapi.Client
-	// pods are those that were on the Node once it was cordoned. One that tolerates a cordon may come back for ever.
-	pods sets.Set[types.UID]
-}
-
 // drain returns nil once the server is known to hold no pod that would be missed.
 func (r *run) drain(ctx context.Context) error {
-	d, told := drain{client: r.opts.Cluster}, false
+	told := false
 	for start := time.Now(); ; _ = hetznerapi.Sleep(ctx, drainPeriod) {
-		err := r.drainOnce(ctx, &d)
+		err := r.drainOnce(ctx)
 		if err == nil || isRefusal(err) || time.Since(start) >= drainPatience {
 			return err
 		}
@@ -47,10 +39,8 @@ func (r *run) drain(ctx context.Context) error {
 }
 
 // drainOnce asks the cluster itself for the Node. A watch that has fallen behind would not show that it has joined.
-func (r *run) drainOnce(ctx context.Context, d *drain) error {
-	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
-	defer cancel()
-	nodes, err := d.client.Nodes.List(ctx, metav1.ListOptions{})
+func (r *run) drainOnce(ctx context.Context) error {
+	nodes, err := r.opts.Cluster.Nodes.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list Nodes: %w", err)
 	}
@@ -59,10 +49,10 @@ func (r *run) drainOnce(ctx context.Context, d *drain) error {
 		return nil
 	}
 	r.node, r.result.Node = &nodes.Items[i], nodes.Items[i].Name
-	if err := cordon(ctx, d.client, r.node); err != nil {
+	if err := cordon(ctx, r.opts.Cluster, r.node); err != nil {
 		return err
 	}
-	if err := d.evict(ctx, r.node.Name); err != nil {
+	if err := r.evict(ctx, r.node.Name); err != nil {
 		return err
 	}
 	r.reach(Drained, "")
@@ -70,26 +60,26 @@ func (r *run) drainOnce(ctx context.Context, d *drain) error {
 }
 
 // evict asks for the eviction of each pod, which respects disruption budgets. It fails while one is left.
-func (d *drain) evict(ctx context.Context, node string) (left error) {
+func (r *run) evict(ctx context.Context, node string) (left error) {
 	onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
-	list, err := d.client.Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
+	list, err := r.opts.Cluster.Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 	if err != nil {
 		return fmt.Errorf("list the pods of Node %s: %w", node, err)
 	}
 	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.Spec.NodeName != node || !mustMove(p) })
-	if d.pods == nil {
-		d.pods = sets.New[types.UID]()
+	if r.toEvict == nil {
+		r.toEvict = sets.New[types.UID]()
 		for _, pod := range pods {
-			d.pods.Insert(pod.UID)
+			r.toEvict.Insert(pod.UID)
 		}
 	}
 	for _, pod := range pods {
-		if !d.pods.Has(pod.UID) {
+		if !r.toEvict.Has(pod.UID) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {
 			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
-			err := d.client.Evict(ctx, eviction)
+			err := r.opts.Cluster.Evict(ctx, eviction)
 			if err != nil && !apierrors.IsNotFound(err) {
 				left = fmt.Errorf("evict pod %s/%s: %w", pod.Namespace, pod.Name, err)
 			}

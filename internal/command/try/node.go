@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,17 +25,15 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/kubeapi"
 )
 
-// kubeTimeout bounds one exchange with the cluster; client-go would wait for ever.
-const kubeTimeout = 30 * time.Second
+// syncTimeout bounds the first list of Nodes, which an informer would try for ever.
+const syncTimeout = 30 * time.Second
 
-// nodeWatch follows the cluster's Nodes. A nil nodeWatch has none.
+// nodeWatch follows the cluster's Nodes. The zero value has none.
 type nodeWatch struct {
 	store cache.Store
 	// earlier are the Nodes from before the order. None of them is ever taken for the server's.
 	earlier sets.Set[types.UID]
-	changed chan struct{}
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	added   chan struct{}
 }
 
 // plainList has an informer begin with a list, which every API server can answer.
@@ -44,55 +41,39 @@ type plainList struct{ *cache.ListWatch }
 
 func (plainList) IsWatchListSemanticsUnSupported() bool { return true }
 
-func watchNodes(ctx context.Context, client *kubeapi.Client) (*nodeWatch, error) {
+// start returns once the Nodes are listed. The watch outlasts ctx, and ends when stop is closed.
+func (w *nodeWatch) start(ctx context.Context, client *kubeapi.Client, stop <-chan struct{}) error {
 	informer := cache.NewSharedInformer(plainList{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			return client.Nodes.List(ctx, opts)
 		},
 		WatchFuncWithContext: client.Nodes.Watch,
 	}}, &corev1.Node{}, 0)
-	w := &nodeWatch{store: informer.GetStore(), earlier: sets.New[types.UID](), changed: make(chan struct{}, 1)}
+	w.store, w.earlier, w.added = informer.GetStore(), sets.New[types.UID](), make(chan struct{}, 1)
 	wake := func(any) {
 		select {
-		case w.changed <- struct{}{}:
+		case w.added <- struct{}{}:
 		default:
 		}
 	}
 	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: wake}); err != nil {
-		return nil, err
+		return err
 	}
-	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx)) // The removal needs the Nodes too.
-	w.cancel = cancel
-	w.running.Go(func() { informer.RunWithContext(lifetime) })
+	go informer.Run(stop)
 
-	ctx, cancel = context.WithTimeout(ctx, kubeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-		w.stop()
-		return nil, errors.New("the cluster's Nodes could not be read, so nothing was bought")
+		return errors.New("the cluster's Nodes could not be read, so nothing was bought")
 	}
 	for _, object := range w.store.List() {
 		w.earlier.Insert(object.(*corev1.Node).UID)
 	}
-	return w, nil
-}
-
-func (w *nodeWatch) stop() {
-	if w != nil {
-		w.cancel()
-		w.running.Wait()
-	}
-}
-
-func (w *nodeWatch) changes() <-chan struct{} {
-	if w == nil {
-		return nil
-	}
-	return w.changed
+	return nil
 }
 
 func (w *nodeWatch) nodeOf(server instance.Server) *corev1.Node {
-	if w == nil {
+	if w.store == nil {
 		return nil
 	}
 	for _, object := range w.store.List() {
@@ -133,8 +114,6 @@ func cordon(ctx context.Context, client *kubeapi.Client, node *corev1.Node) erro
 	if node.Spec.Unschedulable {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
-	defer cancel()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		current, err := client.Nodes.Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil || current.Spec.Unschedulable {
@@ -152,8 +131,6 @@ func cordon(ctx context.Context, client *kubeapi.Client, node *corev1.Node) erro
 
 // csiDriversOf lists, since cluster-autoscaler's rights lack the get.
 func csiDriversOf(ctx context.Context, client *kubeapi.Client, node string) ([]storagev1.CSINodeDriver, error) {
-	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
-	defer cancel()
 	list, err := client.CSINodes.List(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: node}))
 	if err != nil {
 		return nil, fmt.Errorf("read the CSI drivers of Node %s: %w", node, err)

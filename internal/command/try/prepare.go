@@ -38,7 +38,7 @@ type Options struct {
 	// Keep leaves the server.
 	Keep bool
 
-	// Cluster is nil if the trial is to end once the server runs.
+	// Cluster is nil if the trial is to end once the server runs. Its requests must have a timeout.
 	Cluster *kubeapi.Client
 	// Context is the kubeconfig's name for that cluster.
 	Context string
@@ -111,8 +111,6 @@ func (t *Trial) meetCluster(ctx context.Context) (err error) {
 	if t.opts.Cluster == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
-	defer cancel()
 	if _, err := t.opts.Cluster.Nodes.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 		return fmt.Errorf("context %s: list Nodes: %w", t.opts.Context, err)
 	}

@@ -42,7 +42,7 @@ func (r *run) finish(ctx context.Context) {
 }
 
 func (r *run) remove(ctx context.Context) error {
-	if r.nodes != nil && r.order.last.Server.Exists() {
+	if r.opts.Cluster != nil && r.order.last.Server.Exists() {
 		if _, err := r.readServer(ctx); errors.Is(err, errTakenOver) {
 			return err
 		}
@@ -129,8 +129,6 @@ func (r *run) deleteNode(ctx context.Context) {
 	if node == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)
-	defer cancel()
 	err := r.opts.Cluster.Nodes.Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if err != nil && !apierrors.IsNotFound(err) {
 		fmt.Fprintf(r.opts.Progress, "Node %s is left for the cloud controller manager to delete: %v\n", node.Name, err)

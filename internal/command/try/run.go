@@ -3,10 +3,11 @@ package try
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -22,15 +23,18 @@ type run struct {
 	result *Result
 	start  time.Time
 	order  *order
-	// nodes is nil without a cluster, and node until the server has one.
-	nodes *nodeWatch
-	node  *corev1.Node
+	nodes  nodeWatch
+	// node is nil until the server has one.
+	node *corev1.Node
+	// toEvict are the pods that the Node had once it was cordoned. One that tolerates a cordon may come back for ever.
+	toEvict sets.Set[types.UID]
 }
 
 // Run buys the server, follows it, and removes it. The end of ctx cuts the following short, but not the removal.
 func (t *Trial) Run(ctx context.Context) *Result {
-	r := &run{Trial: t, result: t.newResult()}
-	if err := r.begin(ctx); err != nil {
+	r, done := &run{Trial: t, result: t.newResult()}, make(chan struct{})
+	defer close(done)
+	if err := r.begin(ctx, done); err != nil {
 		r.result.Outcome, r.result.Error = NotDelivered, err.Error()
 		return r.result
 	}
@@ -42,37 +46,29 @@ func (t *Trial) Run(ctx context.Context) *Result {
 		r.result.Error = err.Error()
 	}
 	if outcome == NotJoined {
-		r.result.LikelyCauses = likelyCauses(t.spec, r.order.last.Server, r.node, t.opts.Transient)
+		r.result.LikelyCauses = r.likelyCauses()
 	}
 	if outcome == Interrupted && !r.keeps() {
 		fmt.Fprintln(t.opts.Progress, "Interrupted. Cleaning up; please wait.")
 	}
 	r.finish(context.WithoutCancel(ctx))
-	r.nodes.stop()
 	return r.result
 }
 
-func (r *run) begin(ctx context.Context) (err error) {
+func (r *run) begin(ctx context.Context, done <-chan struct{}) (err error) {
 	if r.opts.Cluster != nil {
-		if r.nodes, err = watchNodes(ctx, r.opts.Cluster); err != nil {
+		if err := r.nodes.start(ctx, r.opts.Cluster, done); err != nil {
 			return err
 		}
 	}
 	r.start = time.Now()
-	if r.order, err = r.placeOrder(ctx); err != nil {
-		r.nodes.stop()
-	}
+	r.order, err = r.placeOrder(ctx)
 	return err
 }
 
-// follow looks at the server and its Node each second, and at once when a Node changes.
+// follow looks at the server and its Node each second, and at once when a Node appears.
 func (r *run) follow(ctx context.Context) (Outcome, error) {
-	for {
-		select {
-		case <-ctx.Done():
-			return Interrupted, nil
-		default:
-		}
+	for ctx.Err() == nil {
 		if err := r.order.check(); err != nil {
 			return NotDelivered, err
 		}
@@ -87,9 +83,10 @@ func (r *run) follow(ctx context.Context) (Outcome, error) {
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
-		case <-r.nodes.changes():
+		case <-r.nodes.added:
 		}
 	}
+	return Interrupted, nil
 }
 
 // outcome is empty while there is something to wait for.
@@ -99,7 +96,7 @@ func (r *run) outcome() Outcome {
 	_, isAttached := r.result.reached(Attached)
 	elapsed, compared := time.Since(r.start), r.result.Comparison
 	switch overdue := elapsed >= r.opts.Timeout; {
-	case r.nodes == nil && isRunning && (isAttached || r.spec.Network == nil):
+	case r.opts.Cluster == nil && isRunning && (isAttached || r.spec.Network == nil):
 		return OnlyRunning
 	case compared == nil && overdue:
 		return NotJoined
@@ -151,10 +148,7 @@ func (r *run) noteNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.result.Comparison = compare(r.spec, joined{
-		node: node, serverID: r.order.last.Server.ID, drivers: drivers, clusterHasDriver: r.nodes.showsCSIDriver(),
-		transient: r.opts.Transient,
-	})
+	r.result.Comparison = r.compare(drivers)
 	if !wasReady && r.result.Comparison.maySettle() {
 		left := min(settleTime, r.opts.Timeout-time.Since(r.start)).Round(time.Second)
 		fmt.Fprintf(r.opts.Progress, "The Node differs from the template. Giving it up to %s to settle.\n", left)
@@ -164,7 +158,7 @@ func (r *run) noteNode(ctx context.Context) error {
 
 // reach notes a step, unless it has been reached before.
 func (r *run) reach(name StepName, detail string) {
-	if !slices.ContainsFunc(r.result.Steps, func(s Step) bool { return s.Name == name }) {
+	if _, before := r.result.reached(name); !before {
 		step := Step{Name: name, Seconds: int(time.Since(r.start).Round(time.Second).Seconds()), Detail: detail}
 		r.result.Steps = append(r.result.Steps, step)
 		fmt.Fprintln(r.opts.Progress, step)
