@@ -79,25 +79,23 @@ func BuildHetzner(
 }
 
 type cloudProvider struct {
-	provider *hetzner.CloudProvider
-	limiter  *cloudprovider.ResourceLimiter
+	*hetzner.CloudProvider
+	limiter *cloudprovider.ResourceLimiter
 }
-
-func (p *cloudProvider) Name() string { return p.provider.Name() }
 
 func (p *cloudProvider) NodeGroups() []cloudprovider.NodeGroup {
 	var groups []cloudprovider.NodeGroup
-	for _, group := range p.provider.NodeGroups() {
+	for _, group := range p.CloudProvider.NodeGroups() {
 		groups = append(groups, nodeGroup{group})
 	}
 	return groups
 }
 
 func (p *cloudProvider) NodeGroupForNode(node *corev1.Node) (cloudprovider.NodeGroup, error) {
-	switch group := p.provider.NodeGroupForNode(node); {
+	switch group := p.CloudProvider.NodeGroupForNode(node); {
 	case group == nil:
 		return nil, nil // The autoscaler compares with a literal nil.
-	case p.provider.IsHeld(node):
+	case p.IsHeld(node):
 		return heldNodeGroup{nodeGroup{group}}, nil
 	default:
 		return nodeGroup{group}, nil
@@ -105,15 +103,15 @@ func (p *cloudProvider) NodeGroupForNode(node *corev1.Node) (cloudprovider.NodeG
 }
 
 func (p *cloudProvider) HasInstance(node *corev1.Node) (bool, error) {
-	return p.provider.HasInstance(node), nil
+	return p.CloudProvider.HasInstance(node), nil
 }
 
 func (p *cloudProvider) Pricing() (cloudprovider.PricingModel, caerrors.AutoscalerError) {
-	return p.provider.Pricing(), nil
+	return p.CloudProvider.Pricing(), nil
 }
 
 func (p *cloudProvider) GetAvailableMachineTypes() ([]string, error) {
-	return p.provider.GetAvailableMachineTypes(), nil
+	return p.CloudProvider.GetAvailableMachineTypes(), nil
 }
 
 func (*cloudProvider) NewNodeGroup(
@@ -126,20 +124,18 @@ func (p *cloudProvider) GetResourceLimiter() (*cloudprovider.ResourceLimiter, er
 	return p.limiter, nil
 }
 
-func (p *cloudProvider) GPULabel() string { return p.provider.GPULabel() }
-
 func (*cloudProvider) GetAvailableGPUTypes() map[string]struct{} { return nil }
 
 func (p *cloudProvider) GetNodeGpuConfig(node *corev1.Node) *cloudprovider.GpuConfig {
 	return gpu.GetNodeGPUFromCloudProvider(p, node)
 }
 
-func (p *cloudProvider) Cleanup() error { return p.provider.Cleanup(context.Background()) }
+func (p *cloudProvider) Cleanup() error { return p.CloudProvider.Cleanup(context.Background()) }
 
 // Refresh's error is transient, which keeps an outage at Hetzner from failing
 // the autoscaler's health check and restarting it.
 func (p *cloudProvider) Refresh() error {
-	if err := p.provider.Refresh(); err != nil {
+	if err := p.CloudProvider.Refresh(); err != nil {
 		return caerrors.ToAutoscalerError(caerrors.TransientError, err)
 	}
 	return nil

@@ -17,27 +17,15 @@ import (
 // nodeGroup is a value, so that two of the same group compare equal. It returns
 // ErrNotImplemented bare, since the autoscaler tests for it with ==.
 type nodeGroup struct {
-	group *hetzner.NodeGroup
+	*hetzner.NodeGroup
 }
 
-func (g nodeGroup) Id() string { return g.group.ID() } //nolint:revive // The interface spells it so.
+func (g nodeGroup) Id() string { return g.ID() } //nolint:revive // The interface spells it so.
 
-func (g nodeGroup) Debug() string { return g.group.Debug() }
-func (g nodeGroup) MinSize() int  { return g.group.MinSize() }
-func (g nodeGroup) MaxSize() int  { return g.group.MaxSize() }
-
-func (g nodeGroup) TargetSize() (int, error) { return g.group.TargetSize(), nil }
-
-func (g nodeGroup) IncreaseSize(delta int) error {
-	return g.group.IncreaseSize(delta)
-}
-
-func (g nodeGroup) DecreaseTargetSize(delta int) error {
-	return g.group.DecreaseTargetSize(delta)
-}
+func (g nodeGroup) TargetSize() (int, error) { return g.NodeGroup.TargetSize(), nil }
 
 func (g nodeGroup) DeleteNodes(nodes []*corev1.Node) error {
-	return g.group.DeleteNodes(context.Background(), nodes)
+	return g.NodeGroup.DeleteNodes(context.Background(), nodes)
 }
 
 // ForceDeleteNodes is DeleteNodes, which has no constraint to lift.
@@ -45,7 +33,7 @@ func (g nodeGroup) ForceDeleteNodes(nodes []*corev1.Node) error { return g.Delet
 
 func (g nodeGroup) Nodes() ([]cloudprovider.Instance, error) {
 	var instances []cloudprovider.Instance
-	for _, instance := range g.group.Nodes() {
+	for _, instance := range g.NodeGroup.Nodes() {
 		status := &cloudprovider.InstanceStatus{State: cloudprovider.InstanceState(instance.State)}
 		if e := instance.ErrorInfo; e != nil {
 			status.ErrorInfo = &cloudprovider.InstanceErrorInfo{
@@ -59,7 +47,7 @@ func (g nodeGroup) Nodes() ([]cloudprovider.Instance, error) {
 }
 
 func (g nodeGroup) TemplateNodeInfo() (*framework.NodeInfo, error) {
-	template := g.group.TemplateNodeInfo()
+	template := g.NodeGroup.TemplateNodeInfo()
 	return framework.NewNodeInfo(template.Node, nil).SetCSINode(template.CSINode), nil
 }
 
@@ -78,7 +66,7 @@ func (g nodeGroup) GetOptions(
 	defaults config.NodeGroupAutoscalingOptions,
 ) (*config.NodeGroupAutoscalingOptions, error) {
 	const zeroesStartupTime = false
-	own := g.group.GetOptions(hetzner.AutoscalingOptions{
+	own := g.NodeGroup.GetOptions(hetzner.AutoscalingOptions{
 		ScaleDownUtilizationThreshold:    defaults.ScaleDownUtilizationThreshold,
 		ScaleDownGpuUtilizationThreshold: defaults.ScaleDownGpuUtilizationThreshold,
 		ScaleDownUnneededTime:            defaults.ScaleDownUnneededTime,
