@@ -2,7 +2,8 @@ package resolve
 
 import (
 	"fmt"
-	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
@@ -40,13 +41,8 @@ func (a *Addresses) Notices(p *Config) (notices config.Problems) {
 }
 
 // Locations returns the locations of a pool's choices, in their order.
-func (c *Config) Locations(pool *config.Pool) (locations []string) {
-	for _, g := range c.Groups[pool.Name] {
-		if !slices.Contains(locations, g.Location) {
-			locations = append(locations, g.Location)
-		}
-	}
-	return locations
+func (c *Config) Locations(pool *config.Pool) []string {
+	return lo.Uniq(lo.Map(c.Groups[pool.Name], func(g *Group, _ int) string { return g.Location }))
 }
 
 // addressesNeeded also counts the pools that draw on the same addresses: they have its selector,
@@ -56,9 +52,8 @@ func (c *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
 		names          []string
 		servers, surge int
 	)
-	elsewhere := func(location string) bool { return !slices.Contains(c.Locations(pool), location) }
 	for _, other := range c.Pools {
-		if other.PrimaryIPs.Value != pool.PrimaryIPs.Value || slices.ContainsFunc(c.Locations(other), elsewhere) {
+		if other.PrimaryIPs.Value != pool.PrimaryIPs.Value || !lo.Every(c.Locations(pool), c.Locations(other)) {
 			continue
 		}
 		names = append(names, other.Name)

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -30,24 +29,27 @@ type Addresses struct {
 	turn chan struct{}
 
 	mu         sync.Mutex
-	bySelector map[string]address.Listing
-	// lists holds the items of each selector that is a list, and unmatched those that its last listing lacked.
-	lists, unmatched map[string][]string
+	bySelector map[string]listing
 	// requests is what the last listing for all pools took.
 	requests int
 }
 
+// listing is what a pool's primaryIPs last matched.
+type listing struct {
+	address.Listing
+	wanted config.PrimaryIPs
+	// unmatched are the items of a list that name no address.
+	unmatched []string
+}
+
 func newAddresses(api *hetznerapi.Client) *Addresses {
-	return &Addresses{
-		api: api, turn: make(chan struct{}, 1), bySelector: map[string]address.Listing{},
-		lists: map[string][]string{}, unmatched: map[string][]string{},
-	}
+	return &Addresses{api: api, turn: make(chan struct{}, 1), bySelector: map[string]listing{}}
 }
 
 // Of returns a pool's latest listing. It sends no request.
-func (a *Addresses) Of(pool *config.Pool) address.Listing { return a.of(pool.PrimaryIPs.Value) }
+func (a *Addresses) Of(pool *config.Pool) address.Listing { return a.of(pool.PrimaryIPs.Value).Listing }
 
-func (a *Addresses) of(selector string) address.Listing {
+func (a *Addresses) of(selector string) listing {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.bySelector[selector]
@@ -57,9 +59,9 @@ func (a *Addresses) of(selector string) address.Listing {
 func (a *Addresses) Remember(id int64, use address.Use) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for selector, listing := range a.bySelector {
-		if listing.Has(id) {
-			a.bySelector[selector] = listing.Remembering(id, use)
+	for selector, l := range a.bySelector {
+		if l.Has(id) {
+			a.bySelector[selector] = listing{l.Remembering(id, use), l.wanted, l.unmatched}
 		}
 	}
 }
@@ -68,35 +70,25 @@ func (a *Addresses) Remember(id int64, use address.Use) {
 func (a *Addresses) Relist(ctx context.Context, outdated address.Listing) error {
 	a.turn <- struct{}{} // Whoever has it gives it back when ctx ends.
 	defer func() { <-a.turn }()
-	if a.of(outdated.Selector).At.After(outdated.At) {
+	latest := a.of(outdated.Selector)
+	if latest.At.After(outdated.At) {
 		return nil
 	}
-	_, err := a.read(ctx, outdated.Selector)
+	_, err := a.read(ctx, latest.wanted)
 	return err
 }
 
 // Refresh reads the addresses of all pools, if one's listing is missing or old.
 func (a *Addresses) Refresh(ctx context.Context, pools []*config.Pool) error {
-	var selectors, lists []string
-	a.mu.Lock()
-	for _, pool := range pools {
-		switch ips := pool.PrimaryIPs; {
-		case ips.Value == "" || slices.Contains(selectors, ips.Value) || slices.Contains(lists, ips.Value):
-		case ips.List != nil:
-			lists, a.lists[ips.Value] = append(lists, ips.Value), ips.List
-		default:
-			selectors = append(selectors, ips.Value)
-		}
-	}
-	a.mu.Unlock()
-	if !slices.ContainsFunc(slices.Concat(selectors, lists), a.isOld) {
+	wanted := lo.FilterMap(pools, func(pool *config.Pool, _ int) (config.PrimaryIPs, bool) {
+		return pool.PrimaryIPs, pool.PrimaryIPs.Value != ""
+	})
+	if !slices.ContainsFunc(wanted, a.isOld) {
 		return nil
 	}
-	groups, total := groupByFirstLabel(selectors), 0
-	if len(lists) > 0 {
-		groups = append(groups, lists)
-	}
-	for _, group := range groups {
+	wanted = lo.UniqBy(wanted, func(ips config.PrimaryIPs) string { return ips.Value })
+	total := 0
+	for _, group := range lo.PartitionBy(wanted, sharedQuery) {
 		requests, err := a.read(ctx, group...)
 		if err != nil {
 			return err
@@ -109,38 +101,40 @@ func (a *Addresses) Refresh(ctx context.Context, pools []*config.Pool) error {
 	return nil
 }
 
-func (a *Addresses) isOld(selector string) bool {
+func (a *Addresses) isOld(ips config.PrimaryIPs) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return time.Since(a.bySelector[selector].At) >= addressPeriod*time.Duration(a.requests)
+	return time.Since(a.bySelector[ips.Value].At) >= addressPeriod*time.Duration(a.requests)
 }
 
-// read serves one selector, several that have the same first label, or any lists, with one list of the API.
-func (a *Addresses) read(ctx context.Context, selectors ...string) (requests int, err error) {
-	query := selectors[0]
-	a.mu.Lock()
-	if a.lists[query] != nil {
-		query = "" // The API filters by one name or address at most.
-	} else if len(selectors) > 1 {
-		query = unionOf(selectors)
+// read serves selectors or lists that have the same sharedQuery, with one list of the API.
+func (a *Addresses) read(ctx context.Context, group ...config.PrimaryIPs) (requests int, err error) {
+	query, at := group[0].Value, time.Now()
+	if len(group) > 1 || group[0].List != nil {
+		query = sharedQuery(group[0])
 	}
-	a.mu.Unlock()
-	at := time.Now()
 	all, err := a.api.PrimaryIPs(ctx, query)
 	if err != nil {
-		return 0, fmt.Errorf("list the Primary IPs that match %q: %w", cmp.Or(query, selectors[0]), err)
+		return 0, fmt.Errorf("list the Primary IPs that match %q: %w", group[0].Value, err)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, selector := range selectors {
-		matches, unmatched := match(all, labelsOf(selector).AsSelector(), a.lists[selector])
-		if last := a.bySelector[selector]; !at.Before(last.At) {
-			last.Selector = selector
-			a.bySelector[selector] = last.Updated(matches, at)
-			a.unmatched[selector] = unmatched
+	for _, ips := range group {
+		matches, unmatched := match(all, labelsOf(ips.Value).AsSelector(), ips.List)
+		if last := a.bySelector[ips.Value]; !at.Before(last.At) {
+			last.Selector = ips.Value
+			a.bySelector[ips.Value] = listing{last.Updated(matches, at), ips, unmatched}
 		}
 	}
 	return hetznerapi.Pages(len(all)), nil
+}
+
+// sharedQuery returns a selector for these addresses that may serve other pools too: role, for role=egress.
+func sharedQuery(ips config.PrimaryIPs) string {
+	if ips.List != nil {
+		return "" // The API filters by one name or address at most.
+	}
+	return cmp.Or(lo.Min(lo.Keys(labelsOf(ips.Value))), ips.Value)
 }
 
 // match returns the IPv4 addresses that have the labels and are on the list, if there is one,
@@ -166,12 +160,11 @@ func match(all []*hcloud.PrimaryIP, wanted labels.Selector, list []string) (matc
 
 // missing says what a pool's primaryIPs ask for and the project lacks, or returns "".
 func (a *Addresses) missing(ips config.PrimaryIPs) string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	switch unmatched := a.unmatched[ips.Value]; {
-	case len(unmatched) > 0:
-		return "no IPv4 Primary IP has the name, id or address " + config.Listed(unmatched) + "; correct the list"
-	case ips.Value != "" && len(a.bySelector[ips.Value].Addresses) == 0:
+	switch latest := a.of(ips.Value); {
+	case len(latest.unmatched) > 0:
+		return fmt.Sprintf("no IPv4 Primary IP has the name, id or address %s; correct the list",
+			config.Listed(latest.unmatched))
+	case ips.Value != "" && len(latest.Addresses) == 0:
 		return fmt.Sprintf("no IPv4 Primary IP matches the label selector %q; label some, "+
 			"or write their names in a list like [a, b]", ips.Value)
 	}
@@ -182,40 +175,8 @@ func (a *Addresses) missing(ips config.PrimaryIPs) string {
 // It is empty for any other kind, which only the API evaluates.
 func labelsOf(selector string) labels.Set {
 	set, err := labels.ConvertSelectorToLabelsMap(selector)
-	if err != nil || slices.Contains(slices.Collect(maps.Values(set)), "") {
+	if err != nil || slices.Contains(lo.Values(set), "") {
 		return labels.Set{}
 	}
 	return set
-}
-
-func firstLabel(selector string) (key, value string) {
-	set := labelsOf(selector)
-	if len(set) == 0 {
-		return "", ""
-	}
-	key = slices.Min(slices.Collect(maps.Keys(set)))
-	return key, set[key]
-}
-
-func groupByFirstLabel(selectors []string) (groups [][]string) {
-	index := map[string]int{}
-	for _, selector := range selectors {
-		key, _ := firstLabel(selector)
-		if i, found := index[key]; found && key != "" {
-			groups[i] = append(groups[i], selector)
-			continue
-		}
-		index[key] = len(groups)
-		groups = append(groups, []string{selector})
-	}
-	return groups
-}
-
-func unionOf(selectors []string) string {
-	key, values := "", make([]string, len(selectors))
-	for i, selector := range selectors {
-		key, values[i] = firstLabel(selector)
-	}
-	slices.Sort(values)
-	return fmt.Sprintf("%s in (%s)", key, strings.Join(slices.Compact(values), ","))
 }
