@@ -15,10 +15,10 @@ import (
 const maxAutoFallbacks = 12
 
 // addAutoFallbacks gives a pool the offers that can stand in for its first choice, cheapest first.
-func (b *builder) addAutoFallbacks(ctx context.Context, pool *config.Pool) error {
+func (b *builder) addAutoFallbacks(ctx context.Context, pool *config.Pool) {
 	auto, first := pool.AutoFallbacks, b.Groups[pool.Name][0]
 	if auto == nil {
-		return nil
+		return
 	}
 	for _, name := range auto.Locations {
 		if !slices.ContainsFunc(b.locations, func(l *hcloud.Location) bool { return l.Name == name }) {
@@ -31,20 +31,16 @@ func (b *builder) addAutoFallbacks(ctx context.Context, pool *config.Pool) error
 		b.problems.Addf(config.Notice, auto.Where, "pool %q gets no automatic fallback: "+
 			"the API has no price for %s in %s to compare with; give the pool a type that is offered there",
 			pool.Name, first.ServerType, first.Location)
-		return nil
+		return
 	}
 	added := 0
-	for _, offer := range b.standIns(first, auto) {
+	for _, offer := range b.standIns(first, first.model, *auto) {
 		if added == maxAutoFallbacks ||
 			slices.ContainsFunc(b.Groups[pool.Name], func(g *Group) bool { return g.Offer == offer }) {
 			continue
 		}
 		// One that does not suit the pool's image or network is no mistake of the user's.
-		g, err := b.group(ctx, pool, first.Resources,
-			config.Choice{Offer: offer, Where: auto.Where}, new(config.Problems))
-		if err != nil {
-			return err
-		}
+		g := b.group(ctx, pool, first.Resources, config.Choice{Offer: offer, Where: auto.Where}, new(config.Problems))
 		if g.Blocked == nil {
 			g.Auto, b.Groups[pool.Name] = true, append(b.Groups[pool.Name], g)
 			added++
@@ -55,7 +51,6 @@ func (b *builder) addAutoFallbacks(ctx context.Context, pool *config.Pool) error
 			"nothing else in %s is as large as %s at up to %g times its price; add locations, or raise maxPriceFactor",
 			pool.Name, config.Listed(auto.Locations), first.ServerType, auto.MaxPriceFactor)
 	}
-	return nil
 }
 
 // modelOf returns the first choice's type as it last had a price. Fallbacks are needed most once it is withdrawn.
@@ -70,17 +65,16 @@ func (b *builder) modelOf(first *Group) *hcloud.ServerType {
 }
 
 // standIns returns the offers that are large and cheap enough, by price and then by the order of the locations.
-func (c *Config) standIns(first *Group, auto *config.AutoFallbacks) (offers []config.Offer) {
+func (c *Config) standIns(first *Group, model *hcloud.ServerType, auto config.AutoFallbacks) (offers []config.Offer) {
 	const roundingSlack = 1e-6
-	base, _ := c.listPrice(first.model, first.Location, first.Pool.PublicIPv4)
+	base, _ := c.listPrice(model, first.Location, first.Pool.PublicIPv4)
 	prices := map[config.Offer]float64{}
 	for _, location := range auto.Locations {
 		for _, t := range c.Types {
 			offer := config.Offer{ServerType: t.Name, Location: location}
 			price, priced := c.listPrice(t, location, first.Pool.PublicIPv4)
-			_, seen := prices[offer]
-			if priced && !seen && price <= base*auto.MaxPriceFactor+roundingSlack &&
-				isAtLeast(t, first.model) && isCurrent(t, location) {
+			isCheap := priced && price <= base*auto.MaxPriceFactor+roundingSlack
+			if isCheap && isAtLeast(t, model) && isCurrent(t, location) {
 				offers, prices[offer] = append(offers, offer), price
 			}
 		}

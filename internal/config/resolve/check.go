@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
@@ -16,31 +17,12 @@ import (
 // MaxFirewallsPerServer is Hetzner's limit. It counts those applied by a selector too.
 const MaxFirewallsPerServer = 5
 
-// builder adds the groups to a config.
-type builder struct {
-	*Config
-	previous  *Config
-	locations []*hcloud.Location
-	images    *images
-	addresses *Addresses
-	imageAge  time.Duration
-	problems  *config.Problems
-}
-
-func (b *builder) addPool(ctx context.Context, pool *config.Pool, resources Resources) error {
+func (b *builder) addPool(ctx context.Context, pool *config.Pool, resources Resources) {
 	for _, choice := range pool.Choices {
-		g, err := b.group(ctx, pool, resources, choice, b.problems)
-		if err != nil {
-			return err
-		}
-		b.Groups[pool.Name] = append(b.Groups[pool.Name], g)
+		b.Groups[pool.Name] = append(b.Groups[pool.Name], b.group(ctx, pool, resources, choice, b.problems))
 	}
-	if err := b.addSizes(ctx, pool); err != nil {
-		return err
-	}
-	if err := b.addAutoFallbacks(ctx, pool); err != nil {
-		return err
-	}
+	b.addSizes(ctx, pool)
+	b.addAutoFallbacks(ctx, pool)
 	b.checkCeilings(pool)
 	b.checkLines(pool)
 	groups := b.Groups[pool.Name]
@@ -52,46 +34,43 @@ func (b *builder) addPool(ctx context.Context, pool *config.Pool, resources Reso
 			"a pod that gets a volume in %s stays Pending once that fallback has closed again; "+
 				"use the provider's expander, with serve --expander-address or compiled in", groups[i].Location)
 	}
-	return nil
 }
 
 func (b *builder) group(
 	ctx context.Context, pool *config.Pool, resources Resources, choice config.Choice, problems *config.Problems,
-) (*Group, error) {
-	g := &Group{
-		ID: pool.Name, Pool: pool, Choice: choice, Resources: resources,
-		Type: b.Type(choice.ServerType), Weight: b.Weight(pool, choice.ServerType),
+) *Group {
+	g := b.newGroup(pool, choice, resources)
+	if choice.Offer == pool.Choices[0].Offer {
+		g.ID = pool.Name
 	}
-	if choice.Offer != pool.Choices[0].Offer {
-		g.ID = GroupID(pool.Name, choice.Offer)
-	}
-	c := &check{Group: g, problems: problems}
-	if c.size(b.Type(pool.Choices[0].ServerType)) {
-		c.offer(b.Types, b.locations)
-		c.resources()
-		if missing := b.addresses.missing(pool.PrimaryIPs); missing != "" {
-			c.blockForNowf(pool.PrimaryIPs.Where, "%s", missing)
-		}
-		if err := c.image(ctx, b.images, b.imageAge); err != nil {
-			return nil, err
-		}
-	}
-	for _, blocker := range slices.Concat(pool.Blockers, c.blockers) {
+	for _, blocker := range pool.Blockers {
 		g.Blocked = errors.Join(g.Blocked, blocker)
 	}
-	return g, nil
+	c := &check{Group: g, problems: problems}
+	if !c.size(b.Type(pool.Choices[0].ServerType)) {
+		return g
+	}
+	c.offer(b.Types, b.locations)
+	c.resources()
+	if missing := b.resolver.Addresses.missing(pool.PrimaryIPs); missing != "" {
+		c.blockForNowf(pool.PrimaryIPs.Where, "%s", missing)
+	}
+	if b.imageErr == nil {
+		b.imageErr = c.image(ctx, b.resolver.images, b.imageAge)
+	}
+	return g
 }
 
 // check finds what keeps one group from growing, so that no request is spent on finding out.
 type check struct {
 	*Group
 	problems *config.Problems
-	blockers config.Problems
 }
 
 func (c *check) blockf(where, format string, args ...any) {
-	c.blockers.Addf(config.CannotGrow, where, "pool %q cannot grow: %s", c.ID, fmt.Sprintf(format, args...))
-	*c.problems = append(*c.problems, c.blockers[len(c.blockers)-1])
+	message := fmt.Sprintf("pool %q cannot grow: %s", c.ID, fmt.Sprintf(format, args...))
+	blocker := config.Problem{Severity: config.CannotGrow, Where: where, Message: message}
+	c.Blocked, *c.problems = errors.Join(c.Blocked, blocker), append(*c.problems, blocker)
 }
 
 // blockForNowf is blockf for a cause that can pass on Hetzner's side.
@@ -102,27 +81,20 @@ func (c *check) blockForNowf(where, format string, args ...any) {
 
 func (c *check) offer(types []*hcloud.ServerType, locations []*hcloud.Location) {
 	if c.Type == nil {
-		var names []string
-		for _, t := range types {
-			names = append(names, t.Name)
-		}
+		names := lo.Map(types, func(t *hcloud.ServerType, _ int) string { return t.Name })
 		c.blockForNowf(c.Where, "the API lists no server type %q; it has %s", c.ServerType, config.Listed(names))
 	}
 
-	var names []string
-	for _, location := range locations {
-		if location.Name == c.Location {
-			c.zone(location)
-			c.typeInLocation()
-			return
-		}
-		names = append(names, location.Name)
+	names := lo.Map(locations, func(l *hcloud.Location, _ int) string { return l.Name })
+	switch prefix, _, _ := strings.Cut(c.Location, "-"); {
+	case slices.Contains(names, c.Location):
+		c.zone(locations[slices.Index(names, c.Location)])
+		c.typeInLocation()
+	case slices.Contains(names, prefix):
+		c.blockf(c.Where, "%q is a datacenter; write its location, %q", c.Location, prefix)
+	default:
+		c.blockForNowf(c.Where, "the API lists no location %q; it has %s", c.Location, config.Listed(names))
 	}
-	if location, _, _ := strings.Cut(c.Location, "-"); slices.Contains(names, location) {
-		c.blockf(c.Where, "%q is a datacenter; write its location, %q", c.Location, location)
-		return
-	}
-	c.blockForNowf(c.Where, "the API lists no location %q; it has %s", c.Location, config.Listed(names))
 }
 
 // typeInLocation ignores the API's "available" flag, which is known to be wrong both ways.
@@ -130,17 +102,13 @@ func (c *check) typeInLocation() {
 	if c.Type == nil {
 		return
 	}
-	var elsewhere []string
-	for _, offered := range c.Type.Locations {
-		if offered.Location.Name != c.Location {
-			elsewhere = append(elsewhere, offered.Location.Name)
-			continue
-		}
-		c.deprecation(c.Where, fmt.Sprintf("server type %s in %s", c.ServerType, c.Location), offered)
+	offered := lo.KeyBy(c.Type.Locations, func(l hcloud.ServerTypeLocation) string { return l.Location.Name })
+	if here, found := offered[c.Location]; found {
+		c.deprecation(c.Where, fmt.Sprintf("server type %s in %s", c.ServerType, c.Location), here)
 		return
 	}
 	c.blockForNowf(c.Where, "server type %s is not offered in %s; choose another type, or one of its locations: %s",
-		c.ServerType, c.Location, config.Listed(elsewhere))
+		c.ServerType, c.Location, config.Listed(lo.Keys(offered)))
 }
 
 func (c *check) deprecation(where, what string, resource hcloud.Deprecatable) {

@@ -57,9 +57,7 @@ func (b *builder) checkLines(pool *config.Pool) {
 	if pool.AutoFallbacks != nil {
 		anyPrice.Locations = pool.AutoFallbacks.Locations
 	}
-	model := *first
-	model.model = first.Type
-	offers := b.standIns(&model, &anyPrice)
+	offers := b.standIns(first, first.Type, anyPrice)
 	i := slices.IndexFunc(offers, func(o config.Offer) bool { return !isCostOptimized(o.ServerType) })
 	if i < 0 {
 		b.Advice.Addf(config.Notice, first.Where, risk+"no other line has its architecture and size, "+

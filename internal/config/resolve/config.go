@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
@@ -77,16 +78,17 @@ type Resources struct {
 }
 
 // All returns every group, pool by pool.
-func (c *Config) All() (all []*Group) {
-	for _, pool := range c.Pools {
-		all = append(all, c.Groups[pool.Name]...)
-	}
-	return all
+func (c *Config) All() []*Group {
+	return lo.FlatMap(c.Pools, func(pool *config.Pool, _ int) []*Group { return c.Groups[pool.Name] })
 }
 
-// GroupID returns the id of a pool's group for an offer that is not its first choice.
-func GroupID(pool string, offer config.Offer) string {
-	return fmt.Sprintf("%s@%s-%s", pool, offer.ServerType, offer.Location)
+// newGroup gives a group the id that any but its pool's first choice has.
+func (c *Config) newGroup(pool *config.Pool, choice config.Choice, resources Resources) *Group {
+	return &Group{
+		ID: fmt.Sprintf("%s@%s-%s", pool.Name, choice.ServerType, choice.Location), Pool: pool, Choice: choice,
+		Resources: resources, Larger: slices.Contains(pool.Sizes, choice),
+		Type: c.Type(choice.ServerType), Weight: c.Weight(pool, choice.ServerType),
+	}
 }
 
 // RetiringID returns the id of the group that holds a pool's replaced servers until the autoscaler removes them.
@@ -112,11 +114,7 @@ func (c *Config) LacksPrices() bool {
 
 // Leftover describes members of a pool whose offer is none of its choices. Nothing is ordered from it.
 func (c *Config) Leftover(first *Group, offer config.Offer) *Group {
-	return &Group{
-		ID: GroupID(first.Pool.Name, offer), Pool: first.Pool, Choice: config.Choice{Offer: offer},
-		Resources: first.Resources, Type: c.Type(offer.ServerType),
-		Weight: c.Weight(first.Pool, offer.ServerType),
-	}
+	return c.newGroup(first.Pool, config.Choice{Offer: offer}, first.Resources)
 }
 
 // NamesAny reports whether a server is made with anything that could be deleted and made again.
@@ -131,12 +129,7 @@ func (r Resources) HasFirewall(id int64) bool {
 
 // Type returns the server type with a name, or nil.
 func (c *Config) Type(name string) *hcloud.ServerType {
-	for _, t := range c.Types {
-		if t.Name == name {
-			return t
-		}
-	}
-	return nil
+	return lo.FindOrElse(c.Types, nil, func(t *hcloud.ServerType) bool { return t.Name == name })
 }
 
 // Price returns the price of a server of the given offer.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -58,11 +59,8 @@ type KnownImage struct {
 }
 
 // MatchIDs returns the ids of the Matches.
-func (k KnownImage) MatchIDs() (ids []int64) {
-	for _, image := range k.Matches {
-		ids = append(ids, image.ID)
-	}
-	return ids
+func (k KnownImage) MatchIDs() []int64 {
+	return lo.Map(k.Matches, func(image *hcloud.Image, _ int) int64 { return image.ID })
 }
 
 // Avoiding returns what a pool buys, given how the images have fared.
@@ -81,8 +79,7 @@ func (r *Resolver) KnownImage(g *Group) KnownImage {
 	if g.Type == nil {
 		return KnownImage{}
 	}
-	answer := r.images.known(g.imageKey())
-	return KnownImage{Image: answer.image, At: answer.found, Matches: answer.matches}
+	return r.images.known(g.imageKey()).KnownImage
 }
 
 // WatchImages keeps the look-ups fresh for the pools that replace servers when
@@ -124,12 +121,11 @@ type imageKey struct {
 	arch hcloud.Architecture
 }
 
+// imageAnswer is the last look-up, and what is known after it.
 type imageAnswer struct {
-	image   *hcloud.Image
-	matches []*hcloud.Image
-	err     error
-	// at is the last look-up, and found the last that found the image.
-	at, found time.Time
+	KnownImage
+	err   error
+	asked time.Time
 }
 
 // images caches look-ups.
@@ -139,10 +135,9 @@ type images struct {
 	answers sync.Map // imageKey to imageAnswer
 }
 
-func (c *images) known(key imageKey) (answer imageAnswer) {
-	if stored, ok := c.answers.Load(key); ok {
-		answer, _ = stored.(imageAnswer)
-	}
+func (c *images) known(key imageKey) imageAnswer {
+	stored, _ := c.answers.Load(key)
+	answer, _ := stored.(imageAnswer)
 	return answer
 }
 
@@ -151,19 +146,19 @@ func (c *images) known(key imageKey) (answer imageAnswer) {
 func (c *images) get(ctx context.Context, key imageKey, maxAge time.Duration) (*hcloud.Image, error) {
 	_, _, _ = c.flights.Do(string(key.arch)+" "+key.ref, func() (any, error) {
 		last := c.known(key)
-		if age := time.Since(last.at); age < imageTTL || last.err == nil && age < maxAge {
+		if age := time.Since(last.asked); age < imageTTL || last.err == nil && age < maxAge {
 			return nil, nil
 		}
 		image, matches, err := c.lookUp(ctx, key.ref, key.arch)
-		answer := imageAnswer{image, matches, err, time.Now(), time.Now()}
+		answer := imageAnswer{KnownImage{Image: image, Matches: matches, At: time.Now()}, err, time.Now()}
 		if _, unusable := errors.AsType[unusableImageError](err); err != nil && !unusable {
-			answer.image, answer.matches, answer.found = last.image, last.matches, last.found
+			answer.KnownImage = last.KnownImage
 		}
 		c.answers.Store(key, answer)
 		return nil, nil
 	})
 	answer := c.known(key)
-	return answer.image, answer.err
+	return answer.Image, answer.err
 }
 
 // lookUp tries ref as an id, a name and a label selector, in that order.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -83,73 +84,75 @@ func (r *Resolver) Recheck(ctx context.Context, previous *Config, names bool) Lo
 func (r *Resolver) resolve(
 	ctx context.Context, loaded Loaded, previous *Config, names bool, imageAge time.Duration,
 ) Loaded {
-	p := &Config{
+	c := &Config{
 		Config: loaded.Config, UsesOurExpander: r.usesOurExpander,
 		Groups: map[string][]*Group{}, Prices: previous.Prices, named: previous.named,
 	}
-	var resources []Resources
-	var err error
-	if names {
-		resources, err = resolveResources(ctx, r.API, p.Pools, &p.named, &loaded.Problems)
-	} else {
-		for _, pool := range p.Pools {
-			resources = append(resources, previous.Groups[pool.Name][0].Resources)
-		}
-	}
-	if err == nil {
-		err = r.complete(ctx, p, previous, resources, imageAge, &loaded.Problems)
-	}
-	if err != nil {
+	b := builder{Config: c, resolver: r, previous: previous, imageAge: imageAge, problems: &loaded.Problems}
+	if loaded.APIErr = b.build(ctx, names); loaded.APIErr != nil {
 		// An API that gives no answer must never pass for "absent".
-		loaded.Problems.Addf(config.Fatal, "Hetzner API", "%v", err)
-		loaded.APIErr = err
+		loaded.Problems.Addf(config.Fatal, "Hetzner API", "%v", loaded.APIErr)
 		return loaded
 	}
-	loaded.Resolved = p
+	loaded.Resolved = c
 	return loaded
 }
 
-func (r *Resolver) complete(
-	ctx context.Context, p, previous *Config, resources []Resources, imageAge time.Duration, problems *config.Problems,
-) (err error) {
-	p.Types, err = r.API.ServerTypes(ctx)
+// builder fills in a config.
+type builder struct {
+	*Config
+	resolver  *Resolver
+	previous  *Config
+	locations []*hcloud.Location
+	imageAge  time.Duration
+	problems  *config.Problems
+	// imageErr is the first look-up of an image that failed. No other is sent after it.
+	imageErr error
+}
+
+func (b *builder) build(ctx context.Context, names bool) error {
+	api := b.resolver.API
+	resources, err := b.resources(ctx, names)
 	if err != nil {
-		return fmt.Errorf("list server types: %w", err)
-	}
-	locations, err := r.API.Locations(ctx)
-	if err != nil {
-		return fmt.Errorf("list locations: %w", err)
-	}
-	if err := r.Addresses.Refresh(ctx, p.Pools); err != nil {
 		return err
 	}
-	p.LowestRates = pricing.LowestRates(p.Types)
-	r.updatePrices(ctx, p, problems)
+	if b.Types, err = api.ServerTypes(ctx); err != nil {
+		return fmt.Errorf("list server types: %w", err)
+	}
+	if b.locations, err = api.Locations(ctx); err != nil {
+		return fmt.Errorf("list locations: %w", err)
+	}
+	if err := b.resolver.Addresses.Refresh(ctx, b.Pools); err != nil {
+		return err
+	}
+	b.LowestRates = pricing.LowestRates(b.Types)
+	b.updatePrices(ctx)
+	for i, pool := range b.Pools {
+		b.addPool(ctx, pool, resources[i])
+	}
+	return b.imageErr
+}
 
-	b := builder{
-		Config: p, previous: previous, locations: locations, images: r.images,
-		addresses: r.Addresses, imageAge: imageAge, problems: problems,
+// resources returns those of each pool. They are the previous config's, unless names are to be looked up.
+func (b *builder) resources(ctx context.Context, names bool) ([]Resources, error) {
+	if names {
+		return resolveResources(ctx, b.resolver.API, b.Pools, &b.named, b.problems)
 	}
-	for i, pool := range p.Pools {
-		if err := b.addPool(ctx, pool, resources[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return lo.Map(b.Pools, func(p *config.Pool, _ int) Resources { return b.previous.Groups[p.Name][0].Resources }), nil
 }
 
 // updatePrices leaves the previous prices in place if there are no newer ones.
-func (r *Resolver) updatePrices(ctx context.Context, p *Config, problems *config.Problems) {
-	prices, err := r.API.Prices(ctx)
+func (b *builder) updatePrices(ctx context.Context) {
+	prices, err := b.resolver.API.Prices(ctx)
 	switch {
 	case err == nil:
-		p.Prices = prices
-	case p.LacksPrices():
-		p.PricesErr = err
-		problems.Addf(config.CannotGrow, "maxMonthlyCost", "no pool can grow under a ceiling while %v", err)
-	case p.Prices == nil:
-		p.PricesErr = err
-		problems.Addf(config.Notice, "Hetzner API",
+		b.Prices = prices
+	case b.LacksPrices():
+		b.PricesErr = err
+		b.problems.Addf(config.CannotGrow, "maxMonthlyCost", "no pool can grow under a ceiling while %v", err)
+	case b.Prices == nil:
+		b.PricesErr = err
+		b.problems.Addf(config.Notice, "Hetzner API",
 			"costs are unknown, and --expander=price cannot choose, while %v", err)
 	}
 }
@@ -161,8 +164,7 @@ func (r *Resolver) SeesResources(ctx context.Context, p *Config) (bool, error) {
 	if _, err := resolveResources(ctx, r.API, p.Pools, &now, new(config.Problems)); err != nil {
 		return false, err
 	}
-	used, seen := p.named.ids, now.ids
-	if slices.ContainsFunc(used, func(id string) bool { return slices.Contains(seen, id) }) {
+	if lo.Some(p.named.ids, now.ids) {
 		return true, nil
 	}
 	for _, g := range p.All() {
@@ -171,5 +173,5 @@ func (r *Resolver) SeesResources(ctx context.Context, p *Config) (bool, error) {
 			return snapshot != nil, err
 		}
 	}
-	return len(used) == 0, nil
+	return len(p.named.ids) == 0, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -98,13 +99,10 @@ func (res *Resources) resolveSubnet(pool *config.Pool, hadSubnet bool, problems 
 
 func holdsServers(s hcloud.NetworkSubnet) bool { return s.Type != hcloud.NetworkSubnetTypeVSwitch }
 
-func serverRanges(network *hcloud.Network) (ranges []string) {
-	for _, s := range network.Subnets {
-		if holdsServers(s) {
-			ranges = append(ranges, s.IPRange.String())
-		}
-	}
-	return ranges
+func serverRanges(network *hcloud.Network) []string {
+	return lo.FilterMap(network.Subnets, func(s hcloud.NetworkSubnet, _ int) (string, bool) {
+		return s.IPRange.String(), holdsServers(s)
+	})
 }
 
 // directory finds the project's resources of one kind by id or name.
@@ -117,8 +115,8 @@ type directory[T any] struct {
 	// before and now are what refs resolved to in the previous config and in this one.
 	before, now map[string]*T
 
-	byRef map[string]*T
-	names []string
+	// byID and byName are nil until the first ref needs them.
+	byID, byName map[string]*T
 }
 
 func newDirectory[T any](
@@ -135,28 +133,25 @@ func (d *directory[T]) load(ctx context.Context, ref config.Ref) {
 	if err != nil {
 		d.err = fmt.Errorf("look up %s %q for %s: %w", d.kind, ref.Value, ref.Where, err)
 	}
-	d.byRef = map[string]*T{}
+	d.byID, d.byName = map[string]*T{}, map[string]*T{}
 	for _, item := range items {
-		_, name := d.identify(item)
-		d.byRef[name], d.names = item, append(d.names, name)
-	}
-	for _, item := range items { // An id wins over a name that looks like one.
-		id, _ := d.identify(item)
-		d.byRef[strconv.FormatInt(id, 10)] = item
+		id, name := d.identify(item)
+		d.byID[strconv.FormatInt(id, 10)], d.byName[name] = item, item
 	}
 }
 
 // find returns the resources that refs name, each once, and reports the refs that name none.
 func (d *directory[T]) find(ctx context.Context, lost *config.Problems, refs ...config.Ref) (found []*T) {
 	for _, ref := range refs {
-		if ref.Value != "" && d.byRef == nil && d.err == nil {
+		if ref.Value != "" && d.byID == nil && d.err == nil {
 			d.load(ctx, ref)
 		}
 		if ref.Value == "" || d.err != nil {
 			continue
 		}
-		item := cmp.Or(d.byRef[ref.Value], d.before[ref.Value])
-		if item != d.byRef[ref.Value] {
+		listed := cmp.Or(d.byID[ref.Value], d.byName[ref.Value]) // An id wins over a name that looks like one.
+		item := cmp.Or(listed, d.before[ref.Value])
+		if item != listed {
 			lost.Addf(config.CannotGrow, ref.Where,
 				"%s %q has been deleted; make it again, or take it out of the configuration", d.kind, ref.Value)
 		}
@@ -164,7 +159,7 @@ func (d *directory[T]) find(ctx context.Context, lost *config.Problems, refs ...
 		switch {
 		case item == nil:
 			d.problems.Addf(config.Fatal, ref.Where, "no %s %q; the project has %s; correct or unset it",
-				d.kind, ref.Value, config.Listed(d.names))
+				d.kind, ref.Value, config.Listed(lo.Keys(d.byName)))
 		case !slices.Contains(found, item):
 			id, _ := d.identify(item)
 			found, d.ids = append(found, item), append(d.ids, fmt.Sprint(d.kind, " ", id))

@@ -3,28 +3,24 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 )
 
 // addSizes puts a pool's sizes between its own type and its fallbacks, smallest first.
-func (b *builder) addSizes(ctx context.Context, pool *config.Pool) error {
+func (b *builder) addSizes(ctx context.Context, pool *config.Pool) {
 	own := b.Groups[pool.Name][0]
-	var sizes []*Group
-	for _, choice := range pool.Sizes {
-		g, err := b.group(ctx, pool, own.Resources, choice, b.problems)
-		if err != nil {
-			return err
-		}
-		g.Larger = true
-		sizes = append(sizes, g)
-	}
+	sizes := lo.Map(pool.Sizes, func(size config.Choice, _ int) *Group {
+		return b.group(ctx, pool, own.Resources, size, b.problems)
+	})
 	slices.SortStableFunc(sizes, func(a, b *Group) int { return cmp.Compare(a.Cores(), b.Cores()) })
 	b.Groups[pool.Name] = slices.Insert(b.Groups[pool.Name], 1, sizes...)
 	if len(sizes) > 0 && !b.UsesOurExpander {
@@ -32,7 +28,6 @@ func (b *builder) addSizes(ctx context.Context, pool *config.Pool) error {
 			"the sizes act as fallbacks, and are bought only while %s cannot be; "+
 				"use the provider's expander, with serve --expander-address or compiled in", own.ServerType)
 	}
-	return nil
 }
 
 // checkWeights points out a listed choice that the max never admits, as it was probably meant to count servers.
@@ -59,7 +54,7 @@ func (b *builder) checkOversized(pool *config.Pool, groups []*Group) {
 
 // size reports false for a size that can never suit its pool. Any other choice passes.
 func (c *check) size(own *hcloud.ServerType) bool {
-	if own == nil || c.Type == nil || !slices.Contains(c.Pool.Sizes, c.Choice) {
+	if own == nil || c.Type == nil || !c.Larger {
 		return true
 	}
 	why := sizeMistake(c.Type, own)
@@ -67,7 +62,7 @@ func (c *check) size(own *hcloud.ServerType) bool {
 		return true
 	}
 	c.problems.Addf(config.Fatal, c.Where, "%s", why)
-	c.blockers.Addf(config.Fatal, c.Where, "%s", why)
+	c.Blocked = errors.Join(c.Blocked, config.Problem{Severity: config.Fatal, Where: c.Where, Message: why})
 	return false
 }
 
@@ -114,11 +109,8 @@ func (g *Group) Size() int {
 // Weight returns how much of a pool's max one server of a type takes. In a pool
 // with sizes that goes by its cores, and is at least 1, so that max still bounds the servers.
 func (c *Config) Weight(pool *config.Pool, serverType string) float64 {
-	if len(pool.Sizes) == 0 {
-		return 1
-	}
 	own, other := c.Type(pool.Choices[0].ServerType), c.Type(serverType)
-	if own == nil || other == nil {
+	if len(pool.Sizes) == 0 || own == nil || other == nil {
 		return 1
 	}
 	return max(1, float64(other.Cores)/float64(own.Cores))
