@@ -1,45 +1,24 @@
 package config
 
-import (
-	"maps"
-	"slices"
-)
+import "github.com/samber/lo"
 
 // networkSize is how many servers Hetzner attaches to one network.
 const networkSize = 100
 
 // checkBounds points out each min and max that will not be reached.
 func (l *loader) checkBounds(pools []*Pool) {
-	var withMin []string
-	var firstWithMin *Pool
-	byNetwork := map[string][]*Pool{}
-	for _, pool := range pools {
-		if pool.Min > 0 {
-			if firstWithMin == nil {
-				firstWithMin = pool
-			}
-			withMin = append(withMin, pool.Name)
-		}
-		if pool.Network.Value != "" && pool.Max > 0 {
-			byNetwork[pool.Network.Value] = append(byNetwork[pool.Network.Value], pool)
-		}
-	}
-	if firstWithMin != nil {
-		l.noticef(firstWithMin.Choices[0].Where,
+	if withMin := lo.Filter(pools, func(p *Pool, _ int) bool { return p.Min > 0 }); len(withMin) > 0 {
+		l.noticef(withMin[0].Choices[0].Where,
 			"cluster-autoscaler grows a pool to its min only if it runs with --enforce-node-group-min-size; "+
-				"pools with a min above 0: %s", Listed(withMin))
+				"pools with a min above 0: %s", ListedPools(withMin))
 	}
-	for _, network := range slices.Sorted(maps.Keys(byNetwork)) {
-		var names []string
-		total := 0
-		for _, pool := range byNetwork[network] {
-			names, total = append(names, pool.Name), total+pool.Max
-		}
-		if total > networkSize {
-			l.noticef(byNetwork[network][0].Network.Where,
+	attached := lo.Filter(pools, func(p *Pool, _ int) bool { return p.Network.Value != "" && p.Max > 0 })
+	for _, sharing := range lo.PartitionBy(attached, func(p *Pool) string { return p.Network.Value }) {
+		if total := lo.SumBy(sharing, func(p *Pool) int { return p.Max }); total > networkSize {
+			l.noticef(sharing[0].Network.Where,
 				"network %q holds %d servers, and the max of its pools (%s) adds up to %d; "+
 					"orders beyond that will fail, so lower a max",
-				network, networkSize, Listed(names), total)
+				sharing[0].Network.Value, networkSize, ListedPools(sharing), total)
 		}
 	}
 }

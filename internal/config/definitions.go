@@ -1,20 +1,17 @@
 package config
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/samber/lo"
 )
 
 // poolSpecs returns the pools of the flags in their order, then those of the file by name.
 func (l *loader) poolSpecs(flags []string, file clusterFile) []nodeSpec {
 	specs := l.nodeSpecs(flags)
-	flagged := map[string]nodeSpec{}
-	for _, spec := range specs {
-		flagged[spec.name] = spec
-	}
+	flagged := lo.KeyBy(specs, func(spec nodeSpec) string { return spec.name })
 	for _, name := range slices.Sorted(maps.Keys(file.NodeConfigs)) {
 		entry, path := file.NodeConfigs[name], "nodeConfigs."+name
 		given, missing := entry.definingKeys()
@@ -46,23 +43,11 @@ func (l *loader) poolSpecs(flags []string, file clusterFile) []nodeSpec {
 
 // definingKeys returns those that the entry has, and the required ones that it lacks.
 func (e NodeConfig) definingKeys() (given, missing []string) {
-	for key, set := range map[string]bool{
+	isSet := map[string]bool{
 		"serverType": e.ServerType != "", "location": e.Location != "", "max": e.Max != nil, "min": e.Min != nil,
-	} {
-		if set {
-			given = append(given, key)
-		} else if key != "min" {
-			missing = append(missing, key)
-		}
 	}
-	return given, missing
-}
-
-func (e NodeConfig) spec(path, name string) nodeSpec {
-	offer := Offer{ServerType: strings.ToLower(e.ServerType), Location: strings.ToLower(e.Location)}
-	return nodeSpec{
-		name: name, min: int(*cmp.Or(e.Min, new(int64))), max: int(*e.Max), choice: Choice{Offer: offer, Where: path},
-	}
+	given, missing = lo.FilterReject(lo.Keys(isSet), func(key string, _ int) bool { return isSet[key] })
+	return given, lo.Without(missing, "min")
 }
 
 func (l *loader) definedPool(path, name string, entry NodeConfig) (spec nodeSpec, ok bool) {
@@ -86,7 +71,8 @@ func (l *loader) definedPool(path, name string, entry NodeConfig) (spec nodeSpec
 	size("max", entry.Max)
 	single("serverType", entry.ServerType)
 	single("location", entry.Location)
-	spec = entry.spec(path, name)
+	choice := Choice{Offer: offerOf(entry.ServerType, entry.Location), Where: path}
+	spec = nodeSpec{name: name, min: int(lo.FromPtr(entry.Min)), max: int(*entry.Max), choice: choice}
 	if err := spec.check(); ok && err != nil {
 		refuse(path, "%v", err)
 	}

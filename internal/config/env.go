@@ -116,10 +116,7 @@ func (l *loader) access(cfg *Config) {
 		l.fatalf(EnvToken, "not set; set it, or %s, to a read and write API token", EnvTokenFile)
 	}
 
-	cfg.Endpoint = l.env(EnvEndpoint)
-	if cfg.Endpoint == "" {
-		cfg.Endpoint = hcloud.Endpoint
-	}
+	cfg.Endpoint = cmp.Or(l.env(EnvEndpoint), hcloud.Endpoint)
 	u, err := url.Parse(cfg.Endpoint)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" ||
 		u.User != nil || strings.ContainsAny(cfg.Endpoint, "?#") {

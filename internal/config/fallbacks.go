@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 const defaultMaxPriceFactor = 2.0
@@ -19,22 +21,18 @@ type AutoFallbacks struct {
 }
 
 func (l *loader) autoFallbacks(path string, first Choice, written *AutoFallbacksConfig) *AutoFallbacks {
-	if written == nil || written.Enabled != nil && !*written.Enabled {
+	if written == nil || !lo.FromPtrOr(written.Enabled, true) {
 		return nil
 	}
 	auto := &AutoFallbacks{
-		MaxPriceFactor: *cmp.Or(written.MaxPriceFactor, new(defaultMaxPriceFactor)), Where: path + ".autoFallbacks",
+		MaxPriceFactor: lo.FromPtrOr(written.MaxPriceFactor, defaultMaxPriceFactor), Where: path + ".autoFallbacks",
 	}
 	if auto.MaxPriceFactor <= 0 {
 		l.fatalf(auto.Where+".maxPriceFactor",
 			"%v is not above zero; give a multiple of the first choice's price, such as 1.5", auto.MaxPriceFactor)
 	}
-	for _, location := range written.Locations {
-		location = strings.ToLower(location)
-		if location != "" && !slices.Contains(auto.Locations, location) {
-			auto.Locations = append(auto.Locations, location)
-		}
-	}
+	lower := lo.Map(written.Locations, func(location string, _ int) string { return strings.ToLower(location) })
+	auto.Locations = lo.Uniq(lo.Compact(lower))
 	if len(auto.Locations) == 0 {
 		auto.Locations = []string{first.Location}
 	}
@@ -54,10 +52,7 @@ func (l *loader) choices(path string, first Choice, fallbacks []Fallback) []Choi
 	choices := []Choice{first}
 	for i, fallback := range fallbacks {
 		choice := Choice{
-			Offer: Offer{
-				ServerType: cmp.Or(strings.ToLower(fallback.ServerType), first.ServerType),
-				Location:   cmp.Or(strings.ToLower(fallback.Location), first.Location),
-			},
+			Offer: offerOf(cmp.Or(fallback.ServerType, first.ServerType), cmp.Or(fallback.Location, first.Location)),
 			Where: fmt.Sprintf("%s.fallbacks[%d]", path, i),
 		}
 		if fallback == (Fallback{}) && l.explained(choice.Where) {
@@ -76,10 +71,7 @@ func (l *loader) choices(path string, first Choice, fallbacks []Fallback) []Choi
 func (l *loader) sizes(path string, choices []Choice, serverTypes []string) []Choice {
 	var sizes []Choice
 	for i, serverType := range serverTypes {
-		size := Choice{
-			Offer: Offer{ServerType: strings.ToLower(serverType), Location: choices[0].Location},
-			Where: fmt.Sprintf("%s.sizes[%d]", path, i),
-		}
+		size := Choice{Offer: offerOf(serverType, choices[0].Location), Where: fmt.Sprintf("%s.sizes[%d]", path, i)}
 		switch {
 		case serverType == "":
 		case !ValidLabelValue(serverType):
@@ -97,6 +89,11 @@ func (l *loader) sizes(path string, choices []Choice, serverTypes []string) []Ch
 		}
 	}
 	return sizes
+}
+
+// offerOf takes the names in any letter case.
+func offerOf(serverType, location string) Offer {
+	return Offer{ServerType: strings.ToLower(serverType), Location: strings.ToLower(location)}
 }
 
 func hasOffer(choices []Choice, offer Offer) bool {

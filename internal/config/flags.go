@@ -67,8 +67,7 @@ func parseNodeSpec(flag string) (nodeSpec, error) {
 			sizes[i] = int(size)
 		}
 	}
-	offer := Offer{ServerType: strings.ToLower(parts[2]), Location: strings.ToLower(parts[3])}
-	spec := nodeSpec{name: parts[4], min: sizes[0], max: sizes[1], choice: Choice{Offer: offer}}
+	spec := nodeSpec{name: parts[4], min: sizes[0], max: sizes[1], choice: Choice{Offer: offerOf(parts[2], parts[3])}}
 	return spec, spec.check()
 }
 

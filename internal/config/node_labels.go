@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 )
@@ -61,17 +62,10 @@ func (p *Pool) contradiction(key, value string) string {
 }
 
 func (p *Pool) otherLocation(location string) string {
-	var locations []string
-	for _, choice := range p.Choices {
-		locations = append(locations, choice.Location)
-	}
-	if p.AutoFallbacks != nil {
-		locations = append(locations, p.AutoFallbacks.Locations...)
-	}
-	for _, other := range locations {
-		if other != location {
-			return "a server in " + other
-		}
+	locations := lo.Map(p.Choices, func(c Choice, _ int) string { return c.Location })
+	locations = append(locations, lo.FromPtr(p.AutoFallbacks).Locations...)
+	if others := lo.Without(locations, location); len(others) > 0 {
+		return "a server in " + others[0]
 	}
 	return ""
 }

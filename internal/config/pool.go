@@ -1,11 +1,12 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 const defaultMaxPods = 110 // The kubelet's own default.
@@ -37,15 +38,11 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 		pool.Network = Ref{Value: string(entry.Network), Where: path + ".network"}
 	}
 	pool.Subnet = l.subnet(path, entry.SubnetIPRange, file.DefaultSubnetIPRange, pool.Network)
-	pool.PublicIPv4 = *cmp.Or(entry.PublicIPv4, &pool.PublicIPv4)
-	pool.PublicIPv6 = *cmp.Or(entry.PublicIPv6, &pool.PublicIPv6)
+	pool.PublicIPv4 = lo.FromPtrOr(entry.PublicIPv4, pool.PublicIPv4)
+	pool.PublicIPv6 = lo.FromPtrOr(entry.PublicIPv6, pool.PublicIPv6)
 	pool.PrimaryIPs = l.primaryIPs(path+".primaryIPs", entry, pool.PublicIPv4)
 
-	pool.ServerLabels = map[string]string{}
-	maps.Copy(pool.ServerLabels, entry.ServerLabels)
-	for _, key := range ProviderLabels {
-		delete(pool.ServerLabels, key)
-	}
+	pool.ServerLabels = lo.OmitByKeys(entry.ServerLabels, ProviderLabels)
 	pool.ServerLabels[UserDataLabel] = pool.UserDataHash
 	if pool.CloudInitVersion != "" {
 		pool.ServerLabels[UserDataVersionLabel] = versionAsLabel(pool.CloudInitVersion)
@@ -59,7 +56,7 @@ func (l *loader) pool(spec nodeSpec, pool Pool, file clusterFile, clusterName st
 	pool.Labels = l.nodeLabels(path+".labels", entry.Labels, &pool)
 	pool.Taints = l.taints(path, entry.Taints)
 	pool.Reserved = l.reserved(path, entry.Reserved)
-	pool.MaxPods = *cmp.Or(entry.MaxPods, &pool.MaxPods)
+	pool.MaxPods = lo.FromPtrOr(entry.MaxPods, pool.MaxPods)
 	if pool.MaxPods < 1 {
 		l.fatalf(path+".maxPods", "%d leaves room for no pod; give the kubelet's limit, or remove the key for %d",
 			pool.MaxPods, defaultMaxPods)
@@ -85,9 +82,9 @@ func (l *loader) entry(spec nodeSpec, file clusterFile) (NodeConfig, bool) {
 		return *file.everyPool, !file.unreadable
 	}
 	entry, ok := file.NodeConfigs[spec.name]
-	if !ok && !l.problems.stopAt("nodeConfigs") {
+	if !ok && (len(file.NodeConfigs) > 0 || !l.explained("nodeConfigs")) {
 		l.fatalf(spec.choice.Where, "nodeConfigs has no entry %q; add one, or name the pool after one it has: %s",
-			spec.name, Listed(slices.Collect(maps.Keys(file.NodeConfigs))))
+			spec.name, Listed(lo.Keys(file.NodeConfigs)))
 	}
 	return entry, ok
 }
@@ -157,19 +154,16 @@ func (l *loader) findBlockers(pool *Pool, path string, file clusterFile) {
 
 // checkExposure points out the pools whose every port may be open to the internet.
 func (l *loader) checkExposure(pools []*Pool) {
-	var exposed []string
-	for _, pool := range pools {
+	exposed := lo.Filter(pools, func(pool *Pool, _ int) bool {
 		public := pool.PublicIPv4 || pool.PublicIPv6
 		// With firewallSync, the lack of firewalls has its own notice.
-		if public && len(pool.Firewalls) == 0 && pool.Max > 0 && pool.FirewallSync == "" &&
-			!l.explained("nodeConfigs."+pool.Name+".firewalls") {
-			exposed = append(exposed, pool.Name)
-		}
-	}
+		return public && len(pool.Firewalls) == 0 && pool.Max > 0 && pool.FirewallSync == "" &&
+			!l.explained("nodeConfigs."+pool.Name+".firewalls")
+	})
 	if len(exposed) > 0 {
 		l.noticef(EnvFirewall, "new servers of %s get a public address and no firewall, "+
 			"unless one applies by a label selector; set this variable, or the pool's firewalls",
-			Listed(exposed))
+			ListedPools(exposed))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -37,11 +38,9 @@ func (l *loader) primaryIPs(where string, entry NodeConfig, publicIPv4 bool) Pri
 			"or remove the key", quoteShort(ips.Value, "the value"))
 		return PrimaryIPs{}
 	}
-	for _, ref := range refs(where, entry.PrimaryIPs.List) {
-		ips.List = append(ips.List, ref.Value)
-	}
-	if len(ips.List) > 0 {
-		ips.List = slices.Compact(slices.Sorted(slices.Values(ips.List)))
+	if items := lo.Compact(entry.PrimaryIPs.List); len(items) > 0 {
+		ips.List = lo.Uniq(lo.Map(items, func(item NameOrID, _ int) string { return string(item) }))
+		slices.Sort(ips.List)
 		ips.Value = "[" + strings.Join(ips.List, ", ") + "]"
 	}
 	switch {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Severity says what a Problem does to start-up.
@@ -70,18 +72,8 @@ func (ps *Problems) Addf(severity Severity, where, format string, args ...any) {
 	}
 }
 
-func (ps Problems) count(severity Severity) (n int) {
-	for i := range ps {
-		if ps[i].Severity == severity {
-			n++
-		}
-	}
-	return n
-}
-
-// stopAt reports whether the value at path, or one around it, is already an error.
-func (ps Problems) stopAt(path string) bool {
-	return slices.ContainsFunc(ps, func(p Problem) bool { return p.Severity == Fatal && within(path, p.Where) })
+func (ps Problems) count(severity Severity) int {
+	return lo.CountBy(ps, func(p Problem) bool { return p.Severity == severity })
 }
 
 // within reports whether path is outer, or a place inside it.
@@ -100,11 +92,7 @@ func (ps Problems) Err(strict bool) error {
 	if !slices.ContainsFunc(ps, func(p Problem) bool { return p.Stops(strict) }) {
 		return nil
 	}
-	lines := make([]error, len(ps))
-	for i, p := range ps {
-		lines[i] = errors.New(p.Labelled(strict))
-	}
-	return errors.Join(lines...)
+	return errors.Join(lo.Map(ps, func(p Problem, _ int) error { return errors.New(p.Labelled(strict)) })...)
 }
 
 // Listed joins names in order for a message, and cuts a long list short.
@@ -121,6 +109,11 @@ func Listed(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")
+}
+
+// ListedPools is Listed for the names of pools.
+func ListedPools(pools []*Pool) string {
+	return Listed(lo.Map(pools, func(p *Pool, _ int) string { return p.Name }))
 }
 
 // clip cuts text of any length down to what a message can hold.

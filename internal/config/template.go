@@ -2,10 +2,10 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -38,7 +38,7 @@ var omittableLabels = map[string]string{
 
 func (l *loader) omitLabels(path string, written []string) []string {
 	var omitted []string
-	twins := slices.Collect(maps.Values(omittableLabels))
+	twins := lo.Values(omittableLabels)
 	for i, key := range written {
 		switch twin, known := omittableLabels[key]; {
 		case key == "":
@@ -49,7 +49,7 @@ func (l *loader) omitLabels(path string, written []string) []string {
 		default:
 			l.warnf(fmt.Sprintf("%s.omitLabels[%d]", path, i),
 				"%q is not a built-in label that can be left out; those are %s",
-				key, Listed(slices.Collect(maps.Keys(omittableLabels))))
+				key, Listed(lo.Keys(omittableLabels)))
 		}
 	}
 	slices.Sort(omitted)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
@@ -25,30 +24,23 @@ func DigestFile(path string) (Digest, error) {
 	return sha256.Sum256(raw), err
 }
 
-// readLimited does not show a path that it cannot open. That may be
-// the secret itself, which belongs in contentVariable.
+// readLimited unwraps each fs.PathError, so as not to show a path that it cannot open.
+// That may be the secret itself, which belongs in contentVariable.
 func readLimited(path, contentVariable string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the file: %w; "+
-			"this variable takes a path, and the content itself goes in %s", withoutPath(err), contentVariable)
+			"this variable takes a path, and the content itself goes in %s", errors.Unwrap(err), contentVariable)
 	}
 	defer f.Close()
 	raw, err := io.ReadAll(io.LimitReader(f, maxConfigBytes+1))
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot read %s: %w", path, withoutPath(err))
+		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	case len(raw) > maxConfigBytes:
 		return nil, fmt.Errorf("%s %w", path, errTooLarge)
 	}
 	return raw, nil
-}
-
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 func toUTF8(raw []byte) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+	"github.com/samber/lo"
 )
 
 const (
@@ -82,39 +83,29 @@ type ScaleDown struct {
 }
 
 func (l *loader) replace(path string, given *ReplaceConfig) Replace {
-	written := *cmp.Or(given, &ReplaceConfig{})
+	written := lo.FromPtr(given)
+	age, surge := l.duration(path+".maxAge", written.MaxAge), lo.FromPtrOr(written.MaxSurge, 1)
 	replace := Replace{
 		When:          l.replaceReasons(path+".when", written.When),
-		MaxSurge:      1,
-		UnhealthyTime: defaultUnhealthyTime,
-		Interval:      *cmp.Or(l.duration(path+".interval", written.Interval), new(time.Duration)),
+		MaxAge:        lo.FromPtr(age),
+		MaxSurge:      int(surge),
+		UnhealthyTime: lo.FromPtrOr(l.duration(path+".unhealthyTime", written.UnhealthyTime), defaultUnhealthyTime),
+		Interval:      lo.FromPtr(l.duration(path+".interval", written.Interval)),
 		Windows:       l.windows(path, written),
-		Paused:        written.Paused != nil && *written.Paused,
+		Paused:        lo.FromPtr(written.Paused),
 	}
-	switch wait := l.duration(path+".unhealthyTime", written.UnhealthyTime); {
-	case wait == nil:
-	case *wait < shortestUnhealthyTime:
+	if replace.UnhealthyTime < shortestUnhealthyTime {
 		l.fatalf(path+".unhealthyTime", "%s would replace a node for one missed heartbeat; give %s or more",
 			written.UnhealthyTime, model.Duration(shortestUnhealthyTime))
-	default:
-		replace.UnhealthyTime = *wait
 	}
-	switch age := l.duration(path+".maxAge", written.MaxAge); {
-	case age == nil:
-	case *age < shortestMaxAge:
+	if age != nil && *age < shortestMaxAge {
 		l.fatalf(path+".maxAge",
 			"%s would waste paid hours, as each replacement can cost one; give %s or more, or remove the key",
 			written.MaxAge, model.Duration(shortestMaxAge))
-	default:
-		replace.MaxAge = *age
 	}
-	switch surge := written.MaxSurge; {
-	case surge == nil:
-	case *surge < 1 || *surge > math.MaxInt32:
+	if surge < 1 || surge > math.MaxInt32 {
 		l.fatalf(path+".maxSurge",
-			"%d is not a number of servers to replace at once; write a whole number from 1", *surge)
-	default:
-		replace.MaxSurge = int(*surge)
+			"%d is not a number of servers to replace at once; write a whole number from 1", surge)
 	}
 	switch {
 	case given == nil || l.explained(path):
@@ -128,29 +119,19 @@ func (l *loader) replace(path string, given *ReplaceConfig) Replace {
 }
 
 func (l *loader) replaceReasons(path string, written []string) []ReplaceReason {
+	names := lo.Map(ReplaceReasons, func(r ReplaceReason, _ int) string { return string(r) })
 	var reasons []ReplaceReason
 	for i, text := range written {
-		known := slices.IndexFunc(ReplaceReasons, func(r ReplaceReason) bool {
-			return strings.EqualFold(string(r), text)
-		})
-		switch {
+		switch name, known := lo.Find(names, func(name string) bool { return strings.EqualFold(name, text) }); {
 		case text == "":
-		case known < 0:
+		case !known:
 			l.fatalf(fmt.Sprintf("%s[%d]", path, i), "%s is not a reason; the reasons are %s",
-				quoteShort(text, "the value"), Listed(texts(ReplaceReasons)))
-		case !slices.Contains(reasons, ReplaceReasons[known]):
-			reasons = append(reasons, ReplaceReasons[known])
+				quoteShort(text, "the value"), Listed(names))
+		case !slices.Contains(reasons, ReplaceReason(name)):
+			reasons = append(reasons, ReplaceReason(name))
 		}
 	}
 	return reasons
-}
-
-func texts[T ~string](values []T) []string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = string(value)
-	}
-	return texts
 }
 
 func (l *loader) firewallSync(where, written string, firewalls []Ref) FirewallSync {
@@ -173,8 +154,8 @@ func (l *loader) scaleDown(path string, written ScaleDownConfig) ScaleDown {
 		UnneededTime:         l.duration(path+".unneededTime", written.UnneededTime),
 		UnreadyTime:          l.duration(path+".unreadyTime", written.UnreadyTime),
 		UtilizationThreshold: (*float64)(written.UtilizationThreshold),
-		KeepPaidHour:         written.KeepPaidHour != nil && *written.KeepPaidHour,
-		Compact:              written.Compact != nil && *written.Compact,
+		KeepPaidHour:         lo.FromPtr(written.KeepPaidHour),
+		Compact:              lo.FromPtr(written.Compact),
 	}
 	if share := s.UtilizationThreshold; share != nil && (*share < 0 || *share > 1) {
 		l.fatalf(path+".utilizationThreshold", "%v is not from 0 to 1; write half as 0.5, or as \"50%%\"", *share)

@@ -1,14 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // The image has no zone files.
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -52,7 +54,7 @@ func (ws Windows) untilOpen(t time.Time) time.Duration {
 		return 0
 	}
 	t = t.In(ws.zone)
-	now := time.Duration(t.Weekday())*day + timeOfDay(t.Hour(), t.Minute()) + t.Sub(t.Truncate(time.Minute))
+	now := time.Duration(t.Weekday())*day + timeOfDay(t) + t.Sub(t.Truncate(time.Minute))
 	wait := week
 	for _, w := range ws.windows {
 		for weekday, opens := range w.days {
@@ -71,20 +73,11 @@ func (ws Windows) untilOpen(t time.Time) time.Duration {
 
 // List returns each window in the form that the config takes.
 func (ws Windows) List() []string {
-	var list []string
-	for _, w := range ws.windows {
-		list = append(list, w.String())
-	}
-	return list
+	return lo.Map(ws.windows, func(w window, _ int) string { return w.String() })
 }
 
 // Zone returns the zone whose clock the windows follow.
-func (ws Windows) Zone() *time.Location {
-	if ws.zone == nil {
-		return time.UTC
-	}
-	return ws.zone
-}
+func (ws Windows) Zone() *time.Location { return cmp.Or(ws.zone, time.UTC) }
 
 func (w window) String() string {
 	closes := w.opens + w.lasts
@@ -104,8 +97,9 @@ func (w window) String() string {
 	return strings.Join(days, ",") + " " + times
 }
 
-func timeOfDay(hour, minute int) time.Duration {
-	return time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute
+// timeOfDay is in whole minutes.
+func timeOfDay(t time.Time) time.Duration {
+	return time.Duration(t.Hour())*time.Hour + time.Duration(t.Minute())*time.Minute
 }
 
 func clockText(d time.Duration) string {
@@ -156,7 +150,6 @@ var (
 	dashes     = regexp.MustCompile(` ?(\p{Pd}|−| to ) ?`)
 	windowForm = regexp.MustCompile(`^(\D*)(\d[^-]*)-([^-]+)$`)
 	cronForm   = regexp.MustCompile(`^[\d*][^ :]*( [^ :]+){4,5}$`)
-	clockForm  = regexp.MustCompile(`^(\d\d?):([0-5]\d)$`)
 )
 
 func parseWindow(text string) (w window, err error) {
@@ -172,27 +165,20 @@ func parseWindow(text string) (w window, err error) {
 	case parts == nil:
 		return w, errors.New("is not days and then one range of times; write it like " + windowExample)
 	}
-	w.days, err = parseDays(parts[1])
-	if err != nil {
-		return w, err
-	}
-	w.opens, err = parseClock(parts[2])
-	if err != nil {
-		return w, err
-	}
-	closes, err := parseClock(parts[3])
-	switch {
+	days, daysErr := parseDays(parts[1])
+	opens, opensErr := parseClock(parts[2])
+	closes, closesErr := parseClock(parts[3])
+	switch err := cmp.Or(daysErr, opensErr, closesErr); {
 	case err != nil:
 		return w, err
-	case w.opens == day:
+	case opens == day:
 		return w, errors.New("starts at 24:00, when its day is over; start at 00:00 of the next day")
-	case w.opens == closes:
+	case opens == closes:
 		return w, errors.New("ends when it starts; write 00:00-24:00 for a whole day")
-	case closes < w.opens:
+	case closes < opens:
 		closes += day
 	}
-	w.lasts = closes - w.opens
-	return w, nil
+	return window{days: days, opens: opens, lasts: closes - opens}, nil
 }
 
 // parseDays reads names and ranges, which may pass Sunday. None means every day.
@@ -206,12 +192,9 @@ func parseDays(text string) (days [7]bool, err error) {
 		if !isRange {
 			to = from
 		}
-		first, err := parseDay(from)
-		if err != nil {
-			return days, err
-		}
-		last, err := parseDay(to)
-		if err != nil {
+		first, firstErr := parseDay(from)
+		last, lastErr := parseDay(to)
+		if err := cmp.Or(firstErr, lastErr); err != nil {
 			return days, err
 		}
 		for d := first; d != last; d = (d + 1) % 7 {
@@ -233,12 +216,11 @@ func parseDay(text string) (time.Weekday, error) {
 }
 
 func parseClock(text string) (time.Duration, error) {
-	if parts := clockForm.FindStringSubmatch(text); parts != nil {
-		hour, _ := strconv.Atoi(parts[1])
-		minute, _ := strconv.Atoi(parts[2])
-		if clock := timeOfDay(hour, minute); clock <= day {
-			return clock, nil
-		}
+	if text == "24:00" {
+		return day, nil
+	}
+	if clock, err := time.Parse("15:04", text); err == nil {
+		return timeOfDay(clock), nil
 	}
 	return 0, fmt.Errorf("%s is not a time from 00:00 to 24:00; write the window like %s, and any zone in timeZone",
 		quoteShort(text, "a part"), windowExample)

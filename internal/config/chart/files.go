@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -13,7 +12,6 @@ import (
 	"strings"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 )
 
 // Files are the arguments of Helm's --values and --set-file.
@@ -63,15 +61,12 @@ func (f Files) addValues(all tree, path string) error {
 	if err != nil {
 		return err
 	}
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(raw)))
+	documents := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(raw))
 	for place, n := path, 1; ; place, n = fmt.Sprintf("%s document %d", path, n+1), n+1 {
-		document, err := documents.Read()
+		var layer tree
+		err := documents.Decode(&layer)
 		if errors.Is(err, io.EOF) {
 			return nil
-		}
-		var layer tree
-		if err == nil {
-			err = yaml.Unmarshal(document, &layer)
 		}
 		if err != nil { // Its text may quote user data.
 			place = strings.TrimSpace(place + " " + lineInError.FindString(err.Error()))

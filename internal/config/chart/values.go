@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
 
@@ -103,12 +105,12 @@ func (v values) env(getenv func(string) string) (map[string]string, error) {
 			env[name] = text(v.HCloud[key])
 		case key != "tokenSecret":
 			return nil, fmt.Errorf("hcloud.%s is no value of the chart; those are tokenSecret, %s",
-				key, config.Listed(slices.Collect(maps.Keys(variables))))
+				key, config.Listed(lo.Keys(variables)))
 		}
 	}
 	for _, extra := range v.Provider.ExtraEnv {
 		env[extra.Name] = text(extra.Value)
-		if extra.ValueFrom == nil || !slices.Contains(slices.Collect(maps.Values(variables)), extra.Name) {
+		if extra.ValueFrom == nil || !slices.Contains(lo.Values(variables), extra.Name) {
 			continue
 		}
 		if env[extra.Name] = getenv(extra.Name); env[extra.Name] == "" {
@@ -153,10 +155,7 @@ func (v values) clusterConfig() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	whole := map[string]json.RawMessage{}
-	maps.Copy(whole, v.ClusterConfig)
-	whole["nodeConfigs"] = pools
-	encoded, err := json.Marshal(whole)
+	encoded, err := json.Marshal(lo.Assign(v.ClusterConfig, map[string]json.RawMessage{"nodeConfigs": pools}))
 	return base64.StdEncoding.EncodeToString(encoded), err
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	"github.com/samber/lo"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -126,21 +126,14 @@ func (r *Reloader) stage(loaded resolve.Loaded) {
 }
 
 func blockedGroups(p *resolve.Config) map[string]bool {
-	blocked := map[string]bool{}
-	for _, g := range p.All() {
-		blocked[g.ID] = g.Blocked != nil
-	}
-	return blocked
+	return lo.SliceToMap(p.All(), func(g *resolve.Group) (string, bool) { return g.ID, g.Blocked != nil })
 }
 
 func (r *Reloader) logNewProblems(problems config.Problems) {
-	logged := sets.New(r.logged...)
-	for _, p := range problems {
-		switch {
-		case logged.Has(p):
-		case p.Severity == config.CannotGrow:
+	for _, p := range lo.Without(problems, r.logged...) {
+		if p.Severity == config.CannotGrow {
 			r.log.Error(p, "A node group cannot grow")
-		default:
+		} else {
 			r.log.Info("Configuration warning", "where", p.Where, "problem", p.Message)
 		}
 	}

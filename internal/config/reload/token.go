@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -102,9 +103,7 @@ func usesOwnResources(p *resolve.Config) bool {
 func (r *Reloader) checkProject(asOld, asNew context.Context) error {
 	var oldest *hcloud.Server
 	firstPage := func(page []*hcloud.Server) bool {
-		if len(page) > 0 {
-			oldest = page[0]
-		}
+		oldest = lo.FirstOrEmpty(page)
 		return false
 	}
 	_, _ = r.api.ListServers(asOld, "", firstPage) // The old token may have been revoked.

@@ -48,21 +48,17 @@ func (c *Config) Locations(pool *config.Pool) []string {
 // addressesNeeded also counts the pools that draw on the same addresses: they have its selector,
 // and only its locations.
 func (c *Config) addressesNeeded(pool *config.Pool) (need int, why string) {
-	var (
-		names          []string
-		servers, surge int
-	)
-	for _, other := range c.Pools {
-		if other.PrimaryIPs.Value != pool.PrimaryIPs.Value || !lo.Every(c.Locations(pool), c.Locations(other)) {
-			continue
-		}
-		names = append(names, other.Name)
+	sharing := lo.Filter(c.Pools, func(other *config.Pool, _ int) bool {
+		return other.PrimaryIPs.Value == pool.PrimaryIPs.Value && lo.Every(c.Locations(pool), c.Locations(other))
+	})
+	servers, surge := 0, 0
+	for _, other := range sharing {
 		servers += other.Max
 		if other.Replace.Enabled() {
 			surge += other.Replace.MaxSurge
 		}
 	}
-	why = fmt.Sprintf("the max of %s takes %d", config.Listed(names), servers)
+	why = fmt.Sprintf("the max of %s takes %d", config.ListedPools(sharing), servers)
 	if surge > 0 {
 		why += fmt.Sprintf(
 			", plus %d for maxSurge: a replacement needs a free address while the old server still has its own", surge)
