@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 )
 
 // ApplyFirewall sends one request that gives servers a firewall. The API refuses it whole if it refuses one of them.
@@ -40,21 +41,15 @@ func (c *Client) ServersInFirewallActions(ctx context.Context) (servers map[int6
 }
 
 // ServersOf returns the ids of the servers that an action works on.
-func ServersOf(action *hcloud.Action) (ids []int64) {
-	for _, resource := range action.Resources {
-		if resource.Type == hcloud.ActionResourceTypeServer {
-			ids = append(ids, resource.ID)
-		}
-	}
-	return ids
+func ServersOf(action *hcloud.Action) []int64 {
+	return lo.FilterMap(action.Resources, func(r *hcloud.ActionResource, _ int) (int64, bool) {
+		return r.ID, r.Type == hcloud.ActionResourceTypeServer
+	})
 }
 
 func asResources(servers []int64) []hcloud.FirewallResource {
-	resources := make([]hcloud.FirewallResource, len(servers))
-	for i, id := range servers {
-		resources[i] = hcloud.FirewallResource{
-			Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id},
-		}
-	}
-	return resources
+	return lo.Map(servers, func(id int64, _ int) hcloud.FirewallResource {
+		server := &hcloud.FirewallResourceServer{ID: id}
+		return hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: server}
+	})
 }

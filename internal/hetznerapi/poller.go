@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 )
 
 const (
@@ -110,22 +111,12 @@ func (p *Poller) nextRound(last time.Time) (due time.Time, wanted bool) {
 		}
 	}
 	if len(eager) > 0 {
-		since := later(last, slices.MinFunc(eager, time.Time.Compare))
-		newest := slices.MaxFunc(eager, time.Time.Compare)
+		since := lo.Latest(last, lo.Earliest(eager...))
+		newest := lo.Latest(eager...)
 		gap := min(max(since.Sub(newest)/4, minPollGap), maxPollGap)
 		times = append(times, since.Add(gap+min(max(newest.Sub(since), 0), gap)))
 	}
-	if len(times) == 0 {
-		return time.Time{}, false
-	}
-	return later(slices.MinFunc(times, time.Time.Compare), last.Add(minPollGap)), true
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return lo.Latest(lo.Earliest(times...), last.Add(minPollGap)), len(times) > 0
 }
 
 // round asks about one batch after another for as long as that brings news.

@@ -32,11 +32,8 @@ func (c *Client) CreateServer(
 		}
 		return result, resp, err
 	})
-	if e, ok := errors.AsType[*Error](err); ok {
-		e.redact(config.Secret(opts.UserData))
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, Redact(err, config.Secret(opts.UserData))
 	}
 	actions := []*hcloud.Action{result.Action}
 	for _, command := range []string{CommandAttach, CommandStart} { // The API lists them in any order.
