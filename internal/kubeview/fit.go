@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -89,10 +90,7 @@ func (n *Node) largestFirst() []candidate {
 		}
 		return largest
 	}
-	var pods []candidate
-	for _, pod := range n.movablePods() {
-		pods = append(pods, newCandidate(pod))
-	}
+	pods := lo.Map(n.movablePods(), func(pod *Pod, _ int) candidate { return newCandidate(pod) })
 	slices.SortStableFunc(pods, func(a, b candidate) int { return cmp.Compare(share(b), share(a)) })
 	return pods
 }
@@ -129,22 +127,18 @@ func hostOf(node *Node) *host {
 // configured, so a real Node of the pool supplies the rest: its DaemonSets, the
 // labels and resources that agents add, and the true size of its own type.
 func newHost(template *corev1.Node, sibling *Node) *host {
-	taints := slices.DeleteFunc(slices.Clone(template.Spec.Taints), sibling.isTransient)
-	h := &host{name: template.Name, labels: map[string]string{}, taints: taints, free: Resources{}}
-	maps.Copy(h.labels, sibling.Labels)
-	maps.Copy(h.labels, template.Labels)
-
-	maps.Copy(h.free, sibling.Allocatable)
+	imagined := &Node{
+		Name:        template.Name,
+		Labels:      lo.Assign(sibling.Labels, template.Labels),
+		Taints:      slices.DeleteFunc(slices.Clone(template.Spec.Taints), sibling.isTransient),
+		Allocatable: sibling.Allocatable,
+		Pods:        lo.Filter(sibling.Pods, func(pod *Pod, _ int) bool { return pod.role == perNode }),
+	}
 	serverType := sibling.Labels[corev1.LabelInstanceTypeStable]
 	if serverType == "" || serverType != template.Labels[corev1.LabelInstanceTypeStable] {
-		maps.Copy(h.free, resourcesOf(template.Status.Allocatable))
+		imagined.Allocatable = lo.Assign(sibling.Allocatable, resourcesOf(template.Status.Allocatable))
 	}
-	for _, pod := range sibling.Pods {
-		if pod.role == perNode {
-			h.add(pod)
-		}
-	}
-	return h
+	return hostOf(imagined)
 }
 
 func (h *host) clone() *host {

@@ -2,9 +2,9 @@ package kubeview
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -14,20 +14,13 @@ var locationLabels = []string{
 	corev1.LabelTopologyZone,
 	corev1.LabelFailureDomainBetaRegion,
 	corev1.LabelFailureDomainBetaZone,
-	"csi.hetzner.cloud/location",
+	csiLocationLabel,
 }
 
 // LocationTie names a pod that cannot follow to a template in another location,
 // and what ties it. It returns "" if all can. Preferences tie nothing.
 func (n *Node) LocationTie(elsewhere *corev1.Node) string {
-	moved := make(map[string]string, len(n.Labels))
-	maps.Copy(moved, n.Labels)
-	for _, key := range locationLabels {
-		delete(moved, key)
-		if value, ok := elsewhere.Labels[key]; ok {
-			moved[key] = value
-		}
-	}
+	moved := lo.Assign(lo.OmitByKeys(n.Labels, locationLabels), lo.PickByKeys(elsewhere.Labels, locationLabels))
 	for _, pod := range slices.Concat(n.movablePods(), n.evicted) {
 		if tie := n.tieOf(pod, moved); tie != "" {
 			return fmt.Sprintf("pod %s is tied to its location by %s", pod, tie)

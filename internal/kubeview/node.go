@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -111,9 +112,11 @@ func (n Node) After(previous Node, now time.Time) Node {
 func (n *Node) Empty() bool { return !slices.ContainsFunc(n.Pods, (*Pod).Movable) }
 
 // Requested returns the sum of the requests of the Node's movable pods.
-func (n *Node) Requested() Resources {
+func (n *Node) Requested() Resources { return requestedBy(n.movablePods()) }
+
+func requestedBy(pods []*Pod) Resources {
 	sum := Resources{}
-	for _, pod := range n.movablePods() {
+	for _, pod := range pods {
 		for _, request := range pod.requests {
 			sum[request.name.Value()] += request.amount
 		}
@@ -127,15 +130,11 @@ func (n *Node) Workloads() []string { return workloadsOf(slices.Concat(n.movable
 
 // ReadyWorkloads returns those that have a Ready pod on the Node.
 func (n *Node) ReadyWorkloads() []string {
-	return workloadsOf(slices.DeleteFunc(slices.Clone(n.Pods), func(p *Pod) bool { return !p.Movable() || !p.Ready }))
+	return workloadsOf(lo.Filter(n.Pods, func(p *Pod, _ int) bool { return p.Movable() && p.Ready }))
 }
 
-func workloadsOf(pods []*Pod) (workloads []string) {
-	for _, pod := range pods {
-		if pod.Workload() != "" {
-			workloads = append(workloads, pod.Workload())
-		}
-	}
+func workloadsOf(pods []*Pod) []string {
+	workloads := lo.FilterMap(pods, func(p *Pod, _ int) (string, bool) { return p.Workload(), p.Workload() != "" })
 	slices.Sort(workloads)
 	return slices.Compact(workloads)
 }
@@ -174,7 +173,7 @@ func readiness(node *corev1.Node, transient contract.TransientTaints) (ready boo
 	for _, condition := range node.Status.Conditions {
 		reported = reported || condition.Type == corev1.NodeReady
 		if slices.Contains(readinessConditions, condition.Type) {
-			since = later(since, condition.LastTransitionTime.Time)
+			since = lo.Latest(since, condition.LastTransitionTime.Time)
 		}
 	}
 	meansNotReady := func(t corev1.Taint) bool {
@@ -191,19 +190,12 @@ func failingSince(node *corev1.Node, kinds ...corev1.NodeConditionType) (since t
 		if good || !slices.Contains(kinds, condition.Type) {
 			continue
 		}
-		changed := later(condition.LastTransitionTime.Time, node.CreationTimestamp.Time)
+		changed := lo.Latest(condition.LastTransitionTime.Time, node.CreationTimestamp.Time)
 		if !failing || changed.Before(since) {
 			since, failing = changed, true
 		}
 	}
 	return since, failing
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // Resources holds millicores of CPU, and whole units of everything else.

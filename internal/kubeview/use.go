@@ -1,32 +1,27 @@
 package kubeview
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
 // Usable returns what the Node has for movable pods: its allocatable, less what DaemonSets and mirror pods request.
 func (n *Node) Usable() Resources {
-	usable := maps.Clone(n.Allocatable)
-	for _, pod := range n.Pods {
-		for _, request := range pod.requests {
-			if name := request.name.Value(); !pod.Movable() && usable[name] > 0 {
-				usable[name] = max(usable[name]-request.amount, 0)
-			}
-		}
-	}
-	return usable
+	taken := requestedBy(slices.DeleteFunc(slices.Clone(n.Pods), (*Pod).Movable))
+	return lo.MapValues(n.Allocatable, func(all int64, name corev1.ResourceName) int64 {
+		return max(all-taken[name], 0)
+	})
 }
 
 // RequestedShare is the Node's utilisation as cluster-autoscaler has it by default:
 // the larger of the shares of CPU and memory that all its pods request.
 func (n *Node) RequestedShare() (largest float64) {
-	usable, requested := n.Usable(), n.Requested()
+	requested := requestedBy(n.Pods)
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		if all := n.Allocatable[name]; all > 0 {
-			largest = max(largest, float64(all-usable[name]+requested[name])/float64(all))
+			largest = max(largest, float64(requested[name])/float64(all))
 		}
 	}
 	return min(largest, 1)
@@ -41,9 +36,8 @@ func (n *Node) UnmarkableShare() float64 {
 
 // HasRoomForAReplica reports whether one of the Node's movable pods would fit it a second time.
 func (n *Node) HasRoomForAReplica() bool {
-	usable, requested := n.Usable(), n.Requested()
-	exceeds := func(r request) bool { return r.amount > usable[r.name.Value()]-requested[r.name.Value()] }
-	return slices.ContainsFunc(n.movablePods(), func(p *Pod) bool { return !slices.ContainsFunc(p.requests, exceeds) })
+	h := hostOf(n)
+	return slices.ContainsFunc(n.movablePods(), func(p *Pod) bool { return h.lacks(p) == "" })
 }
 
 // IsService reports whether the pod's controller keeps it running. Jobs and CI runners run to an end.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -106,19 +107,10 @@ type labelIndex struct {
 // hostsOf returns Nodes that can reach a volume, by the narrowest requirement of each term. It may stop at two.
 func (x labelIndex) hostsOf(volume Volume) (hosts []*Node) {
 	for _, term := range volume.terms {
-		narrowest := x.upToTwo(term[0])
-		for _, requirement := range term[1:] {
-			if nodes := x.upToTwo(requirement); len(nodes) < len(narrowest) {
-				narrowest = nodes
-			}
-		}
-		for _, node := range narrowest {
-			if !slices.Contains(hosts, node) {
-				hosts = append(hosts, node)
-			}
-		}
+		candidates := lo.Map(term, func(r corev1.NodeSelectorRequirement, _ int) []*Node { return x.upToTwo(r) })
+		hosts = append(hosts, lo.MinBy(candidates, func(a, b []*Node) bool { return len(a) < len(b) })...)
 	}
-	return hosts
+	return lo.Uniq(hosts)
 }
 
 // upToTwo returns Nodes that meet a requirement. Two are enough to show that it names no single host.

@@ -5,6 +5,7 @@
 package kubeapi
 
 import (
+	"cmp"
 	"context"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -63,20 +64,11 @@ type Resource[Object, List any] interface {
 
 // New returns a client. It sends no request.
 func New(config *rest.Config) (*Client, error) {
-	core, err := newGroup(*config, "/api", corev1.SchemeGroupVersion)
-	if err != nil {
-		return nil, err
-	}
-	policy, err := newGroup(*config, "/apis", policyv1.SchemeGroupVersion)
-	if err != nil {
-		return nil, err
-	}
-	storage, err := newGroup(*config, "/apis", storagev1.SchemeGroupVersion)
-	if err != nil {
-		return nil, err
-	}
-	coordination, err := newGroup(*config, "/apis", coordinationv1.SchemeGroupVersion)
-	if err != nil {
+	core, coreErr := newGroup(*config, "/api", corev1.SchemeGroupVersion)
+	policy, policyErr := newGroup(*config, "/apis", policyv1.SchemeGroupVersion)
+	storage, storageErr := newGroup(*config, "/apis", storagev1.SchemeGroupVersion)
+	coordination, coordinationErr := newGroup(*config, "/apis", coordinationv1.SchemeGroupVersion)
+	if err := cmp.Or(coreErr, policyErr, storageErr, coordinationErr); err != nil {
 		return nil, err
 	}
 	return &Client{

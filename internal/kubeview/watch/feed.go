@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -117,11 +118,7 @@ func (f *feed[O, V]) entryOf(obj any) *entry[V] {
 func (f *feed[O, V]) values() []V {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	values := make([]V, 0, len(f.entries))
-	for _, e := range f.entries {
-		values = append(values, e.value)
-	}
-	return values
+	return lo.MapToSlice(f.entries, func(_ cache.ObjectName, e *entry[V]) V { return e.value })
 }
 
 // has reports whether the feed has this very version of an object.

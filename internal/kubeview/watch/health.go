@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
@@ -82,15 +83,8 @@ func isRoutine(err error) bool {
 // a connection that has died in silence. The watches share their connection, so
 // the Nodes stand for all. client-go ends a dead connection by itself.
 func (w *Watcher) probe(ctx context.Context) {
-	ticker := time.NewTicker(probePeriod)
-	defer ticker.Stop()
 	var owedEvent uint64 // the number of an event that the last probe knew to be due
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	_ = wait.PollUntilContextCancel(ctx, probePeriod, false, func(ctx context.Context) (done bool, _ error) {
 		events := w.nodes.events.Load()
 		if events < owedEvent {
 			w.health.fail(errSilentWatch)
@@ -104,7 +98,8 @@ func (w *Watcher) probe(ctx context.Context) {
 		case err == nil:
 			owedEvent = 0
 		}
-	}
+		return false, nil
+	})
 }
 
 // isBehind reports whether any of the first few Nodes differs from the view's.

@@ -18,7 +18,7 @@ func follow[O object, L kubeapi.List, V any](
 ) {
 	if informer == nil {
 		var kind O
-		informer = cache.NewSharedInformer(trimmingSource[O, L, V]{resource, f}.listWatch(), kind, 0)
+		informer = cache.NewSharedInformer(trimming(resource, f), kind, 0)
 		_ = informer.SetTransform(func(obj any) (any, error) { return f.entryOf(obj), nil }) // It has not started.
 		defer w.running.Go(func() { informer.RunWithContext(ctx) })
 	}
@@ -33,33 +33,26 @@ func follow[O object, L kubeapi.List, V any](
 	context.AfterFunc(ctx, func() { _ = informer.RemoveEventHandler(subscription) }) // The handle is its own.
 }
 
-// trimmingSource lists and watches for the view's own informers.
-type trimmingSource[O object, L kubeapi.List, V any] struct {
-	resource kubeapi.Resource[O, L]
-	feed     *feed[O, V]
-}
-
 // listFirst has an informer start from a list. It would otherwise ask for a stream, which not every API server has.
 type listFirst struct{ *cache.ListWatch }
 
 func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (s trimmingSource[O, L, V]) listWatch() cache.ListerWatcher {
-	return listFirst{&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}}
-}
-
-// list trims each page before it asks for the next. An informer transforms a list only once it holds all of it.
-func (s trimmingSource[O, L, V]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	all := &metainternal.List{}
-	version, err := kubeapi.Each(ctx, s.resource, func(obj O) { all.Items = append(all.Items, s.feed.entryOf(obj)) })
-	all.ResourceVersion = version
-	return all, err
-}
-
-func (s trimmingSource[O, L, V]) watch(ctx context.Context, opts metav1.ListOptions) (apiwatch.Interface, error) {
-	opened, err := s.resource.Watch(ctx, opts)
-	if err != nil {
-		s.feed.failed(ctx, err) // An informer tries some errors again without a word.
+// trimming lists and watches for the view's own informers. It trims each page before it asks
+// for the next: an informer transforms a list only once it holds all of it.
+func trimming[O object, L kubeapi.List, V any](resource kubeapi.Resource[O, L], f *feed[O, V]) cache.ListerWatcher {
+	list := func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+		all := &metainternal.List{}
+		version, err := kubeapi.Each(ctx, resource, func(obj O) { all.Items = append(all.Items, f.entryOf(obj)) })
+		all.ResourceVersion = version
+		return all, err
 	}
-	return opened, err
+	watch := func(ctx context.Context, opts metav1.ListOptions) (apiwatch.Interface, error) {
+		opened, err := resource.Watch(ctx, opts)
+		if err != nil {
+			f.failed(ctx, err) // An informer tries some errors again without a word.
+		}
+		return opened, err
+	}
+	return listFirst{&cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: watch}}
 }
