@@ -11,7 +11,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -134,11 +136,7 @@ func (p *CloudProvider) Pricing() *PricingModel {
 // GetAvailableMachineTypes returns the names of Hetzner's server types.
 func (p *CloudProvider) GetAvailableMachineTypes() []string {
 	types := p.manager.called().Config().Types
-	names := make([]string, len(types))
-	for i, serverType := range types {
-		names[i] = serverType.Name
-	}
-	return names
+	return lo.Map(types, func(t *hcloud.ServerType, _ int) string { return t.Name })
 }
 
 // GPULabel returns the label that marks a Node with a GPU.

@@ -151,11 +151,7 @@ func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 		m.log.Error(err, "Refused a scale-down", "group", g.id)
 		return err
 	}
-	keys := make([]instance.Key, len(removals))
-	for i, removal := range removals {
-		keys[i] = removal.Key
-	}
-	return errors.Join(m.lifecycle.Delete(ctx, keys), kept)
+	return errors.Join(m.lifecycle.Delete(ctx, removals), kept)
 }
 
 // removalsOf returns the group's instances for nodes, without those that are gone. kept says why others must stay.

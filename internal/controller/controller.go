@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -142,10 +143,7 @@ func (c *Controller) follow(in instance.Instance, spec *resolve.Group) {
 		c.poller.Forget(uint64(in.Key))
 		return
 	}
-	ids := make([]int64, len(in.Actions))
-	for i, action := range in.Actions {
-		ids[i] = action.ID
-	}
+	ids := lo.Map(in.Actions, func(action instance.Action, _ int) int64 { return action.ID })
 	c.poller.Follow(uint64(in.Key), ids, paceOf(in), func(err error) {
 		ended := instance.ActionsEnded{First: in.Actions[0].ID, Lost: errors.Is(err, hetznerapi.ErrLost)}
 		if err != nil && !ended.Lost {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 )
@@ -36,10 +37,10 @@ type deletion struct {
 
 // Delete deletes servers before ctx ends, or not at all. After an error the
 // autoscaler lets pods back onto the node, so a later try could kill them.
-func (c *Controller) Delete(ctx context.Context, keys []instance.Key) error {
+func (c *Controller) Delete(ctx context.Context, removals []fleet.Removal) error {
 	var pending []*deletion
-	for _, key := range keys {
-		if in, _ := c.Fleet.Get(key); in.Phase == instance.Booting || in.Phase == instance.Running {
+	for _, removal := range removals {
+		if in, _ := c.Fleet.Get(removal.Key); in.Phase == instance.Booting || in.Phase == instance.Running {
 			pending = append(pending, &deletion{Instance: in})
 		}
 	}

@@ -3,10 +3,10 @@ package controller
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -79,14 +79,8 @@ func (c *Controller) label(ctx context.Context, in instance.Instance) (instance.
 	if found == nil {
 		return nil, err
 	}
-	labels := map[string]string{}
-	maps.Copy(labels, found.Labels)
-	for key, value := range in.PendingLabels {
-		labels[key] = value
-		if value == "" {
-			delete(labels, key)
-		}
-	}
+	removed := lo.Keys(lo.PickByValues(in.PendingLabels, []string{""}))
+	labels := lo.OmitByKeys(lo.Assign(found.Labels, in.PendingLabels), removed)
 	if err := c.api.SetServerLabels(ctx, found.ID, labels); err != nil {
 		return nil, err
 	}

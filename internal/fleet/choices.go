@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -116,10 +118,7 @@ func (f *Fleet) obstacles(g *group, count, room int, ceiling *instance.Failure) 
 func (f *Fleet) Choose(offered []capacity.Demand, cheapestPool bool) []int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	options := make([]capacity.Option, len(offered))
-	for i, demand := range offered {
-		options[i] = f.optionFor(demand)
-	}
+	options := lo.Map(offered, func(demand capacity.Demand, _ int) capacity.Option { return f.optionFor(demand) })
 	kept := capacity.Choose(options, cheapestPool)
 	for _, i := range kept {
 		if g := f.groups[offered[i].Group]; g != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
@@ -165,11 +167,7 @@ func (p *pool) bounds() capacity.Bounds {
 }
 
 func (p *pool) states() []capacity.GroupState {
-	states := make([]capacity.GroupState, len(p.groups))
-	for i, g := range p.groups {
-		states[i] = g.state()
-	}
-	return states
+	return lo.Map(p.groups, func(g *group, _ int) capacity.GroupState { return g.state() })
 }
 
 func (p *pool) limits() []capacity.Limits { return capacity.Share(p.bounds(), p.states()) }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/availability"
@@ -142,7 +144,8 @@ func (f *Fleet) adoptPool(p *pool, specs []*resolve.Group) {
 		if first.Network == nil {
 			p.networkSince = time.Now()
 		}
-		if !reflect.DeepEqual(p.config, specs[0].Pool) || imageID(first) != imageID(specs[0]) {
+		otherImage := lo.FromPtr(first.Image).ID != lo.FromPtr(specs[0].Image).ID
+		if otherImage || !reflect.DeepEqual(p.config, specs[0].Pool) {
 			p.unjoined = p.unjoined.Ended()
 			clear(p.backoffs.Trials)
 		}
@@ -161,13 +164,6 @@ func (f *Fleet) adoptPool(p *pool, specs []*resolve.Group) {
 			f.stepChoice(f.addGroup(p, f.config.Leftover(specs[0], g.spec.Offer)), availability.Unconfigured{})
 		}
 	}
-}
-
-func imageID(spec *resolve.Group) int64 {
-	if spec.Image == nil {
-		return 0
-	}
-	return spec.Image.ID
 }
 
 func (f *Fleet) addGroup(p *pool, spec *resolve.Group) *group {

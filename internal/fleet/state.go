@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -93,11 +94,8 @@ func (p Pool) Instance(key instance.Key) instance.Instance {
 }
 
 // Specs returns what the servers of each choice are made of.
-func (p Pool) Specs() (specs []*resolve.Group) {
-	for _, g := range p.Choices() {
-		specs = append(specs, g.Spec)
-	}
-	return specs
+func (p Pool) Specs() []*resolve.Group {
+	return lo.Map(p.Choices(), func(g Group, _ int) *resolve.Group { return g.Spec })
 }
 
 // Survey returns what a provider that starts now would make of a project's servers, if it found these members.
@@ -180,12 +178,7 @@ func (f *Fleet) copyOfGroup(g *group, limits capacity.Limits) Group {
 }
 
 func (p *pool) instances() []instance.Instance {
-	rows := p.all()
-	instances := make([]instance.Instance, len(rows))
-	for i, r := range rows {
-		instances[i] = r.Instance
-	}
-	return instances
+	return lo.Map(p.all(), func(r *row, _ int) instance.Instance { return r.Instance })
 }
 
 // Get returns an instance, and what its group's servers are made of now.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -26,11 +27,9 @@ type batch struct {
 }
 
 func (c *Controller) send(ctx context.Context, changes []firewall.Change) {
-	batches := map[batch][]firewall.Change{}
-	for _, change := range changes {
-		b := batch{change.Step, c.attempts[change] != nil}
-		batches[b] = append(batches[b], change)
-	}
+	batches := lo.GroupBy(changes, func(change firewall.Change) batch {
+		return batch{change.Step, c.attempts[change] != nil}
+	})
 	for b, changes := range batches {
 		// In a fixed order, the same servers would use up maxRefusals every time.
 		rand.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })

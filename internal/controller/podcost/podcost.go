@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -109,16 +110,8 @@ func (c *Controller) failedLast(writes []write) []write {
 	if len(c.failed) == 0 {
 		return writes
 	}
-	var fresh, again []write
-	failed := map[string]bool{}
-	for _, w := range writes {
-		if c.failed[w.pod.String()] {
-			failed[w.pod.String()], again = true, append(again, w)
-		} else {
-			fresh = append(fresh, w)
-		}
-	}
-	c.failed = failed
+	again, fresh := lo.FilterReject(writes, func(w write, _ int) bool { return c.failed[w.pod.String()] })
+	c.failed = lo.SliceToMap(again, func(w write) (string, bool) { return w.pod.String(), true })
 	return slices.Concat(fresh, again)
 }
 

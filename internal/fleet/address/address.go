@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -42,10 +44,7 @@ type Listing struct {
 
 // Updated returns the listing that follows l, for addresses that were asked for at the given time.
 func (l Listing) Updated(addresses []Address, at time.Time) Listing {
-	before := make(map[int64]Address, len(l.Addresses))
-	for _, a := range l.Addresses {
-		before[a.ID] = a
-	}
+	before := lo.KeyBy(l.Addresses, func(a Address) int64 { return a.ID })
 	next := Listing{Selector: l.Selector, At: at, past: l.past}
 	for _, a := range addresses {
 		a.AssigneeSince = at

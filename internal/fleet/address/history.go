@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
@@ -66,20 +68,10 @@ func (h History) NotFailing(l Listing) Listing {
 // Suspects returns the listed addresses that keep failing while others do not.
 // explainAll is set if there are some, and no other address is failing.
 func (h History) Suspects(l Listing) (suspects []Address, explainAll bool) {
-	var (
-		failing    []Address
-		lastWorked time.Time
-	)
-	for _, a := range l.Addresses {
-		if h[a.ID].Failures > 0 {
-			failing = append(failing, a)
-		}
-		if worked := h[a.ID].Worked; worked.After(lastWorked) {
-			lastWorked = worked
-		}
-	}
+	failing := lo.Filter(l.Addresses, func(a Address, _ int) bool { return h[a.ID].Failures > 0 })
 	for _, a := range failing {
-		if r := h[a.ID]; r.Failures > 1 && (len(failing) == 1 || lastWorked.After(r.Since)) {
+		workedSince := func(other Address) bool { return h[other.ID].Worked.After(h[a.ID].Since) }
+		if h[a.ID].Failures > 1 && (len(failing) == 1 || slices.ContainsFunc(l.Addresses, workedSince)) {
 			suspects = append(suspects, a)
 		}
 	}

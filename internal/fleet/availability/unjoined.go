@@ -1,6 +1,10 @@
 package availability
 
-import "time"
+import (
+	"time"
+
+	"github.com/samber/lo"
+)
 
 // roundsBeforeCaution is how many orders in a row may fail to join before a pool buys one server at a time.
 const roundsBeforeCaution = 2
@@ -39,9 +43,7 @@ func (u Unjoined) Removed(ordered, created, now time.Time) Unjoined {
 
 // Joined takes in a server that has become a Node. It ends the run, unless it is older than that.
 func (u Unjoined) Joined(ordered, created time.Time) Unjoined {
-	if ordered.After(u.joinedOrder) {
-		u.joinedOrder = ordered
-	}
+	u.joinedOrder = lo.Latest(u.joinedOrder, ordered)
 	if created.After(u.Since) {
 		return u.Ended()
 	}

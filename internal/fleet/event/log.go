@@ -3,6 +3,7 @@ package event
 import (
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/klog/v2"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -77,11 +78,7 @@ func (e ReplacementChanged) Message() string {
 }
 
 func (e ReplacementChanged) newNames() string {
-	names := make([]string, len(e.New))
-	for i, in := range e.New {
-		names[i] = in.Name
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lo.Map(e.New, func(in instance.Instance, _ int) string { return in.Name }), ", ")
 }
 
 // Headline is the short form of a replacement's step.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
@@ -154,10 +155,7 @@ func (in *Instance) note(e Event, now time.Time) {
 		in.PendingLabels = maps.Clone(in.PendingLabels)
 		maps.DeleteFunc(in.PendingLabels, func(key, value string) bool { return e.Labels[key] == value })
 	case LabelWanted:
-		pending := map[string]string{}
-		maps.Copy(pending, in.PendingLabels)
-		pending[e.Key] = e.Value
-		in.PendingLabels = pending
+		in.PendingLabels = lo.Assign(in.PendingLabels, map[string]string{e.Key: e.Value})
 	case DiscardOrdered:
 		if in.Phase == Booting {
 			in.Discarded, in.ForceDeleteUntil, in.Failure = true, e.Until, e.Failure

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -34,17 +36,10 @@ type Record struct {
 	workedIn, failedIn []string
 }
 
-func with(pools []string, pool string) []string {
-	if slices.Contains(pools, pool) {
-		return pools
-	}
-	return append(slices.Clip(pools), pool)
-}
-
 // Worked takes in a server that has stayed a Ready Node. From then on, its pool's failures have other causes.
 func (h History) Worked(image int64, pool string) {
 	if r := h[image]; !slices.Contains(r.workedIn, pool) {
-		r.workedIn = with(r.workedIn, pool)
+		r.workedIn = append(slices.Clip(r.workedIn), pool)
 		h[image] = r
 	}
 }
@@ -58,7 +53,7 @@ func (h History) Failed(image int64, pool string, created, now time.Time) {
 	if created.After(r.Failed) {
 		r.Failures, r.Failed = r.Failures+1, now
 	}
-	r.failedIn = with(r.failedIn, pool)
+	r.failedIn = lo.Union(r.failedIn, []string{pool})
 	h[image] = r
 }
 
@@ -152,7 +147,7 @@ func (h History) Recall(pool, label string, now time.Time) {
 		r.Failures, r.Failed, r.StandIn = failures, failed, standIn
 	}
 	if where == ownFailure {
-		r.failedIn = with(r.failedIn, pool)
+		r.failedIn = lo.Union(r.failedIn, []string{pool})
 	}
 	h[image] = r
 	if standIn != 0 {

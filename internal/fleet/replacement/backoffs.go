@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -96,11 +98,7 @@ func (b Backoffs) Due(offer config.Offer, build instance.Build, underTest bool, 
 	if trial.Wasted.Count == 0 || trial.Build != build.String() || underTest && trial.Failed.IsZero() {
 		return due
 	}
-	afterWaste := trial.Wasted.At.Add(min(doubled(t.TryPeriod, trial.Wasted.Count), longestTryPause))
-	if afterWaste.After(due) {
-		return afterWaste
-	}
-	return due
+	return lo.Latest(due, trial.Wasted.At.Add(min(doubled(t.TryPeriod, trial.Wasted.Count), longestTryPause)))
 }
 
 // Failed takes in that a choice did not deliver.

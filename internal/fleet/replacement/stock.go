@@ -4,6 +4,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -82,8 +84,5 @@ func (s *Stock) TryFailed(offer config.Offer, made instance.Server, t contract.T
 		tries.Count++
 	}
 	s.offers[offer] = stockEntry{SoldOut, tries}
-	if s.NextTry.Before(now) {
-		s.NextTry = now
-	}
-	s.NextTry = s.NextTry.Add(spacing)
+	s.NextTry = lo.Latest(s.NextTry, now).Add(spacing)
 }
