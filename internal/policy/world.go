@@ -10,6 +10,8 @@ import (
 	"sort"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
@@ -64,11 +66,8 @@ type Member struct {
 const longestEviction = 15 * time.Minute
 
 // PoolsOf returns all pools with their members.
-func PoolsOf(w World) (pools []*Pool) {
-	for _, pool := range w.Pools {
-		pools = append(pools, PoolOf(w, pool))
-	}
-	return pools
+func PoolsOf(w World) []*Pool {
+	return lo.Map(w.Pools, func(pool fleet.Pool, _ int) *Pool { return PoolOf(w, pool) })
 }
 
 // PoolOf returns one pool with its members.
@@ -132,15 +131,12 @@ func (p *Pool) Group(id string) fleet.Group {
 func (p *Pool) Options() contract.Options { return p.Timings.Defaults.With(p.Pool.Pool) }
 
 // FailedImages returns, for each architecture, the newest image that the pool avoids, with the one that it buys.
-func (p *Pool) FailedImages() (failed []resolve.KnownImage) {
-	for _, spec := range p.Specs() {
+func (p *Pool) FailedImages() []resolve.KnownImage {
+	failed := lo.FilterMap(p.Specs(), func(spec *resolve.Group, _ int) (resolve.KnownImage, bool) {
 		known := p.Project.Image(spec)
-		isSame := func(other resolve.KnownImage) bool { return other.Failed.ID == known.Failed.ID }
-		if known.Failed != nil && !slices.ContainsFunc(failed, isSame) {
-			failed = append(failed, known)
-		}
-	}
-	return failed
+		return known, known.Failed != nil
+	})
+	return lo.UniqBy(failed, func(known resolve.KnownImage) int64 { return known.Failed.ID })
 }
 
 // NodeOf adds what the view knows to what the autoscaler has shown.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,7 +67,7 @@ func (c *Cluster) mayLead(ctx context.Context, match func(replica) bool) ([]repl
 	case len(running) > 0:
 		return running, nil
 	}
-	phases := wording.Each(all, func(r replica) string { return fmt.Sprintf("%s is %s", r, r.Status.Phase) })
+	phases := lo.Map(all, func(r replica, _ int) string { return fmt.Sprintf("%s is %s", r, r.Status.Phase) })
 	return nil, fmt.Errorf("the provider does not run: Pod %s; see kubectl describe pod, and its log",
 		wording.Some(phases))
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -215,27 +217,18 @@ func (b builds) noteOrdersAndFailures(p *pool) {
 
 // isLifted reports whether a server marks a build as failed of which another server works.
 func (b builds) isLifted(m member) bool {
-	if label := m.Label(config.ReplacementFailedLabel); label != "" {
-		for build := range b.whole {
-			if build.String() == label {
-				return true
-			}
-		}
-	}
-	return false
+	label := m.Label(config.ReplacementFailedLabel)
+	isMarked := func(build instance.Build) bool { return build.String() == label }
+	return label != "" && slices.ContainsFunc(lo.Keys(b.whole), isMarked)
 }
 
 // Stopped returns the pools that replace nothing, as a replacement of their present image and user data never worked.
 func Stopped(pools []*policy.Pool) map[string]bool {
-	stopped := map[string]bool{}
-	for _, names := range buildsOf(pools).failed {
-		for _, name := range names {
-			stopped[name] = true
-		}
-	}
+	failing, stopped := lo.Flatten(lo.Values(buildsOf(pools).failed)), map[string]bool{}
 	isAnnotated := func(m member) bool { return m.Node.ReplaceRequested }
 	for _, p := range pools {
-		stopped[p.Name] = stopped[p.Name] && (p.Replace.Enabled() || slices.ContainsFunc(p.Members, isAnnotated))
+		asked := p.Replace.Enabled() || slices.ContainsFunc(p.Members, isAnnotated)
+		stopped[p.Name] = asked && slices.Contains(failing, p.Name)
 	}
 	return stopped
 }

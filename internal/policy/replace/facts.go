@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
@@ -65,17 +67,11 @@ func (p *poolReview) newOf(old member) (added []member) {
 }
 
 func (p *poolReview) progressOf(record replacement.Replacement, added []member) policy.Progress {
-	present, running := 0, 0
-	for _, key := range record.New {
-		switch phase := p.Instance(key).Phase; phase {
-		case instance.Absent, instance.Deleting:
-		case instance.Running:
-			running++
-			fallthrough
-		default:
-			present++
-		}
-	}
+	present := lo.CountBy(record.New, func(key instance.Key) bool {
+		phase := p.Instance(key).Phase
+		return phase != instance.Absent && phase != instance.Deleting
+	})
+	running := lo.CountBy(added, func(m member) bool { return m.Phase == instance.Running })
 	isLate := func(m member) bool {
 		return m.Health != policy.Working && m.Health != policy.Starting && p.Now.After(m.JoinBy)
 	}
@@ -95,7 +91,7 @@ func (p *poolReview) progressOf(record replacement.Replacement, added []member) 
 }
 
 func allWork(members []member) bool {
-	return !slices.ContainsFunc(members, func(m member) bool { return m.Health != policy.Working })
+	return lo.EveryBy(members, func(m member) bool { return m.Health == policy.Working })
 }
 
 // withGivenUp judges the new servers that are left, as the autoscaler may have removed all but one that pods need.
@@ -152,10 +148,7 @@ func (p *poolReview) podsHaveRoom(of member, also ...member) bool {
 	if of.Seen == nil || of.Seen.Empty() {
 		return true
 	}
-	var others []*kubeview.Node
-	for _, m := range also {
-		others = append(others, m.Seen)
-	}
+	others := lo.Map(also, func(m member, _ int) *kubeview.Node { return m.Seen })
 	for i := range p.Members {
 		if role := p.Members[i].Role; !role.IsOffered() && role != instance.Predecessor {
 			others = append(others, p.Members[i].Seen)
@@ -164,17 +157,11 @@ func (p *poolReview) podsHaveRoom(of member, also ...member) bool {
 	return of.Seen.FitsOn(others...)
 }
 
-func (p *poolReview) costOf(members ...member) (cost float64) {
-	for _, m := range members {
-		cost += m.Server.MonthlyCost(p.Config.Prices)
-	}
-	return cost
+func (p *poolReview) costOf(members ...member) float64 {
+	return lo.SumBy(members, func(m member) float64 { return m.Server.MonthlyCost(p.Config.Prices) })
 }
 
 // weightOf returns how much of the pool's max some servers take.
-func (p *poolReview) weightOf(members ...member) (weight float64) {
-	for _, m := range members {
-		weight += p.Config.Weight(p.Pool.Pool, m.Server.Offer.ServerType)
-	}
-	return weight
+func (p *poolReview) weightOf(members ...member) float64 {
+	return lo.SumBy(members, func(m member) float64 { return p.Config.Weight(p.Pool.Pool, m.Server.Offer.ServerType) })
 }

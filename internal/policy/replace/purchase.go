@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -112,10 +114,7 @@ func (p *poolReview) firstOf(specs []*resolve.Group, m member, limit priceLimit)
 // join has the code of the first cause, and the words of the first few.
 func join(causes []cause) cause {
 	const most = 3
-	var messages []string
-	for _, c := range causes[:min(len(causes), most)] {
-		messages = append(messages, c.Message)
-	}
+	messages := lo.Map(lo.Slice(causes, 0, most), func(c cause, _ int) string { return c.Message })
 	if len(causes) > most {
 		messages = append(messages, fmt.Sprintf("and %d more choices cannot be used", len(causes)-most))
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
@@ -86,26 +87,14 @@ func isThinnedOut(pool *policy.Pool) bool {
 
 // runsShortJobs reports whether most servers are in their first hour, and most of their pods run to an end.
 func runsShortJobs(pool *policy.Pool) bool {
-	var young []*kubeview.Node
-	for _, m := range pool.Members {
-		if m.Seen != nil && pool.Now.Sub(m.Server.Created) < time.Hour {
-			young = append(young, m.Seen)
-		}
-	}
+	young := lo.FilterMap(pool.Members, func(m policy.Member, _ int) (*kubeview.Node, bool) {
+		return m.Seen, m.Seen != nil && pool.Now.Sub(m.Server.Created) < time.Hour
+	})
 	return 2*len(young) > len(pool.Members) && mostPods(young, func(pod *kubeview.Pod) bool { return !pod.IsService() })
 }
 
 func mostPods(nodes []*kubeview.Node, match func(*kubeview.Pod) bool) bool {
-	matching, all := 0, 0
-	for _, node := range nodes {
-		for _, pod := range node.Pods {
-			if !pod.Movable() {
-				continue
-			}
-			if all++; match(pod) {
-				matching++
-			}
-		}
-	}
-	return 2*matching > all
+	pods := lo.FlatMap(nodes, func(node *kubeview.Node, _ int) []*kubeview.Pod { return node.Pods })
+	movable := lo.Filter(pods, func(pod *kubeview.Pod, _ int) bool { return pod.Movable() })
+	return 2*lo.CountBy(movable, match) > len(movable)
 }

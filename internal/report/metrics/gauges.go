@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/reload"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
@@ -179,12 +180,7 @@ func (s scrape) costs(p *policy.Pool, use waste.Use) {
 	}
 }
 
-func count[T any](items []T, counts func(T) bool) (n float64) {
-	for _, item := range items {
-		n += oneIf(counts(item))
-	}
-	return n
-}
+func count[T any](items []T, counts func(T) bool) float64 { return float64(lo.CountBy(items, counts)) }
 
 func oneIf(condition bool) float64 {
 	if condition {

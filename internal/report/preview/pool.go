@@ -4,7 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/firewall"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -59,7 +62,8 @@ func changesOf(pool replace.PoolOutlook) PoolChanges {
 	}
 	p.MonthlyCost = costChange(pool.MonthlyCost, after, pool.MaxMonthlyCost)
 	p.BelowMin = max(pool.Min-p.Servers, 0)
-	affordable, _ := pool.Ceilings.Fits(p.BelowMin, lowestPrice(pool.Pool))
+	prices := lo.Map(pool.Specs(), func(spec *resolve.Group, _ int) float64 { return pool.Monthly(spec) })
+	affordable, _ := pool.Ceilings.Fits(p.BelowMin, lo.Min(lo.Compact(prices))) // Not every choice has a price.
 	p.Unaffordable = p.BelowMin - affordable
 	return p
 }
@@ -67,12 +71,11 @@ func changesOf(pool replace.PoolOutlook) PoolChanges {
 // uncheckedReasons names the servers that stay only because a reason to replace them cannot be checked.
 func uncheckedReasons(pool replace.PoolOutlook) (notices config.Problems) {
 	note := func(reason config.ReplaceReason, applies func(replace.Outlook) bool, format string) {
-		staying := slices.DeleteFunc(slices.Clone(pool.Servers), func(o replace.Outlook) bool {
-			return o.Target != nil || !applies(o)
+		staying := lo.FilterMap(pool.Servers, func(o replace.Outlook, _ int) (string, bool) {
+			return o.Name, o.Target == nil && applies(o)
 		})
 		if len(staying) > 0 && slices.Contains(pool.Replace.When, reason) {
-			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format,
-				wording.Counted(wording.Each(staying, func(o replace.Outlook) string { return o.Name })))
+			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace.when", format, wording.Counted(staying))
 		}
 	}
 	isUnknown := func(o replace.Outlook) bool { return !pool.KnowsUserData(o.Server.Labels) }
@@ -86,21 +89,10 @@ func uncheckedReasons(pool replace.PoolOutlook) (notices config.Problems) {
 func (p *PoolChanges) addStaying(o replace.Outlook, differences []drift.Difference) {
 	if len(differences) > 0 || o.Reason != "" {
 		p.Staying = append(p.Staying, Staying{
-			Name: o.Name, Drift: wording.Each(differences, func(d drift.Difference) string { return d.Detail }),
+			Name: o.Name, Drift: lo.Map(differences, func(d drift.Difference, _ int) string { return d.Detail }),
 			Reason: string(o.Reason), WhyNot: o.Cause.Message,
 		})
 	}
-}
-
-// lowestPrice is zero if no choice has one.
-func lowestPrice(pool *policy.Pool) (lowest float64) {
-	for _, spec := range pool.Specs() {
-		price, err := pool.Config.PriceOf(spec)
-		if err == nil && (lowest == 0 || price.Monthly < lowest) {
-			lowest = price.Monthly
-		}
-	}
-	return lowest
 }
 
 // syncFirewalls plays firewallSync on copies of a pool's servers until it proposes nothing more. It returns them by id.
@@ -115,7 +107,7 @@ func (p *PoolChanges) syncFirewalls(pool *policy.Pool) map[int64]*instance.Serve
 		changes, problems := drift.SyncFirewalls(pool.Specs()[0], copies, pool.Project.Firewalls)
 		if len(changes) == 0 {
 			p.Firewalls = byFirewall(all)
-			p.FirewallProblems = wording.Each(problems, func(o firewall.Problem) string {
+			p.FirewallProblems = lo.Map(problems, func(o firewall.Problem, _ int) string {
 				return strings.TrimPrefix(o.Server+": "+o.Reason, ": ")
 			})
 			return servers
@@ -136,10 +128,10 @@ func apply(step firewall.Step, s *instance.Server) {
 }
 
 func byFirewall(changes []firewall.Change) []FirewallChange {
-	steps := wording.GroupBy(changes, func(c firewall.Change) firewall.Step { return c.Step })
-	return wording.Each(steps, func(same []firewall.Change) FirewallChange {
+	steps := lo.PartitionBy(changes, func(c firewall.Change) firewall.Step { return c.Step })
+	return lo.Map(steps, func(same []firewall.Change, _ int) FirewallChange {
 		return FirewallChange{
-			same[0].Name, same[0].Remove, wording.Each(same, func(c firewall.Change) string { return c.ServerName }),
+			same[0].Name, same[0].Remove, lo.Map(same, func(c firewall.Change, _ int) string { return c.ServerName }),
 		}
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/status"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/validate"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -18,7 +20,7 @@ func (c *Changes) WriteText(out io.Writer) error {
 		pool.write(w, c.Currency)
 		fmt.Fprintln(w)
 	}
-	for _, same := range wording.GroupBy(c.WithoutPool, func(s status.Server) string { return s.Pool }) {
+	for _, same := range lo.PartitionBy(c.WithoutPool, func(s status.Server) string { return s.Pool }) {
 		writeWithoutPool(w, same, c.Currency)
 		fmt.Fprintln(w)
 	}
@@ -45,9 +47,9 @@ func (c *Changes) WriteText(out io.Writer) error {
 func (p PoolChanges) write(w io.Writer, currency string) {
 	fmt.Fprintf(w, "Pool %s: %s, min %d, max %d\n", p.Name, wording.Count(p.Servers, "server"), p.Min, p.Max)
 	p.writeReplaced(w)
-	for _, same := range wording.GroupBy(p.Staying, Staying.why) {
+	for _, same := range lo.PartitionBy(p.Staying, Staying.why) {
 		fmt.Fprintf(w, "  stay as they are\t%s: %s\n",
-			wording.Counted(wording.Each(same, func(s Staying) string { return s.Name })), same[0].why())
+			wording.Counted(lo.Map(same, func(s Staying, _ int) string { return s.Name })), same[0].why())
 	}
 	for _, change := range p.Firewalls {
 		verb, preposition := "add", "to"
@@ -62,15 +64,15 @@ func (p PoolChanges) write(w io.Writer, currency string) {
 }
 
 func (p PoolChanges) writeReplaced(w io.Writer) {
-	name := func(r Replaced) string { return r.Name }
-	for _, same := range wording.GroupBy(p.Replaced, Replaced.how) {
-		fmt.Fprintf(w, "  replace\t%s %s\n", wording.Counted(wording.Each(same, name)), same[0].how())
+	name := func(r Replaced, _ int) string { return r.Name }
+	for _, same := range lo.PartitionBy(p.Replaced, Replaced.how) {
+		fmt.Fprintf(w, "  replace\t%s %s\n", wording.Counted(lo.Map(same, name)), same[0].how())
 	}
-	older := slices.DeleteFunc(slices.Clone(p.Replaced), func(r Replaced) bool { return !r.LosesOlderPrice })
+	older := lo.Filter(p.Replaced, func(r Replaced, _ int) bool { return r.LosesOlderPrice })
 	if len(older) > 0 {
 		fmt.Fprintf(w, "  lose an older price\t%s, made before %s. "+
 			"The cost before is at today's prices, so the bill rises by more than is shown\n",
-			wording.Counted(wording.Each(older, name)), validate.PriceRiseDate)
+			wording.Counted(lo.Map(older, name)), validate.PriceRiseDate)
 	}
 }
 

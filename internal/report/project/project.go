@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
@@ -19,7 +19,6 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/drift"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Reading is the project's servers and firewalls at one moment.
@@ -55,7 +54,9 @@ func Read(ctx context.Context, resolver *resolve.Resolver, current *resolve.Conf
 // Servers lists those that have a label.
 func Servers(ctx context.Context, api *hetznerapi.Client, label string) (servers []instance.Server, err error) {
 	_, err = api.ListServers(ctx, label, func(page []*hcloud.Server) bool {
-		servers = append(servers, wording.Each(page, instance.Summarize)...)
+		for _, s := range page {
+			servers = append(servers, instance.Summarize(s))
+		}
 		return true
 	})
 	return servers, err
@@ -66,12 +67,9 @@ func (p *Reading) identify() error {
 	if p.cluster = cmp.Or(config.Identity(p.config.ClusterName), p.seen.Identity); p.cluster != "" {
 		return nil
 	}
-	var found []string
-	for _, s := range p.servers {
-		if p.config.Groups[s.Pool] != nil && s.Identity() != "" && !slices.Contains(found, string(s.Identity())) {
-			found = append(found, string(s.Identity()))
-		}
-	}
+	found := lo.Uniq(lo.FilterMap(p.servers, func(s instance.Server, _ int) (string, bool) {
+		return string(s.Identity()), p.config.Groups[s.Pool] != nil && s.Identity() != ""
+	}))
 	switch len(found) {
 	case 0:
 	case 1:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -47,6 +49,7 @@ const (
 	RepeatedRepairs    Kind = "repeatedRepairs"
 	UnlikeTemplate     Kind = "unlikeTemplate"
 	Drifted            Kind = "drift"
+	Trial              Kind = "trial"
 )
 
 // causes has, for each cause, a few plain words and the way out.
@@ -182,11 +185,11 @@ func (p poolFacts) checkGrowth(choices []ChoiceStatus) {
 // explain names every choice, and says each cause once.
 func (p poolFacts) explain(choices []ChoiceStatus) string {
 	var sentences []string
-	for _, same := range wording.GroupBy(choices, func(c ChoiceStatus) instance.Cause { return c.CannotGrow.Cause }) {
+	for _, same := range lo.PartitionBy(choices, func(c ChoiceStatus) instance.Cause { return c.CannotGrow.Cause }) {
 		o := same[0].CannotGrow
-		cause, offers := causes[o.Cause], strings.Join(wording.Each(same, ChoiceStatus.offer), ", ")
-		sentence := fmt.Sprintf("%s%s%s: %s",
-			strings.ToUpper(cause.words[:1]), cause.words[1:], wording.Lasting(p.Now, o.Since), offers)
+		cause, offers := causes[o.Cause], lo.Map(same, func(c ChoiceStatus, _ int) string { return c.offer() })
+		sentence := strings.ToUpper(cause.words[:1]) + cause.words[1:] +
+			wording.Lasting(p.Now, o.Since) + ": " + strings.Join(offers, ", ")
 		if o.Cause != instance.CauseStock { // Hetzner's message adds nothing to "sold out".
 			sentence += " (" + wording.OneLine(o.Message) + ")"
 		}

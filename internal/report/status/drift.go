@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -18,14 +20,14 @@ func (p poolFacts) checkDrift() {
 	if len(drifted) == 0 {
 		return
 	}
-	reasons := wording.Each(reasonsOf(drifted), func(r drift.Reason) string { return string(r) })
+	reasons := lo.Map(reasonsOf(drifted), func(r drift.Reason, _ int) string { return string(r) })
 	p.findf(Drifted, "Pool %s has %s out of step with its config (%s). %s.",
 		p.Name, wording.Count(len(drifted), "server"), strings.Join(reasons, ", "), p.driftWayOut(drifted))
 }
 
 func reasonsOf(drifted []policy.Member) []drift.Reason {
-	return slices.DeleteFunc(slices.Clone(drift.Reasons), func(r drift.Reason) bool {
-		return !slices.ContainsFunc(drifted, func(m policy.Member) bool { return m.HasDrifted(r) })
+	return lo.Filter(drift.Reasons, func(r drift.Reason, _ int) bool {
+		return slices.ContainsFunc(drifted, func(m policy.Member) bool { return m.HasDrifted(r) })
 	})
 }
 
@@ -37,14 +39,9 @@ func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 	if p.stopped || newOnesFail || p.Unjoined.Servers > 0 {
 		return "Keep them until new servers join again"
 	}
-	var replaced, staying []policy.Member
-	for _, m := range drifted {
-		if m.IsNew() || len(replace.Reasons(p.Pool, m)) > 0 {
-			replaced = append(replaced, m)
-		} else {
-			staying = append(staying, m)
-		}
-	}
+	replaced, staying := lo.FilterReject(drifted, func(m policy.Member, _ int) bool {
+		return m.IsNew() || len(replace.Reasons(p.Pool, m)) > 0
+	})
 	switch {
 	case len(staying) == 0:
 		return p.replacingWords(replaced)
@@ -56,15 +53,15 @@ func (p poolFacts) driftWayOut(drifted []policy.Member) string {
 
 // replacingWords promises nothing that is not under way.
 func (p poolFacts) replacingWords(replaced []policy.Member) string {
-	waiting := slices.IndexFunc(replaced, func(m policy.Member) bool { return m.Replacement.Cause.Exists() })
+	waiting, waits := lo.Find(replaced, func(m policy.Member) bool { return m.Replacement.Cause.Exists() })
 	switch {
 	case p.st.Provider == nil:
 		return "The pool is set to replace them; only the running provider knows whether it can"
 	case slices.ContainsFunc(replaced, func(m policy.Member) bool { return m.Replacement.Phase.UnderWay() }):
 		return "The provider has begun to replace them; the pool's lines say what each waits for"
-	case waiting >= 0:
-		return "Replacing them waits: " + wording.OneLine(replaced[waiting].Replacement.Cause.Message)
-	case !slices.ContainsFunc(replaced, func(m policy.Member) bool { return !m.IsNew() }):
+	case waits:
+		return "Replacing them waits: " + wording.OneLine(waiting.Replacement.Cause.Message)
+	case lo.EveryBy(replaced, policy.Member.IsNew):
 		return "They were bought to replace others; the pool's lines say how that stands"
 	}
 	return "The provider has yet to decide about replacing them"

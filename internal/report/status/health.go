@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
@@ -22,7 +24,7 @@ func (p poolFacts) checkHealth() {
 		policy.Health
 		words string
 	}{{policy.Off, "powered off"}, {policy.NotReady, "NotReady"}, {policy.Impaired, "taking no new pods"}} {
-		for _, broken := range wording.GroupBy(p.withProblem(policy.Problem(health.Health)), p.healthWayOut) {
+		for _, broken := range lo.PartitionBy(p.withProblem(policy.Problem(health.Health)), p.healthWayOut) {
 			p.findf(Unhealthy, "Pool %s has %s %s%s: %s. %s.",
 				p.Name, wording.Count(len(broken), "server"), health.words,
 				p.brokenFor(broken), namesOf(broken), p.healthWayOut(broken[0]))
@@ -41,8 +43,8 @@ func (p poolFacts) brokenFor(broken []policy.Member) string {
 	if p.st.Provider == nil {
 		return ""
 	}
-	since := wording.Each(broken, func(m policy.Member) time.Time { return m.HealthSince })
-	return wording.Lasting(p.Now, slices.MinFunc(since, time.Time.Compare))
+	first := lo.EarliestBy(broken, func(m policy.Member) time.Time { return m.HealthSince })
+	return wording.Lasting(p.Now, first.HealthSince)
 }
 
 func (p poolFacts) healthWayOut(m policy.Member) string {
@@ -72,7 +74,7 @@ func (p poolFacts) findLack(lacking []policy.Member, what, flag string) {
 }
 
 func namesOf(members []policy.Member) string {
-	return wording.Some(wording.Each(members, func(m policy.Member) string { return m.Name }))
+	return wording.Some(lo.Map(members, func(m policy.Member, _ int) string { return m.Name }))
 }
 
 // checkStreak names what ran on each dead node, as one of those workloads is the likely cause.
@@ -82,8 +84,8 @@ func (p poolFacts) checkStreak() {
 		return
 	}
 	waiting := p.Having(func(m policy.Member) bool { return m.Health.IsBroken() && m.Replacement.Phase.IsIdle() })
-	deaths := slices.Concat(p.Backoffs.Repairs.Deaths, wording.Each(waiting, repair.DeathOf))
-	ran := wording.Each(deaths, func(d replacement.Death) string {
+	deaths := lo.Map(waiting, func(m policy.Member, _ int) replacement.Death { return repair.DeathOf(m) })
+	ran := lo.Map(slices.Concat(p.Backoffs.Repairs.Deaths, deaths), func(d replacement.Death, _ int) string {
 		return " " + d.Server + " ran " + wording.ListOrNone(d.Workloads...) + "."
 	})
 	p.findf(RepeatedRepairs,

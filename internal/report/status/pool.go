@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
@@ -151,7 +153,7 @@ func (p poolFacts) servers() []Server {
 		if m := p.Member(in.Key); m != nil {
 			server.Held, server.Problems = p.holds.OfMember(p.Pool, *m), p.ProblemsOf(*m)
 			server.Claims = m.Claims
-			server.Drift = wording.Each(m.Drift, func(d drift.Difference) string { return d.Detail })
+			server.Drift = lo.Map(m.Drift, func(d drift.Difference, _ int) string { return d.Detail })
 			server.UserDataUnknown = !p.KnowsUserData(m.Server.Labels)
 			server.Replacement, server.WaitsFor = p.replacementOf(*m), p.waitsFor(*m, ahead)
 		}
@@ -162,7 +164,7 @@ func (p poolFacts) servers() []Server {
 
 // DescribeAll describes servers that are no pool's members.
 func DescribeAll(servers []instance.Server, current *resolve.Config) []Server {
-	return wording.Each(servers, func(s instance.Server) Server { return describe(s, current) })
+	return lo.Map(servers, func(s instance.Server, _ int) Server { return describe(s, current) })
 }
 
 func describe(s instance.Server, current *resolve.Config) Server {
@@ -175,13 +177,10 @@ func describe(s instance.Server, current *resolve.Config) Server {
 
 // NamesOf returns the names of some servers.
 func NamesOf(servers []Server) []string {
-	return wording.Each(servers, func(s Server) string { return s.Name })
+	return lo.Map(servers, func(s Server, _ int) string { return s.Name })
 }
 
 // CostOf returns what some servers cost a month.
-func CostOf(servers []Server) (cost float64) {
-	for _, s := range servers {
-		cost += s.MonthlyCost
-	}
-	return cost
+func CostOf(servers []Server) float64 {
+	return lo.SumBy(servers, func(s Server) float64 { return s.MonthlyCost })
 }

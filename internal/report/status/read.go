@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
@@ -35,7 +37,7 @@ func Read(
 			"left out %s of pools that the config file does not define (%s); "+
 				"give the provider's --nodes flags to see them",
 			wording.Count(len(others), "server"),
-			config.Listed(wording.Each(others, func(s Server) string { return s.Pool })))
+			config.Listed(lo.Map(others, func(s Server, _ int) string { return s.Pool })))
 	}
 	NewTrialFinder(resolver.API).AddTo(ctx, status, loaded.Resolved)
 	return status, nil

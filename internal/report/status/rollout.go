@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
@@ -108,7 +110,7 @@ func (p poolFacts) checkReplacements() {
 			!m.Replacement.Phase.UnderWay() && len(replace.Reasons(p.Pool, m)) > 0
 	})
 	causeOf := func(m policy.Member) string { return p.Backoffs.NotDrained[m.Server.ID].Cause }
-	for _, same := range wording.GroupBy(givenUp, causeOf) {
+	for _, same := range lo.PartitionBy(givenUp, causeOf) {
 		p.findf(ReplacementGivenUp,
 			"Pool %s has given up replacing %s for now: %s. To try again at once, remove the server label %s.",
 			p.Name, namesOf(same), causeOf(same[0]), config.NotDrainedLabel)

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
@@ -38,7 +39,7 @@ func (st *Status) WriteText(out io.Writer) error {
 	st.writeServers(w, "", members)
 	st.writeServers(w, "Servers of other pools. "+
 		"Unless a provider has those pools, they are billed, and never scaled down:\n", st.UnknownPools)
-	for _, same := range wording.GroupBy(st.Unclaimed, func(s Server) config.Identity { return s.Cluster }) {
+	for _, same := range lo.PartitionBy(st.Unclaimed, func(s Server) config.Identity { return s.Cluster }) {
 		heading := "Servers without the " + config.ClusterLabel +
 			" label. Each counts once a Node of this cluster refers to it:\n"
 		if cluster := same[0].Cluster; cluster != "" {
@@ -71,7 +72,7 @@ func (st *Status) writeAttention(w io.Writer) {
 		fmt.Fprintln(w, "Needs attention:")
 	}
 	wording.WriteFirst(w, wording.MostRows, "- ",
-		wording.Each(st.Attention, func(f Finding) string { return f.Message }))
+		lo.Map(st.Attention, func(f Finding, _ int) string { return f.Message }))
 	if st.Provider == nil {
 		fmt.Fprintln(w, "This is from Hetzner's API. "+
 			"Only a running provider knows what is sold out or never joins; ask it with --provider.")
@@ -79,10 +80,9 @@ func (st *Status) writeAttention(w io.Writer) {
 }
 
 func (st *Status) writePool(w io.Writer, p PoolStatus) {
-	size := 0
-	for _, c := range p.Choices {
-		size += c.States[instance.StateRunning] + c.States[instance.StateCreating]
-	}
+	size := lo.SumBy(p.Choices, func(c ChoiceStatus) int {
+		return c.States[instance.StateRunning] + c.States[instance.StateCreating]
+	})
 	fmt.Fprintf(w, "\nPool %s: %s, min %d, max %d. A month: %s\n",
 		p.Name, wording.Count(size, "server"), p.Min, p.Max, p.text(st.Currency))
 	var failures []string
@@ -106,7 +106,7 @@ func (st *Status) writePool(w io.Writer, p PoolStatus) {
 	}
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Last failure of ", failures)
 	if r := p.RollOut; r != nil {
-		reasons := wording.Each(r.Reasons, func(r replacement.Reason) string { return string(r) })
+		reasons := lo.Map(r.Reasons, func(r replacement.Reason, _ int) string { return string(r) })
 		fmt.Fprintf(w, "  Roll-out for %s: %d of %d\n", strings.Join(reasons, ", "), r.Done, r.Total)
 	}
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Replacing ", p.summarize(func(s Server) string {
@@ -154,7 +154,7 @@ func (st *Status) growth(c ChoiceStatus) string {
 
 // summarize groups the servers by what say returns. Each line has their names, and then that text.
 func (p PoolStatus) summarize(say func(Server) string) (lines []string) {
-	for _, same := range wording.GroupBy(p.Servers, say) {
+	for _, same := range lo.PartitionBy(p.Servers, say) {
 		if said := say(same[0]); said != "" {
 			lines = append(lines, wording.Some(NamesOf(same))+said)
 		}
@@ -165,9 +165,8 @@ func (p PoolStatus) summarize(say func(Server) string) (lines []string) {
 func (c ChoiceStatus) offer() string { return c.ServerType + " in " + c.Location }
 
 func (c ChoiceStatus) states() string {
-	present := slices.DeleteFunc(slices.Clone(instance.States), func(s instance.State) bool { return c.States[s] == 0 })
-	return wording.ListOrNone(wording.Each(present, func(s instance.State) string {
-		return fmt.Sprint(c.States[s], " ", s)
+	return wording.ListOrNone(lo.FilterMap(instance.States, func(s instance.State, _ int) (string, bool) {
+		return fmt.Sprint(c.States[s], " ", s), c.States[s] > 0
 	})...)
 }
 
@@ -187,7 +186,7 @@ func (st *Status) writeServers(w io.Writer, heading string, servers []Server) {
 		return
 	}
 	fmt.Fprintf(w, "\n%sSERVER\tID\tPOOL\tSTATUS\tTYPE\tLOCATION\tAGE\tA MONTH, NET\n", heading)
-	wording.WriteFirst(w, wording.MostRows, "", wording.Each(servers, func(s Server) string {
+	wording.WriteFirst(w, wording.MostRows, "", lo.Map(servers, func(s Server, _ int) string {
 		return fmt.Sprintf("%s\t%d\t%s\t%s\t%s\t%s\t%s\t%s", s.Name, s.ID, s.Pool, s.Status, s.ServerType, s.Location,
 			wording.Age(st.Time, s.Created), wording.Money(s.MonthlyCost, st.Currency))
 	}))

@@ -24,9 +24,6 @@ const (
 	trialsTimeout = 3 * time.Second
 )
 
-// Trial is the kind of finding for a server that the try command has bought.
-const Trial Kind = "trial"
-
 // TrialFinder finds the servers that the try command has bought. It is safe for concurrent use.
 type TrialFinder struct {
 	api  *hetznerapi.Client

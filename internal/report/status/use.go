@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/compact"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy/waste"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -34,9 +36,7 @@ func (p poolFacts) use() Use {
 	for i, u := range use.Underused {
 		use.Underused[i].RequestedShare = wording.FourPlaces(u.RequestedShare)
 	}
-	for _, entry := range compact.ListOf(p.Pool) {
-		use.NextToEmpty = append(use.NextToEmpty, entry.Node)
-	}
+	use.NextToEmpty = lo.Map(compact.ListOf(p.Pool), func(e compact.Entry, _ int) string { return e.Node })
 	return use
 }
 
@@ -48,7 +48,7 @@ func (u Use) writeUse(w io.Writer, currency string) {
 		}
 		fmt.Fprintf(w, "  An hour: %.4f %s%s\n", u.HourlyCost, currency, requested)
 	}
-	underused := wording.Each(u.Underused, func(n waste.Underused) string {
+	underused := lo.Map(u.Underused, func(n waste.Underused, _ int) string {
 		return fmt.Sprintf("%s, at %.0f%%: %s", n.Node, 100*n.RequestedShare, n.Detail)
 	})
 	wording.WriteFirst(w, wording.MostRowsPerPool, "  Underused: ", underused)

@@ -5,8 +5,9 @@ import (
 	"io"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/address"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Addresses are the Primary IPs that a pool's servers get.
@@ -25,8 +26,10 @@ type Address struct {
 	Skipped string `json:"skipped,omitempty"`
 }
 
-func addressOf(a address.Address) Address {
-	return Address{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
+func (p *Addresses) resolve(listing address.Listing) {
+	p.Addresses = lo.Map(listing.Addresses, func(a address.Address, _ int) Address {
+		return Address{IP: a.IP, Location: a.Location, Assigned: a.Assignee != 0, Skipped: a.SkipReason()}
+	})
 }
 
 func (p *Addresses) write(w io.Writer) {
@@ -34,8 +37,9 @@ func (p *Addresses) write(w io.Writer) {
 		return
 	}
 	fmt.Fprintf(w, "  Primary IPs\t%s\n", p.Selector)
-	for _, same := range wording.GroupBy(p.Addresses, func(a Address) string { return a.Location }) {
-		fmt.Fprintf(w, "    %s\t%s\n", same[0].Location, strings.Join(wording.Each(same, Address.text), ", "))
+	for _, same := range lo.PartitionBy(p.Addresses, func(a Address) string { return a.Location }) {
+		texts := lo.Map(same, func(a Address, _ int) string { return a.text() })
+		fmt.Fprintf(w, "    %s\t%s\n", same[0].Location, strings.Join(texts, ", "))
 	}
 }
 

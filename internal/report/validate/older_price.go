@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -43,13 +45,10 @@ func readOlderPrices(
 // OlderPriceNotices names the servers that their pool wants replaced now, or will once it rolls out a change.
 func OlderPriceNotices(pools []*policy.Pool) (notices config.Problems) {
 	for _, pool := range pools {
-		var names []string
-		for _, m := range pool.Members {
-			if HasOlderPrice(m.Server) && !m.Server.Protected &&
-				(replacesEveryServer(pool.Replace) || len(replace.Reasons(pool, m)) > 0) {
-				names = append(names, m.Name)
-			}
-		}
+		names := lo.FilterMap(pool.Members, func(m policy.Member, _ int) (string, bool) {
+			return m.Name, HasOlderPrice(m.Server) && !m.Server.Protected &&
+				(replacesEveryServer(pool.Replace) || len(replace.Reasons(pool, m)) > 0)
+		})
 		if len(names) > 0 && len(pool.Choices()) > 0 {
 			notices.Addf(config.Notice, "nodeConfigs."+pool.Name+".replace",
 				"would replace %s made before %s (%s). "+
@@ -63,7 +62,6 @@ func OlderPriceNotices(pools []*policy.Pool) (notices config.Problems) {
 
 // replacesEveryServer reports whether a pool has a reason that comes to all of its servers sooner or later.
 func replacesEveryServer(r config.Replace) bool {
-	return r.MaxAge > 0 || slices.ContainsFunc(r.When, func(reason config.ReplaceReason) bool {
-		return reason == config.ReplaceImage || reason == config.ReplaceCloudInit || reason == config.ReplaceServerType
-	})
+	changes := []config.ReplaceReason{config.ReplaceImage, config.ReplaceCloudInit, config.ReplaceServerType}
+	return r.MaxAge > 0 || lo.Some(r.When, changes)
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // Upkeep is how the keys about running servers were read, with their defaults.
@@ -45,7 +45,7 @@ func upkeepOf(pool *config.Pool) Upkeep {
 	replace, scaleDown := pool.Replace, pool.ScaleDown
 	shown := Upkeep{
 		Replace: Replace{
-			When:          wording.Each(replace.When, func(r config.ReplaceReason) string { return string(r) }),
+			When:          lo.Map(replace.When, func(r config.ReplaceReason, _ int) string { return string(r) }),
 			MaxSurge:      replace.MaxSurge,
 			UnhealthyTime: asWritten(&replace.UnhealthyTime),
 			Windows:       replace.Windows.List(),

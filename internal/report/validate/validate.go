@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -70,8 +71,8 @@ type MonthlyCost struct {
 // Offline checks what needs neither the API nor a token.
 func Offline(source config.Source) *Validation {
 	cfg, problems := config.Load(source)
-	problems = append(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg)...)
-	return &Validation{Verdict: verdictOf(cfg, problems), Offline: true, Pools: wording.Each(cfg.Pools, writtenPool)}
+	problems = slices.Concat(problems.Without(config.EnvToken).Without(config.EnvTokenFile), resolve.CheckOffline(cfg))
+	return &Validation{Verdict: verdictOf(cfg, problems), Offline: true, Pools: lo.Map(cfg.Pools, writtenPool)}
 }
 
 // Online resolves the configuration as start-up would. withExpander says that the provider's expander is in use.
@@ -88,7 +89,7 @@ func Online(ctx context.Context, source config.Source, transport http.RoundTripp
 
 // Of describes a configuration that has been loaded.
 func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
-	v, problems := &Validation{Pools: wording.Each(loaded.Config.Pools, writtenPool)}, loaded.Problems
+	v, problems := &Validation{Pools: lo.Map(loaded.Config.Pools, writtenPool)}, loaded.Problems
 	if loaded.APIErr != nil {
 		v.Verdict = verdictOf(loaded.Config, problems[:len(problems)-1])
 		v.AddAPIError(loaded.APIErr)
@@ -106,13 +107,14 @@ func Of(resolver *resolve.Resolver, loaded resolve.Loaded) *Validation {
 	return v
 }
 
-func writtenPool(pool *config.Pool) Pool {
-	value := func(ref config.Ref) string { return ref.Value }
+func writtenPool(pool *config.Pool, _ int) Pool {
+	value := func(ref config.Ref, _ int) string { return ref.Value }
+	choice := func(c config.Choice, _ int) Choice { return Choice{ServerType: c.ServerType, Location: c.Location} }
 	shown := Pool{
 		Name: pool.Name, Min: pool.Min, Max: pool.Max, PublicIPv4: pool.PublicIPv4, PublicIPv6: pool.PublicIPv6,
-		Firewalls: wording.Each(pool.Firewalls, value), SSHKeys: wording.Each(pool.SSHKeys, value),
-		PlacementGroups: wording.Each(pool.PlacementGroups, value), Network: pool.Network.Value, Upkeep: upkeepOf(pool),
-		Choices: wording.Each(pool.Choices, writtenChoice), Sizes: wording.Each(pool.Sizes, writtenChoice),
+		Firewalls: lo.Map(pool.Firewalls, value), SSHKeys: lo.Map(pool.SSHKeys, value),
+		PlacementGroups: lo.Map(pool.PlacementGroups, value), Network: pool.Network.Value, Upkeep: upkeepOf(pool),
+		Choices: lo.Map(pool.Choices, choice), Sizes: lo.Map(pool.Sizes, choice),
 	}
 	if pool.Subnet.Range.IsValid() {
 		shown.Subnet = pool.Subnet.Range.String()
@@ -125,18 +127,15 @@ func writtenPool(pool *config.Pool) Pool {
 
 func (p *Pool) resolve(resolved *resolve.Config, groups []*resolve.Group, addresses *resolve.Addresses) {
 	res := groups[0].Resources
-	p.Firewalls = wording.Each(res.Firewalls, func(f *hcloud.ServerCreateFirewall) string { return f.Firewall.Name })
-	p.SSHKeys = wording.Each(res.SSHKeys, func(k *hcloud.SSHKey) string { return k.Name })
-	p.PlacementGroups = wording.Each(res.PlacementGroups, func(g *hcloud.PlacementGroup) string { return g.Name })
-	p.Network = ""
-	if res.Network != nil {
-		p.Network = res.Network.Name
-	}
+	p.Firewalls = lo.Map(res.Firewalls, func(f *hcloud.ServerCreateFirewall, _ int) string { return f.Firewall.Name })
+	p.SSHKeys = lo.Map(res.SSHKeys, func(k *hcloud.SSHKey, _ int) string { return k.Name })
+	p.PlacementGroups = lo.Map(res.PlacementGroups, func(g *hcloud.PlacementGroup, _ int) string { return g.Name })
+	p.Network = lo.FromPtr(res.Network).Name
 	if !res.Subnet.IsValid() {
 		p.Subnet = ""
 	}
 	if p.PrimaryIPs != nil {
-		p.PrimaryIPs.Addresses = wording.Each(addresses.Of(groups[0].Pool).Addresses, addressOf)
+		p.PrimaryIPs.resolve(addresses.Of(groups[0].Pool))
 	}
 	p.Choices, p.Sizes = nil, nil
 	for _, g := range groups {
@@ -148,13 +147,8 @@ func (p *Pool) resolve(resolved *resolve.Config, groups []*resolve.Group, addres
 	}
 }
 
-func writtenChoice(c config.Choice) Choice {
-	return Choice{ServerType: c.ServerType, Location: c.Location}
-}
-
 func resolvedChoice(resolved *resolve.Config, g *resolve.Group) Choice {
-	choice := writtenChoice(g.Choice)
-	choice.Auto, choice.Image = g.Auto, resolve.NameOf(g.Image)
+	choice := Choice{ServerType: g.ServerType, Location: g.Location, Auto: g.Auto, Image: resolve.NameOf(g.Image)}
 	if g.Type != nil {
 		choice.Allocatable = g.Allocatable()
 	}
