@@ -113,6 +113,7 @@ func (s *scene) addPool(name string) *scenePool {
 		spec := &resolve.Group{
 			ID: name, Pool: cfg, Choice: config.Choice{Offer: offerOf(serverType.Name)}, Type: serverType,
 		}
+		cfg.Choices = append(cfg.Choices, spec.Choice)
 		if i > 0 {
 			spec.ID = name + "@" + serverType.Name
 		}
