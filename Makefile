@@ -24,8 +24,8 @@ image-test: ## Push the image to a registry on loopback, and run its binary; nee
 test: ## Run the tests that need only Go
 	go test -race ./...
 
-scenarios: ## Play all but the longest scenarios in every way of deploying
-	go test -run '^TestScenario' ./test/integration -every-mode
+scenarios: ## Add the tests that are too slow under the race detector: loads, and scenarios in every way of deploying
+	go test ./test/integration -slow
 
 lint: ## Run the static checks; needs golangci-lint
 	go mod tidy -diff

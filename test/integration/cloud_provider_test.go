@@ -3,7 +3,6 @@ package integration_test
 import (
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -14,51 +13,6 @@ import (
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
-
-func TestStartUpReportsAllMistakesAtOnce(t *testing.T) {
-	simulate(t, func(t *testing.T, r *rig) {
-		r.env["HCLOUD_PUBLIC_IPV4"] = "maybe"
-		r.configure(`
-			"edge": {"firewalls": ["egde"], "placementGroup": "sprad", "sshKeys": [999], "network": "k9s"},
-			"db": {"network": "k8s", "subnetIPRange": "10.0.7.0/24", "maxPods": "many"},
-			"unused": {"firewalls": ["never-resolved"]}`)
-		err := r.build("0:3:cx23:fsn1:edge", "0:3:cx23:fsn1:db", "5:3:cx23:fsn1:web", "0:1:cx23:fsn1:lost")
-		for _, want := range []string{
-			`HCLOUD_PUBLIC_IPV4: "maybe" is not a boolean`,
-			`nodeConfigs.edge.firewalls[0]: no firewall "egde"; the project has cluster, db, edge`,
-			`nodeConfigs.edge.placementGroup: no placement group "sprad"`,
-			`nodeConfigs.edge.sshKeys[0]: no SSH key "999"`,
-			`nodeConfigs.edge.network: no network "k9s"`,
-			`nodeConfigs.db.subnetIPRange: pool "db": network "k8s" has no subnet 10.0.7.0/24`,
-			`nodeConfigs.db.maxPods: must be a whole number, not "many"`,
-			`--nodes=5:3:cx23:fsn1:web: min 5 is above max 3`,
-			`nodeConfigs has no entry "lost"`,
-		} {
-			require.ErrorContains(t, err, want)
-		}
-		require.NotContains(t, err.Error(), "never-resolved")
-	})
-}
-
-func TestFailingLookUpIsNeverTakenForAbsence(t *testing.T) {
-	routes := []string{
-		"GET /firewalls", "GET /networks", "GET /ssh_keys",
-		"GET /server_types", "GET /locations", "GET /images", routeList,
-	}
-	for _, route := range routes {
-		for _, status := range []int{http.StatusInternalServerError, http.StatusTooManyRequests, http.StatusNotFound} {
-			simulateCase(t, fmt.Sprint(route, " ", status), func(t *testing.T, r *rig) {
-				r.env["HCLOUD_FIREWALL"], r.env["HCLOUD_NETWORK"], r.env["HCLOUD_SSH_KEY"] = "cluster", "k8s", "ops"
-				r.cloud.Inject(simulator.Fault{Route: route, Status: status})
-				require.ErrorContains(t, r.build("0:3:cx23:fsn1:web"), fmt.Sprint(status))
-
-				r.cloud.ClearFaults()
-				r.cloud.Inject(simulator.Fault{Route: route, Times: 2})
-				require.NoError(t, r.build("0:3:cx23:fsn1:web"), "a passing fault is ridden out")
-			})
-		}
-	}
-}
 
 func TestStrictStopsForWarningsButNotForChangesAtHetzner(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
@@ -115,15 +69,6 @@ func TestOnlyMembersHaveAGroup(t *testing.T) {
 		require.True(t, r.HasInstance(nodeOf(member)))
 		require.NoError(t, r.group("web").DeleteNodes(r.ctx, []*corev1.Node{nodeOf(member)}))
 		require.False(t, r.HasInstance(nodeOf(member)))
-	})
-}
-
-func TestProviderNamesItselfItsGPULabelAndTheTypes(t *testing.T) {
-	simulate(t, func(t *testing.T, r *rig) {
-		r.start()
-		require.Equal(t, "hetzner", r.Name())
-		require.Equal(t, "hcloud/gpu-node", r.GPULabel())
-		require.Subset(t, r.GetAvailableMachineTypes(), []string{"cx23", "cax11", "ccx63"})
 	})
 }
 

@@ -55,6 +55,18 @@ func (r *rig) takeOver(wanted int) {
 	}
 }
 
+// scanUntilQuiet scans until nothing has been on its way for two lists, or for 20 minutes if an order waits for room.
+func (r *rig) scanUntilQuiet() {
+	const twoLists = 2*time.Minute + scanInterval
+	lastBusy := time.Now()
+	for end := lastBusy.Add(20 * time.Minute); time.Since(lastBusy) < twoLists && time.Now().Before(end); {
+		r.scan(scanInterval)
+		if len(r.running("web")) < r.size("web")-len(r.failed("web")) {
+			lastBusy = time.Now()
+		}
+	}
+}
+
 func TestFormerLeaderStopsBuyingWithinTwoScans(t *testing.T) {
 	withSlowQueueAndCap(t, func(t *testing.T, _, _ *rig, oldWrites *writeLog) {
 		lastCall := time.Now()
@@ -70,7 +82,7 @@ func TestChangeOfLeaderInMidOrderPassesALimitOnlyByTheLastCreates(t *testing.T) 
 		// are in no list of its.
 		underWay, stopped := time.Now().Add(-8*time.Second), time.Now().Add(lastWrite-leaseDuration+time.Nanosecond)
 		next.takeOver(100)
-		next.scan(20 * time.Minute)
+		next.scanUntilQuiet()
 
 		unseen := oldWrites.since(underWay) - oldWrites.since(stopped)
 		require.GreaterOrEqual(t, len(next.members("web")), 100)
@@ -82,7 +94,7 @@ func TestChangeOfLeaderAfterAGapPassesNoLimit(t *testing.T) {
 	withSlowQueueAndCap(t, func(t *testing.T, _, next *rig, _ *writeLog) {
 		time.Sleep(40 * time.Second)
 		next.takeOver(100)
-		next.scan(20 * time.Minute)
+		next.scanUntilQuiet()
 		require.Equal(t, 100, next.cloud.Requests(routeCreate))
 		require.Len(t, next.running("web"), 100)
 	})
@@ -92,7 +104,7 @@ func TestLeaderThatReturnsChecksItsQueueAgainstAFreshList(t *testing.T) {
 	withSlowQueueAndCap(t, func(t *testing.T, old, _ *rig, _ *writeLog) {
 		time.Sleep(40 * time.Second)
 		old.addMembers("web", 95-len(old.members("web"))) // Another leader's work.
-		old.scan(20 * time.Minute)
+		old.scanUntilQuiet()
 		require.Len(t, old.members("web"), 100)
 	})
 }
@@ -100,7 +112,7 @@ func TestLeaderThatReturnsChecksItsQueueAgainstAFreshList(t *testing.T) {
 func TestLeaderThatReturnsFinishesItsOrder(t *testing.T) {
 	withSlowQueueAndCap(t, func(_ *testing.T, old, _ *rig, _ *writeLog) {
 		time.Sleep(9 * time.Minute)
-		old.scan(20 * time.Minute)
+		old.scanUntilQuiet()
 		old.requireHealthy(100)
 	})
 }
@@ -110,7 +122,7 @@ func TestOrdersExpireOnAStandby(t *testing.T) {
 		time.Sleep(30 * time.Minute)
 		bought := len(old.members("web"))
 		require.Equal(t, bought, old.size("web"))
-		old.scan(20 * time.Minute)
+		old.scanUntilQuiet()
 		old.requireHealthy(bought)
 	})
 }

@@ -154,7 +154,7 @@ func (w *world) checkHeldAddresses() {
 		return
 	}
 	held, live := map[string]int{}, 0
-	for _, pool := range w.status().Pools {
+	for _, pool := range w.statusWithoutText().Pools {
 		for _, c := range pool.Choices {
 			for state, n := range c.States {
 				if state != instance.StateFailed {

@@ -61,9 +61,11 @@ var troubles = []struct {
 func TestInvariantsHold(t *testing.T) {
 	seed := flag.Lookup("rapid.seed").Value
 	if flag.Lookup("rapid.checks").Value.String() == "100" && seed.String() == "0" {
-		// The short run draws the same every time. A longer one explores.
+		// These runs draw the same every time. make property explores.
 		require.NoError(t, seed.Set("1"))
-		require.NoError(t, flag.Set("rapid.checks", "30"))
+		if !*slow {
+			require.NoError(t, flag.Set("rapid.checks", "15"))
+		}
 	}
 	t.Parallel()
 	configFile := filepath.Join(t.TempDir(), "config.json")

@@ -37,8 +37,8 @@ func TestUnclearDeletionIsSettledWithinTwoScans(t *testing.T) {
 	for name, landed := range map[string]bool{"it landed": true, "it did not land": false} {
 		for outage, fault := range outages {
 			simulateCase(t, name+", "+outage, func(t *testing.T, r *rig) {
-				id := r.addMembers("web", 500)[0] // The next list of so many is minutes away.
-				r.start("0:500:cx23:fsn1:web")
+				id := r.addMembers("web", 5)[0]
+				r.start("0:5:cx23:fsn1:web")
 				r.scan(scanInterval)
 				fault := fault
 				fault.Route, fault.Applied = routeDelete, landed
@@ -46,14 +46,17 @@ func TestUnclearDeletionIsSettledWithinTwoScans(t *testing.T) {
 
 				errs := r.scaleDown(id)
 				r.cloud.ClearFaults()
+				// In a large project, the next list is minutes away.
+				r.cloud.Inject(simulator.Fault{Route: routeList, Hang: true})
 				r.scan(2 * scanInterval)
 				if landed {
-					require.Equal(t, 499, r.size("web"))
+					require.Equal(t, 4, r.size("web"))
 					return
 				}
 				require.Len(t, errs, 1)
+				r.cloud.ClearFaults()
 				r.scan(10 * time.Minute)
-				require.Equal(t, 500, r.size("web"))
+				require.Equal(t, 5, r.size("web"))
 				require.Empty(t, r.cloud.Deleted(), "pods are back on the node")
 			})
 		}

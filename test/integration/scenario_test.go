@@ -9,7 +9,8 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/test/scenario"
 )
 
-var everyMode = flag.Bool("every-mode", false, "play the slow scenarios too, and each scenario in all its modes")
+// slow adds what takes too long under the race detector. make scenarios sets it.
+var slow = flag.Bool("slow", false, "also measure loads, and play the slow scenarios and every mode")
 
 // TestScenario plays with the stand-in what test/timelapse plays with the real autoscaler.
 // To be quick, it plays each in only one of its modes, and takes these in turn.
@@ -23,7 +24,7 @@ func TestScenario(t *testing.T) {
 				case scenario.FullLoads:
 				case s.Long:
 					t.Skip("make bench plays it")
-				case (s.Slow || !hasTurn) && !*everyMode:
+				case (s.Slow || !hasTurn) && !*slow:
 					t.Skip("make scenarios plays it")
 				}
 				t.Parallel()

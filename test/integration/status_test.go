@@ -23,14 +23,23 @@ type shownStatus struct {
 	json, text string
 }
 
-func (r *rig) status() (v shownStatus) {
+var padding = regexp.MustCompile(" +")
+
+func (r *rig) status() shownStatus {
+	r.t.Helper()
+	v := r.statusWithoutText()
+	var text strings.Builder
+	require.NoError(r.t, v.WriteText(&text))
+	v.text = padding.ReplaceAllString(text.String(), " ")
+	return v
+}
+
+func (r *rig) statusWithoutText() (v shownStatus) {
 	r.t.Helper()
 	answer := httptest.NewRecorder()
 	r.StatusHandler().ServeHTTP(answer, httptest.NewRequestWithContext(r.ctx, http.MethodGet, status.Path, nil))
 	require.NoError(r.t, json.Unmarshal(answer.Body.Bytes(), &v.Status))
-	var text strings.Builder
-	require.NoError(r.t, v.WriteText(&text))
-	v.json, v.text = answer.Body.String(), regexp.MustCompile(" +").ReplaceAllString(text.String(), " ")
+	v.json = answer.Body.String()
 	return v
 }
 

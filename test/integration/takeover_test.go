@@ -22,13 +22,13 @@ func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
 			idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503},
 		},
 		"the last page fails": {
-			idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503, Skip: 4},
+			idle: 2 * time.Minute, fault: &simulator.Fault{Route: routeList, Status: 503, Skip: 1},
 		},
 	} {
 		for limit, capAt := range caps {
 			simulateCase(t, name+", "+limit, func(t *testing.T, r *rig) {
-				r.addMembers("web", 200)
-				require.NoError(t, r.build(capAt(r, 230)))
+				r.addMembers("web", 55) // Lists of two pages are further apart than a lease.
+				require.NoError(t, r.build(capAt(r, 85)))
 				r.scan(tc.led)
 				time.Sleep(tc.idle)
 				for i := range 30 { // The other leader's last order.
@@ -40,12 +40,12 @@ func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
 					r.cloud.Inject(*tc.fault)
 				}
 
-				r.takeOver(230)
+				r.takeOver(85)
 				r.scan(3 * time.Minute)
 				r.cloud.ClearFaults()
-				r.scan(5 * time.Minute)
+				r.scanUntilQuiet()
 				require.Zero(t, r.cloud.Requests(routeCreate), "servers bought for a full pool")
-				require.Len(t, r.running("web"), 230)
+				require.Len(t, r.running("web"), 85)
 			})
 		}
 	}
@@ -164,17 +164,17 @@ func TestLoopsThatFailCountAsShowingNoNodes(t *testing.T) {
 
 func TestOrderThatWaitedForATakeoversListIsDelivered(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
-		r.addMembers("web", 200)
-		require.NoError(t, r.build("0:230:cx23:fsn1:web"))
+		r.addMembers("web", 55)
+		require.NoError(t, r.build("0:85:cx23:fsn1:web"))
 		time.Sleep(leaseDuration)
 		r.cloud.Inject(simulator.Fault{Route: routeList, Status: 503})
-		r.takeOver(230)
+		r.takeOver(85)
 		r.scan(2 * time.Minute)
 		require.Zero(t, r.cloud.Requests(routeCreate))
 
 		r.cloud.ClearFaults()
 		r.scan(5 * time.Minute)
-		r.requireHealthy(230)
+		r.requireHealthy(85)
 	})
 }
 
@@ -192,6 +192,7 @@ func TestNewLeadersFirstOrderCountsWhatItsListThenFinds(t *testing.T) {
 }
 
 func TestSlowLoopsDoNotSpendTheBudgetOnLists(t *testing.T) {
+	measuresALoad(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		r.logAt(0)
 		r.addMembers("web", 500)
