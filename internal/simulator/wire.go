@@ -33,8 +33,8 @@ func fillEmpty(v reflect.Value) {
 			fillEmpty(v.Index(i))
 		}
 	case kind == reflect.Struct:
-		for _, field := range v.Fields() {
-			fillEmpty(field)
+		for i := range v.NumField() { // Fields takes three times as long.
+			fillEmpty(v.Field(i))
 		}
 	}
 }
