@@ -10,6 +10,7 @@ import (
 )
 
 func TestValidateListsAddressesAndSaysIfTheyAreTooFew(t *testing.T) {
+	t.Parallel()
 	const (
 		egress  = `"primaryIPs": "role=egress"`
 		listing = " Primary IPs role=egress\n" +
@@ -57,6 +58,7 @@ func TestValidateListsAddressesAndSaysIfTheyAreTooFew(t *testing.T) {
 }
 
 func TestPlanReplacesNoMoreServersThanThereAreAddressesFor(t *testing.T) {
+	t.Parallel()
 	const adopt, roll = "replace: {when: addresses}", "serverType: cx33, replace: {when: serverType}"
 	for name, tc := range map[string]struct {
 		keys           string
@@ -85,6 +87,7 @@ func TestPlanReplacesNoMoreServersThanThereAreAddressesFor(t *testing.T) {
 }
 
 func TestStatusCountsFreeAddressesAndNamesTheMemberWithoutOne(t *testing.T) {
+	t.Parallel()
 	cloud, e := runningProject(t)
 	addAddresses(cloud, 2, cloud.Servers()[0])
 	configureWeb(t, e, "primaryIPs: role=egress")
@@ -96,6 +99,7 @@ func TestStatusCountsFreeAddressesAndNamesTheMemberWithoutOne(t *testing.T) {
 }
 
 func TestStatusCallsAPoolStuckWhoseSelectorMatchesNoAddress(t *testing.T) {
+	t.Parallel()
 	cloud, e := readOnlyProject(t)
 	delete(e, "HCLOUD_STRICT")
 	addAddresses(cloud, 2)

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -27,7 +28,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	// The parallel tests wait for processes and timers, and need no core each.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -118,8 +119,12 @@ func (p *process) finish() (string, error) {
 
 func TestDemoShowsWhatTheSimulatorHolds(t *testing.T) {
 	t.Parallel()
-	out, err := run(t, nil, "demo")
-	require.NoError(t, err)
+	var out string
+	synctest.Test(t, func(t *testing.T) {
+		var err error
+		out, err = run(t, nil, "demo")
+		require.NoError(t, err)
+	})
 	require.Contains(t, out, "simulated")
 	for pattern, times := range map[string]int{
 		`Time is compressed`:                            1,

@@ -9,6 +9,7 @@ import (
 )
 
 func TestStatusAndPlanNeverChooseAmongClusters(t *testing.T) {
+	t.Parallel()
 	const nameless = "uid-11111111-1111-1111-1111-111111111111"
 	for _, command := range []string{"status", "plan"} {
 		cloud, e := readOnlyProject(t)

@@ -47,6 +47,7 @@ func configureWeb(t *testing.T, e env, keys string, lines ...string) {
 }
 
 func TestPlanSaysWhatWouldHappenToRunningServers(t *testing.T) {
+	t.Parallel()
 	const roll = "serverType: cx33, replace: {when: serverType"
 	presentBuild := fmt.Sprintf("9001-v1-%.6x", sha256.Sum256([]byte("join")))
 	for name, tc := range map[string]struct {
@@ -150,6 +151,7 @@ func TestPlanSaysWhatWouldHappenToRunningServers(t *testing.T) {
 }
 
 func TestPlanSpendsWhatOnePoolSavesInAnother(t *testing.T) {
+	t.Parallel()
 	cloud, e := runningProject(t)
 	addMember(cloud, "zoo", 1, afterTheRise)
 	cloud.UpdateServer(cloud.Servers()[2].ID, func(s *simulator.Server) { s.Type = "cpx32" })
@@ -167,6 +169,7 @@ func TestPlanSpendsWhatOnePoolSavesInAnother(t *testing.T) {
 }
 
 func TestPlanReplacesByALargerSizeOnlyWithinTheMax(t *testing.T) {
+	t.Parallel()
 	// A cx43 takes four of the max, and a cpx32 two. The own type cannot be ordered.
 	for limit, replaced := range map[int]int{5: 0, 6: 1, 8: 2} {
 		cloud, e := runningProject(t)
@@ -184,6 +187,7 @@ func TestPlanReplacesByALargerSizeOnlyWithinTheMax(t *testing.T) {
 }
 
 func TestPlanCountsAReplacementUnderWayOnce(t *testing.T) {
+	t.Parallel()
 	cloud, e := runningProject(t)
 	addMember(cloud, "web", 3, time.Now())
 	servers := cloud.Servers()
@@ -199,6 +203,7 @@ func TestPlanCountsAReplacementUnderWayOnce(t *testing.T) {
 }
 
 func TestPlanCountsServersWithoutTheClusterLabelAndNoneOfAnotherCluster(t *testing.T) {
+	t.Parallel()
 	cloud, e := runningProject(t)
 	e["HCLOUD_CLUSTER_NAME"] = "prod"
 	cloud.UpdateServer(cloud.Servers()[1].ID, func(s *simulator.Server) { s.Labels["hcloud/cluster"] = "staging" })
@@ -243,6 +248,7 @@ func TestPlanExitsWith0ForNoChange2ForAChangeAnd1ForAnError(t *testing.T) {
 }
 
 func TestValidateAndStatusWarnOfLosingAnOlderPrice(t *testing.T) {
+	t.Parallel()
 	const notice = "notice: nodeConfigs.web.replace: would replace 1 server made before 15 June 2026 (web-1)"
 	for keys, warns := range map[string]bool{
 		"":                          false,

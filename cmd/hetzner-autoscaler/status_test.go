@@ -89,6 +89,7 @@ func TestStatusSaysWhyItGotNoView(t *testing.T) {
 }
 
 func TestPlainStatusWithoutAProviderCallsNoServerAbandoned(t *testing.T) {
+	t.Parallel()
 	cloud, e := readOnlyProject(t)
 	cloud.AddServer(simulator.Server{Name: "edge-1", Labels: map[string]string{"hcloud/node-group": "edge"}})
 	noProvider := "--metrics-address=" + answering(t, hangUp)
@@ -112,6 +113,7 @@ func TestPlainStatusWithoutAProviderCallsNoServerAbandoned(t *testing.T) {
 }
 
 func TestExitCodeFailsForEveryKindOfDrift(t *testing.T) {
+	t.Parallel()
 	for want, change := range map[string]func(*simulator.Server){
 		"":                           func(*simulator.Server) {},
 		"type is cx33, not cx23":     func(s *simulator.Server) { s.Type = "cx33" },
@@ -149,6 +151,7 @@ func TestExitCodeFailsForEveryKindOfDrift(t *testing.T) {
 }
 
 func TestExitCodeFailsForAPoolThatCannotGrowAsConfigured(t *testing.T) {
+	t.Parallel()
 	_, e := readOnlyProject(t)
 	out, err := run(t, e, "status", "--exit-code", "--nodes=0:3:cx99:fsn1:edge")
 	require.ErrorIs(t, err, errNeedsAttention)
@@ -156,6 +159,7 @@ func TestExitCodeFailsForAPoolThatCannotGrowAsConfigured(t *testing.T) {
 }
 
 func TestStatusShowsCostBudgetStraysAndDrift(t *testing.T) {
+	t.Parallel()
 	cloud, e := readOnlyProject(t)
 	e["HCLOUD_CLUSTER_NAME"] = "prod"
 	delete(e, "HCLOUD_NETWORK")

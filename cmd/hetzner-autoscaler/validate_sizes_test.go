@@ -18,6 +18,7 @@ func validateSizes(t *testing.T, keys string, flags ...string) (string, error) {
 }
 
 func TestValidateShowsEachSizeWithItsPricePerCore(t *testing.T) {
+	t.Parallel()
 	out, err := validateSizes(t,
 		"sizes: [cx53, CX43], fallbacks: [{location: nbg1}], autoFallbacks: {}, reserved: {cpu: 500m}")
 	require.NoError(t, err, out)
@@ -30,6 +31,7 @@ func TestValidateShowsEachSizeWithItsPricePerCore(t *testing.T) {
 }
 
 func TestSizeThatIsNoLargerIsAMistake(t *testing.T) {
+	t.Parallel()
 	for sizes, why := range map[string]string{
 		"[cx43, cx23]": "sizes[1]: cx23 (2 cores, 4 GB) is smaller than the pool's own cx33 (4 cores, 8 GB)",
 		"[ccx13]":      "sizes[0]: ccx13 (2 cores, 8 GB) is smaller",
@@ -46,6 +48,7 @@ func TestSizeThatIsNoLargerIsAMistake(t *testing.T) {
 }
 
 func TestSizesWithoutTheExpanderGetANotice(t *testing.T) {
+	t.Parallel()
 	const notice = "notice: nodeConfigs.web.sizes: the sizes act as fallbacks"
 	out, err := validateSizes(t, "sizes: [cx43]")
 	require.NoError(t, err, out)
@@ -57,6 +60,7 @@ func TestSizesWithoutTheExpanderGetANotice(t *testing.T) {
 }
 
 func TestOversizedWithoutALargerChoiceGetsANotice(t *testing.T) {
+	t.Parallel()
 	const notice = "the pool buys nothing larger than cx33"
 	out, err := validateSizes(t, "replace: {when: [oversized]}")
 	require.NoError(t, err, out)
@@ -68,6 +72,7 @@ func TestOversizedWithoutALargerChoiceGetsANotice(t *testing.T) {
 }
 
 func TestChoiceThatTheMaxNeverAdmitsGetsANotice(t *testing.T) {
+	t.Parallel()
 	for bounds, notice := range map[string]string{
 		"max: 3": "sizes[1]: cx53 is never bought: " +
 			"in a pool with sizes it counts as 4 cx33 toward the max of 3; raise the max to 4 or more",

@@ -16,6 +16,7 @@ import (
 )
 
 func TestValidateShowsWhatAPoolWouldBuy(t *testing.T) {
+	t.Parallel()
 	_, e := readOnlyProject(t)
 	out, err := run(t, e, withPools("validate", "--insecure", "--address=127.0.0.1:1")...)
 	require.NoError(t, err)
@@ -46,6 +47,7 @@ func TestValidateShowsWhatAPoolWouldBuy(t *testing.T) {
 }
 
 func TestValidateShowsHowItReadTheKeysAboutRunningServers(t *testing.T) {
+	t.Parallel()
 	_, e := readOnlyProject(t)
 	e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t, `{"imagesForArch": {"amd64": 9001}, "nodeConfigs": {"edge": {
 		"replace": {"when": ["Image", "unhealthy"], "maxAge": "720h",
@@ -72,6 +74,7 @@ func TestValidateShowsHowItReadTheKeysAboutRunningServers(t *testing.T) {
 
 // TestValidateCatchesWhatPeopleType runs each line of expected.txt.
 func TestValidateCatchesWhatPeopleType(t *testing.T) {
+	t.Parallel()
 	const folder = "testdata/typed/"
 	_, e := readOnlyProject(t)
 	delete(e, "HCLOUD_STRICT")
@@ -95,6 +98,7 @@ func TestValidateCatchesWhatPeopleType(t *testing.T) {
 }
 
 func TestValidateListsEveryProblemAndFailsOnlyForSeriousOnes(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		entries, strict string
 		flags, says     []string
@@ -152,6 +156,7 @@ func TestValidateListsEveryProblemAndFailsOnlyForSeriousOnes(t *testing.T) {
 }
 
 func TestValidateOfflineNeedsNoTokenAndSendsNothing(t *testing.T) {
+	t.Parallel()
 	cloud, e := newProject(t)
 	e["HCLOUD_TOKEN"], e["HCLOUD_TOKEN_FILE"] = "", "only-in-the-cluster"
 	out, err := run(t, e, withPools("validate", "--offline")...)
@@ -168,6 +173,7 @@ func TestValidateOfflineNeedsNoTokenAndSendsNothing(t *testing.T) {
 }
 
 func TestValidateEndsWithTotalsThatMindTheCeilings(t *testing.T) {
+	t.Parallel()
 	// A month of cx23 is 5.99, of cx33 8.99, and of cpx32 35.99. Edge may have 3 servers, and workers 1 to 10.
 	const fallbacks = `"fallbacks": [{"serverType": "cpx32"}, {"location": "nbg1"}]`
 	for name, tc := range map[string]struct {
@@ -213,6 +219,7 @@ func TestValidateEndsWithTotalsThatMindTheCeilings(t *testing.T) {
 }
 
 func TestValidateListsAutomaticFallbacksWithTheirPrices(t *testing.T) {
+	t.Parallel()
 	_, e := readOnlyProject(t)
 	e["HCLOUD_CLUSTER_CONFIG_FILE"] = writeFile(t,
 		`{"imagesForArch": {"amd64": 9001}, "nodeConfigs": {"edge": {"autoFallbacks": {}}}}`)
@@ -223,6 +230,7 @@ func TestValidateListsAutomaticFallbacksWithTheirPrices(t *testing.T) {
 }
 
 func TestValidateWarnsOfAFallbackElsewhereOnlyWithoutTheExpander(t *testing.T) {
+	t.Parallel()
 	const notice = "a pod that gets a volume in nbg1"
 	_, e := readOnlyProject(t)
 	out, err := run(t, e, withPools("validate")...)

@@ -17,6 +17,7 @@ pools:
 `
 
 func TestCommandsTakeTheChartsValues(t *testing.T) {
+	t.Parallel()
 	_, e := readOnlyProject(t)
 	values := "--values=" + writeFile(t, chartValues)
 	for command, want := range map[string]string{
@@ -31,6 +32,7 @@ func TestCommandsTakeTheChartsValues(t *testing.T) {
 }
 
 func TestValuesAreTakenInEachFormThatHelmTakes(t *testing.T) {
+	t.Parallel()
 	const larger, dotted = "pools: {web: {max: 7}}", "pools: {a.b: {serverType: cx23, location: fsn1, max: 1}}"
 	base, script := writeFile(t, chartValues), writeFile(t, "#!/bin/sh")
 	for name, c := range map[string]struct {
@@ -58,6 +60,7 @@ func TestValuesAreTakenInEachFormThatHelmTakes(t *testing.T) {
 }
 
 func TestValuesThatCannotBeCheckedAreNotCalledValid(t *testing.T) {
+	t.Parallel()
 	_, e := readOnlyProject(t)
 	e["HCLOUD_CLUSTER_CONFIG"], e["HCLOUD_CLUSTER_CONFIG_FILE"] = "", ""
 	fromSecret := "provider: {extraEnv: [{name: HCLOUD_IMAGE, valueFrom: {secretKeyRef: {name: a, key: b}}}]}"
@@ -81,6 +84,7 @@ func TestValuesThatCannotBeCheckedAreNotCalledValid(t *testing.T) {
 }
 
 func TestValuesGiveTheFlagsThatTheChartSharesWithTheProvider(t *testing.T) {
+	t.Parallel()
 	cmd := &cobra.Command{RunE: func(*cobra.Command, []string) error { return nil }}
 	check := addCheckFlags(cmd, func(string) string { return "" })
 	cmd.SetArgs([]string{"--status-taint=mine", "--values=" + writeFile(t, chartValues+`autoscaler:
