@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -46,7 +47,12 @@ func largeConfigs() map[string]sample {
 
 func thousandFlags() []string { return strings.Fields(numbered(1000, "0:5:cx23:fsn1:p§ ")) }
 
+var slow = flag.Bool("slow", false, "also load the largest configs, which is slow under the race detector")
+
 func TestAThousandLargePoolsLoad(t *testing.T) {
+	if !*slow {
+		t.Skip("make scenarios loads them")
+	}
 	t.Parallel()
 	for name, s := range largeConfigs() {
 		cfg, problems := load(namedFile(t, s.name, s.text), thousandFlags()...)

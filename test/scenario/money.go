@@ -67,7 +67,7 @@ func (w *World) comparePaidHour(load func(*World)) (with, plain float64) {
 func shortJobs(name string, span time.Duration) Scenario {
 	const jobs, length, period = 10, 5 * time.Minute, 20 * time.Minute
 	return Scenario{Name: "spends little on " + name + " of short jobs by keeping the paid hour",
-		Modes: everyMode, Long: span > 3*time.Hour, Slow: true, Play: func(w *World) {
+		Modes: everyMode, Long: span > 3*time.Hour, Play: func(w *World) {
 			with, plain := w.comparePaidHour(func(w *World) {
 				for i := range int(span / period) {
 					w.Deploy(job(fmt.Sprint("batch", i), jobs, 3000, length))

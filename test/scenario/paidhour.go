@@ -27,7 +27,7 @@ func leftWithSmallPods(w *World, keep bool) (serverHours float64) {
 
 func burstOfJobs(nodes int, modes []Mode) Scenario {
 	return Scenario{Name: fmt.Sprintf("a burst of %d idle nodes is gone within its paid hour", nodes),
-		Modes: modes, Long: nodes > 100, Slow: true, Play: func(w *World) {
+		Modes: modes, Long: nodes > 100, Play: func(w *World) {
 			w.Flags.ScaleDownDelayAfterAdd = 0
 			w.Start(web("max: 1000, scaleDown: {keepPaidHour: true}"))
 			w.Deploy(job("batch", nodes, 3000, 10*time.Minute))

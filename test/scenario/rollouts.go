@@ -12,12 +12,12 @@ import (
 
 // A roll-out finishes or says why not, and never costs capacity.
 var rollouts = []Scenario{
+	firstGoesAlone("image", func(w *World) { w.publish(nextImage) }),
+	firstGoesAlone("cloudInit", func(w *World) { w.Edit("join-1", "join-2") }),
+
 	badImage("never become Ready", kube.NotReady, 0),
 	badImage("die after five minutes", kube.NotReady, 5*time.Minute),
 	badImage("never join", kube.Silent, 0),
-
-	firstGoesAlone("image", func(w *World) { w.publish(nextImage) }),
-	firstGoesAlone("cloudInit", func(w *World) { w.Edit("join-1", "join-2") }),
 
 	{Name: "a passing join outage stops no roll-out for good", Modes: withView, Play: func(w *World) {
 		w.Start(web("max: 5, replace: {when: [image]}"))

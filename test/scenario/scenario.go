@@ -107,19 +107,21 @@ var FullLoads = os.Getenv("FULL_LOADS") != ""
 // All returns every scenario.
 func All() []Scenario {
 	return slices.Concat(
-		scaling, loops, drains, rollouts, purchases, repairs, controls, addresses,
-		money, planning, sizes, waves(), paidHour, tries, cheapest,
-		proxies, firewalls, volumes,
-		compaction, wasted,
-		slow(failures, ownership, busy, setbacks, guides, oversized, limitsOfRepair, pace, versions, badDays),
-		slow(doubleFaults),
+		scaling, loops, waves(), tries, cheapest, proxies, firewalls, wasted,
+		slowAfter(3, drains, purchases, repairs), slowAfter(2, rollouts, controls, addresses, paidHour),
+		slowAfter(1, sizes, volumes), slowAfter(5, compaction),
+		slowAfter(0, money, planning, failures, ownership, busy, setbacks, guides, oversized),
+		slowAfter(0, limitsOfRepair, pace, versions, badDays, doubleFaults),
 	)
 }
 
-func slow(lists ...[]Scenario) []Scenario {
-	all := slices.Concat(lists...)
-	for i := range all {
-		all[i].Slow = true
+// slowAfter marks all but the first few of each list as Slow. The rest run the same goroutines, for longer.
+func slowAfter(few int, lists ...[]Scenario) (all []Scenario) {
+	for _, list := range lists {
+		for i, s := range list {
+			s.Slow = i >= few
+			all = append(all, s)
+		}
 	}
 	return all
 }
