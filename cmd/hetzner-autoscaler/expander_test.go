@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -16,12 +15,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander"
-	expanderpb "github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pb"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -46,7 +44,7 @@ func startExpander(t testing.TB, binary string, e env, certDir string, args ...s
 	address := s.await(`"The expander is listening" address="(\S+)"`)[0]
 	s.await(`"Serving"`)
 	s.connect(nil)
-	_, err := s.client.Refresh(t.Context(), &pb.Empty{})
+	_, err := s.client.Refresh(t.Context(), &emptypb.Empty{})
 	require.NoError(t, err)
 	return expanderServer{s, address}
 }
@@ -58,24 +56,45 @@ func trust(t testing.TB, certDir, serverName string) credentials.TransportCreden
 	return transport
 }
 
-func (s expanderServer) dial(transport credentials.TransportCredentials) expanderpb.ExpanderClient {
+func (s expanderServer) dial(transport credentials.TransportCredentials) *grpc.ClientConn {
 	conn, err := grpc.NewClient(s.expanderAddress, grpc.WithTransportCredentials(transport))
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
-	return expanderpb.NewExpanderClient(conn)
+	return conn
 }
 
-func option(group string, nodes int32, pods int) *expanderpb.Option {
-	return &expanderpb.Option{NodeGroupId: group, NodeCount: nodes, Pods: slices.Repeat([][]byte{[]byte("pod")}, pods)}
+func field(number protowire.Number, content ...[]byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), slices.Concat(content...))
 }
 
-func bestOptions(t testing.TB, client expanderpb.ExpanderClient, options ...*expanderpb.Option) (ids []string) {
+// optionWith is one option of a request, in the protocol's field numbers.
+func optionWith(group string, nodes uint64, more ...[]byte) []byte {
+	count := protowire.AppendVarint(protowire.AppendTag(nil, 2, protowire.VarintType), nodes)
+	return field(1, field(1, []byte(group)), count, slices.Concat(more...))
+}
+
+func option(group string, nodes uint64, pods int) []byte {
+	return optionWith(group, nodes, bytes.Repeat(field(5, []byte("pod")), pods))
+}
+
+func callExpander(t testing.TB, conn *grpc.ClientConn, options ...[]byte) (answer []byte, err error) {
+	var request, reply emptypb.Empty
+	request.ProtoReflect().SetUnknown(slices.Concat(options...))
+	err = conn.Invoke(t.Context(), "/grpcplugin.Expander/BestOptions", &request, &reply)
+	return reply.ProtoReflect().GetUnknown(), err
+}
+
+func bestOptions(t testing.TB, conn *grpc.ClientConn, options ...[]byte) (ids []string) {
 	t.Helper()
-	resp, err := client.BestOptions(t.Context(), &expanderpb.BestOptionsRequest{Options: options})
+	answer, err := callExpander(t, conn, options...)
 	require.NoError(t, err)
-	require.Less(t, proto.Size(resp), 100, "an answer repeats no pod")
-	for _, kept := range resp.GetOptions() {
-		ids = append(ids, kept.GetNodeGroupId())
+	require.Less(t, len(answer), 100, "an answer repeats no pod")
+	for len(answer) > 0 {
+		const tagSize = 1
+		kept, size := protowire.ConsumeBytes(answer[tagSize:])
+		id, _ := protowire.ConsumeString(kept[tagSize:])
+		require.Equal(t, field(1, field(1, []byte(id))), answer[:tagSize+size])
+		ids, answer = append(ids, id), answer[tagSize+size:]
 	}
 	return ids
 }
@@ -87,7 +106,7 @@ func TestExpanderKeepsEachPoolsEarliestChoiceAndOpensThemAll(t *testing.T) {
 	s := startExpander(t, os.Args[0], e, certDir)
 	client := s.dial(trust(t, certDir, ""))
 
-	groups, err := s.client.NodeGroups(t.Context(), &pb.Empty{})
+	groups, err := s.client.NodeGroups(t.Context(), &emptypb.Empty{})
 	require.NoError(t, err)
 	var open []string
 	for _, group := range groups.GetNodeGroups() {
@@ -117,13 +136,13 @@ func TestExpanderCheapestWeighsNodesAndPods(t *testing.T) {
 
 // optionOfSize returns an option that makes a request of exactly size bytes.
 // Half of its pods are in the legacy field.
-func optionOfSize(t testing.TB, size int) *expanderpb.Option {
+func optionOfSize(t testing.TB, size int) []byte {
 	pod := bytes.Repeat([]byte("pod-secret"), 400)
-	pods := slices.Repeat([][]byte{pod}, size/2/(len(pod)+3)-1)
-	large := &expanderpb.Option{NodeGroupId: "workers", NodeCount: 1, LegacyPods: pods, Pods: pods}
-	request := &expanderpb.BestOptionsRequest{Options: []*expanderpb.Option{large}}
-	large.Debug = strings.Repeat("x", size-proto.Size(request)-3)
-	require.Equal(t, size, proto.Size(request))
+	count := size/2/(len(pod)+3) - 1
+	legacyPods, pods := bytes.Repeat(field(4, pod), count), bytes.Repeat(field(5, pod), count)
+	debug := field(3, bytes.Repeat([]byte("x"), size-len(optionWith("workers", 1, legacyPods, pods))-3))
+	large := optionWith("workers", 1, debug, legacyPods, pods)
+	require.Equal(t, size, len(large)) //nolint:testifylint // Len would print all of it.
 	return large
 }
 
@@ -134,9 +153,7 @@ func TestExpanderTakes100MiBAndNoMoreAndLogsNoPod(t *testing.T) {
 	s := startExpander(t, os.Args[0], e, certDir, "-v=10")
 	client := s.dial(trust(t, certDir, ""))
 
-	_, err := client.BestOptions(t.Context(), &expanderpb.BestOptionsRequest{
-		Options: []*expanderpb.Option{optionOfSize(t, 100<<20+1)},
-	})
+	_, err := callExpander(t, client, optionOfSize(t, 100<<20+1))
 	require.Equal(t, codes.ResourceExhausted, status.Code(err))
 	s.await(`A call to the expander failed.*larger than max \(104857601 vs. 104857600\)`)
 	require.Equal(t, []string{"workers"}, bestOptions(t, client, optionOfSize(t, 100<<20)))

@@ -13,8 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 // kubeconfigFor serves a stand-in for the API server, and returns the path of its kubeconfig.
@@ -31,7 +30,7 @@ func kubeconfigFor(t testing.TB, api http.Handler) string {
 // awaitView plays the autoscaler's loop until the view is current.
 func (s *server) awaitView() {
 	require.Eventually(s.t, func() bool {
-		_, err := s.client.Refresh(s.t.Context(), &pb.Empty{})
+		_, err := s.client.Refresh(s.t.Context(), &emptypb.Empty{})
 		_, metrics := s.get("/metrics")
 		return err == nil && strings.Contains(metrics, "\nhetzner_autoscaler_cluster_view_stale 0\n")
 	}, time.Minute, 50*time.Millisecond)

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pb"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
@@ -67,7 +68,7 @@ func (s *server) connect(config *tls.Config) {
 }
 
 func (s *server) instances(group string) []*pb.Instance {
-	_, err := s.client.Refresh(s.t.Context(), &pb.Empty{})
+	_, err := s.client.Refresh(s.t.Context(), &emptypb.Empty{})
 	require.NoError(s.t, err)
 	nodes, err := s.client.NodeGroupNodes(s.t.Context(), &pb.GroupRequest{Id: group})
 	require.NoError(s.t, err)
@@ -216,7 +217,7 @@ func TestMutualTLSAdmitsOnlyTheAutoscaler(t *testing.T) {
 	}
 	admitted := func(config *tls.Config) bool {
 		s.connect(config)
-		_, err := s.client.NodeGroups(t.Context(), &pb.Empty{})
+		_, err := s.client.NodeGroups(t.Context(), &emptypb.Empty{})
 		return err == nil
 	}
 	require.Equal(t, []bool{true, false, false, false}, []bool{

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pb"
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 )
 
 // These bound what a request can make us allocate, well above any real one.
@@ -19,41 +18,53 @@ const (
 	maxIDBytes = 1024
 )
 
-// The fields of pb/expander.proto that are read.
+// The fields that matter, in versions 1.32 to 1.36 of the protocol. A request and its answer are both a list of
+// options. The request also has each group's template Node, and each option a debug text.
 var (
-	optionsTag    = protowire.EncodeTag(1, protowire.BytesType)
-	idTag         = protowire.EncodeTag(1, protowire.BytesType)
-	nodeCountTag  = protowire.EncodeTag(2, protowire.VarintType)
+	optionsTag = protowire.EncodeTag(1, protowire.BytesType)
+
+	idTag        = protowire.EncodeTag(1, protowire.BytesType)
+	nodeCountTag = protowire.EncodeTag(2, protowire.VarintType)
+	// Each is a whole Pod, which may hold secrets. Earlier versions send the first field, and some send both.
 	legacyPodsTag = protowire.EncodeTag(4, protowire.BytesType)
 	podsTag       = protowire.EncodeTag(5, protowire.BytesType)
 )
 
 // codec reads a request in the buffers it arrived in, and counts its pods as it
 // skips them. The standard codec would copy them twice, and triple the memory.
-type codec struct {
-	encoding.CodecV2
+type codec struct{}
+
+func (codec) Name() string { return "proto" }
+
+// Marshal writes only the options' ids, since the autoscaler reads no more.
+func (codec) Marshal(message any) (mem.BufferSlice, error) {
+	var answer []byte
+	for _, option := range message.([]hetzner.ExpansionOption) {
+		id := protowire.AppendString(protowire.AppendVarint(nil, idTag), option.NodeGroupID)
+		answer = protowire.AppendBytes(protowire.AppendVarint(answer, optionsTag), id)
+	}
+	return mem.BufferSlice{mem.SliceBuffer(answer)}, nil
 }
 
 func (codec) Unmarshal(data mem.BufferSlice, message any) error {
-	req, r := message.(*pb.BestOptionsRequest), data.Reader()
+	options, r := message.(*[]hetzner.ExpansionOption), data.Reader()
 	defer r.Close()
 	return eachField(r, r.Remaining(), func(tag, length uint64) error {
 		if tag != optionsTag {
 			return nil
 		}
-		if len(req.Options) == maxOptions {
+		if len(*options) == maxOptions {
 			return fmt.Errorf("the request has more than %d options", maxOptions)
 		}
 		option, err := readOption(r, int(length))
-		req.Options = append(req.Options, option)
+		*options = append(*options, option)
 		return err
 	})
 }
 
-func readOption(r *mem.Reader, length int) (*pb.Option, error) {
-	option := &pb.Option{}
-	var pods, legacyPods int32
-	err := eachField(r, length, func(tag, value uint64) error {
+func readOption(r *mem.Reader, length int) (option hetzner.ExpansionOption, err error) {
+	var pods, legacyPods int
+	err = eachField(r, length, func(tag, value uint64) error {
 		switch tag {
 		case idTag:
 			if value > maxIDBytes {
@@ -61,10 +72,10 @@ func readOption(r *mem.Reader, length int) (*pb.Option, error) {
 			}
 			id := make([]byte, value)
 			_, err := io.ReadFull(r, id)
-			option.NodeGroupId = string(id)
+			option.NodeGroupID = string(id)
 			return err
 		case nodeCountTag:
-			option.NodeCount = int32(value)
+			option.NodeCount = int(int32(value))
 		case legacyPodsTag:
 			legacyPods++
 		case podsTag:
@@ -72,7 +83,7 @@ func readOption(r *mem.Reader, length int) (*pb.Option, error) {
 		}
 		return nil
 	})
-	option.PodCount = max(pods, legacyPods)
+	option.Pods = max(pods, legacyPods)
 	return option, err
 }
 

@@ -8,14 +8,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/types/descriptorpb"
+	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/expander/pb"
+	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 )
 
-// Requests are written in bare field numbers, so the tests do not share a
-// mistake with our .proto file.
+// Requests are written in bare field numbers, so the tests do not share a mistake with the codec.
 
 func field(number protowire.Number, content ...[]byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), slices.Concat(content...))
@@ -35,14 +38,14 @@ func frames(request []byte, size int) (data mem.BufferSlice) {
 
 type offer struct {
 	id          string
-	nodes, pods int32
+	nodes, pods int
 }
 
 func decode(data mem.BufferSlice) (offers []offer, err error) {
-	var req pb.BestOptionsRequest
-	err = codec{}.Unmarshal(data, &req)
-	for _, option := range req.GetOptions() {
-		offers = append(offers, offer{option.GetNodeGroupId(), option.GetNodeCount(), option.GetPodCount()})
+	var options []hetzner.ExpansionOption
+	err = codec{}.Unmarshal(data, &options)
+	for _, option := range options {
+		offers = append(offers, offer{option.NodeGroupID, option.NodeCount, option.Pods})
 	}
 	return offers, err
 }
@@ -107,19 +110,44 @@ func TestABrokenRequestIsRefusedWithTheReason(t *testing.T) {
 	}
 }
 
+func TestAnAnswerHasOnlyTheIDs(t *testing.T) {
+	data, err := codec{}.Marshal([]hetzner.ExpansionOption{{NodeGroupID: "web", Pods: 2}, {NodeGroupID: "db"}})
+	require.NoError(t, err)
+	require.Equal(t, slices.Concat(field(1, field(1, []byte("web"))), field(1, field(1, []byte("db")))),
+		data.Materialize())
+}
+
+// protocol describes a request to protobuf's own decoder.
+const protocol = `name: "expander.proto" syntax: "proto3"
+	message_type {name: "Request"
+		field {number: 1 name: "options" label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".Option"}}
+	message_type {name: "Option"
+		field {number: 1 name: "id" type: TYPE_STRING}
+		field {number: 2 name: "node_count" type: TYPE_INT32}
+		field {number: 4 name: "legacy_pods" label: LABEL_REPEATED type: TYPE_BYTES}
+		field {number: 5 name: "pods" label: LABEL_REPEATED type: TYPE_BYTES}}`
+
 func FuzzCodecAgreesWithProtobuf(f *testing.F) {
+	var described descriptorpb.FileDescriptorProto
+	require.NoError(f, prototext.Unmarshal([]byte(protocol), &described))
+	file, err := protodesc.NewFile(&described, nil)
+	require.NoError(f, err)
+	requestType, fields := file.Messages().ByName("Request"), file.Messages().ByName("Option").Fields()
+
 	f.Add(slices.Concat(field(1, web, twoLegacyPods, twoPods), field(3, template), laterFields), uint8(3))
 	f.Fuzz(func(t *testing.T, request []byte, frameSize uint8) {
 		got, err := decode(frames(request, int(frameSize)+1))
-		var whole pb.BestOptionsRequest
-		if err != nil || proto.Unmarshal(request, &whole) != nil {
+		whole := dynamicpb.NewMessage(requestType)
+		if err != nil || proto.Unmarshal(request, whole) != nil {
 			return // Each checks things that the other does not.
 		}
 		var want []offer
-		for _, option := range whole.GetOptions() {
+		options := whole.Get(requestType.Fields().ByName("options")).List()
+		for i := range options.Len() {
+			get := options.Get(i).Message().Get
 			want = append(want, offer{
-				option.GetNodeGroupId(), option.GetNodeCount(),
-				int32(max(len(option.GetPods()), len(option.GetLegacyPods()))),
+				get(fields.ByName("id")).String(), int(get(fields.ByName("node_count")).Int()),
+				max(get(fields.ByName("pods")).List().Len(), get(fields.ByName("legacy_pods")).List().Len()),
 			})
 		}
 		require.Equal(t, want, got)

@@ -28,7 +28,7 @@ import (
 
 func TestRealClientFindsThePoolAndItsServer(t *testing.T) {
 	replayTest(t, func(t *testing.T, r *replay) {
-		require.NoError(t, r.send("Refresh", &pb.Empty{}))
+		require.NoError(t, r.send("Refresh", &emptypb.Empty{}))
 		isThePool := func(group *pb.NodeGroup) {
 			assert.Equal(t, "workers", group.GetId())
 			assert.EqualValues(t, 5, group.GetMaxSize())
@@ -63,8 +63,8 @@ func TestRealClientGetsTheTemplateAndTheGPULabel(t *testing.T) {
 		replayAnswers(r, "GPULabel", func(reply *pb.GPULabelResponse) {
 			assert.Equal(t, "hcloud/gpu-node", reply.GetLabel())
 		})
-		replayAnswers(r, "GetAvailableGPUTypes", func(reply *pb.GPUTypesResponse) {
-			assert.Empty(t, reply.GetGpuTypes())
+		replayAnswers(r, "GetAvailableGPUTypes", func(reply *emptypb.Empty) {
+			assert.Empty(t, reply.ProtoReflect().GetUnknown())
 		})
 	})
 }
@@ -104,8 +104,8 @@ func TestRealClientGetsPricesForOneHour(t *testing.T) {
 
 func TestRealClientsOrderIsFilledEvenAfterItsCleanup(t *testing.T) {
 	replayTest(t, func(t *testing.T, r *replay) {
-		require.NoError(t, r.send("Cleanup", &pb.Empty{}))
-		require.NoError(t, r.send("NodeGroupIncreaseSize", &pb.Empty{}))
+		require.NoError(t, r.send("Cleanup", &emptypb.Empty{}))
+		require.NoError(t, r.send("NodeGroupIncreaseSize", &emptypb.Empty{}))
 		time.Sleep(time.Minute)
 		assert.Len(t, r.cloud.Servers(), 1+3)
 	})
@@ -118,14 +118,14 @@ func TestRealClientTakesBackQueuedServers(t *testing.T) {
 		group := r.provider.NodeGroups()[0]
 		require.NoError(t, group.IncreaseSize(4))
 
-		require.NoError(t, r.send("NodeGroupDecreaseTargetSize", &pb.Empty{}))
+		require.NoError(t, r.send("NodeGroupDecreaseTargetSize", &emptypb.Empty{}))
 		assert.Equal(t, 1+4-3, group.TargetSize())
 	})
 }
 
 func TestRealClientDeletesItsServer(t *testing.T) {
 	replayTest(t, func(t *testing.T, r *replay) {
-		require.NoError(t, r.send("NodeGroupDeleteNodes", &pb.Empty{}))
+		require.NoError(t, r.send("NodeGroupDeleteNodes", &emptypb.Empty{}))
 		require.Len(t, r.cloud.Deleted(), 1)
 		assert.Equal(t, "idle", r.cloud.Deleted()[0].Name)
 	})

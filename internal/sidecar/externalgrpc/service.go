@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -27,16 +28,16 @@ type service struct {
 	provider                     *hetzner.CloudProvider
 }
 
-func (s *service) Refresh(_ context.Context, _ *pb.Empty) (*pb.Empty, error) {
+func (s *service) Refresh(_ context.Context, _ *emptypb.Empty) (*emptypb.Empty, error) {
 	return done(codes.Unavailable, s.provider.Refresh())
 }
 
 // Cleanup does nothing: this server outlives the autoscaler that is stopping.
-func (*service) Cleanup(context.Context, *pb.Empty) (*pb.Empty, error) {
-	return &pb.Empty{}, nil
+func (*service) Cleanup(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
 }
 
-func (s *service) NodeGroups(_ context.Context, _ *pb.Empty) (*pb.NodeGroupsResponse, error) {
+func (s *service) NodeGroups(_ context.Context, _ *emptypb.Empty) (*pb.NodeGroupsResponse, error) {
 	resp := &pb.NodeGroupsResponse{}
 	for _, group := range s.provider.NodeGroups() {
 		resp.NodeGroups = append(resp.NodeGroups, wireGroup(group))
@@ -61,13 +62,13 @@ func (s *service) NodeGroupForNode(
 	return &pb.NodeGroupForNodeResponse{NodeGroup: wire}, nil
 }
 
-func (s *service) GPULabel(_ context.Context, _ *pb.Empty) (*pb.GPULabelResponse, error) {
+func (s *service) GPULabel(_ context.Context, _ *emptypb.Empty) (*pb.GPULabelResponse, error) {
 	return &pb.GPULabelResponse{Label: s.provider.GPULabel()}, nil
 }
 
 // GetAvailableGPUTypes lists none: Hetzner Cloud has no server type with a GPU.
-func (*service) GetAvailableGPUTypes(context.Context, *pb.Empty) (*pb.GPUTypesResponse, error) {
-	return &pb.GPUTypesResponse{}, nil
+func (*service) GetAvailableGPUTypes(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return &emptypb.Empty{}, nil
 }
 
 func (s *service) PricingNodePrice(_ context.Context, req *pb.NodePriceRequest) (*pb.PriceResponse, error) {
@@ -96,7 +97,7 @@ func (s *service) NodeGroupTargetSize(_ context.Context, req *pb.GroupRequest) (
 	return &pb.TargetSizeResponse{TargetSize: int32(group.TargetSize())}, nil
 }
 
-func (s *service) NodeGroupIncreaseSize(_ context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
+func (s *service) NodeGroupIncreaseSize(_ context.Context, req *pb.ResizeRequest) (*emptypb.Empty, error) {
 	group, err := s.group(req.GetId())
 	if err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func (s *service) NodeGroupIncreaseSize(_ context.Context, req *pb.ResizeRequest
 	return done(codes.FailedPrecondition, group.IncreaseSize(int(req.GetDelta())))
 }
 
-func (s *service) NodeGroupDecreaseTargetSize(_ context.Context, req *pb.ResizeRequest) (*pb.Empty, error) {
+func (s *service) NodeGroupDecreaseTargetSize(_ context.Context, req *pb.ResizeRequest) (*emptypb.Empty, error) {
 	group, err := s.group(req.GetId())
 	if err != nil {
 		return nil, err
@@ -112,7 +113,7 @@ func (s *service) NodeGroupDecreaseTargetSize(_ context.Context, req *pb.ResizeR
 	return done(codes.FailedPrecondition, group.DecreaseTargetSize(int(req.GetDelta())))
 }
 
-func (s *service) NodeGroupDeleteNodes(ctx context.Context, req *pb.DeleteNodesRequest) (*pb.Empty, error) {
+func (s *service) NodeGroupDeleteNodes(ctx context.Context, req *pb.DeleteNodesRequest) (*emptypb.Empty, error) {
 	group, err := s.group(req.GetId())
 	if err != nil {
 		return nil, err
@@ -161,11 +162,11 @@ func (s *service) group(id string) (*hetzner.NodeGroup, error) {
 	return nil, status.Errorf(codes.NotFound, "no node group %q", id)
 }
 
-func done(code codes.Code, err error) (*pb.Empty, error) {
+func done(code codes.Code, err error) (*emptypb.Empty, error) {
 	if err != nil {
 		return nil, status.Error(code, err.Error())
 	}
-	return &pb.Empty{}, nil
+	return &emptypb.Empty{}, nil
 }
 
 func wirePrice(price float64, err error) (*pb.PriceResponse, error) {

@@ -15,8 +15,8 @@ package pb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	anypb "google.golang.org/protobuf/types/known/anypb"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -79,43 +79,7 @@ func (x InstanceStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use InstanceStatus_State.Descriptor instead.
 func (InstanceStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17, 0}
-}
-
-type Empty struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Empty) Reset() {
-	*x = Empty{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Empty) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Empty) ProtoMessage() {}
-
-func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Empty.ProtoReflect.Descriptor instead.
-func (*Empty) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{0}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type NodeGroup struct {
@@ -130,7 +94,7 @@ type NodeGroup struct {
 
 func (x *NodeGroup) Reset() {
 	*x = NodeGroup{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -142,7 +106,7 @@ func (x *NodeGroup) String() string {
 func (*NodeGroup) ProtoMessage() {}
 
 func (x *NodeGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -155,7 +119,7 @@ func (x *NodeGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
 func (*NodeGroup) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{1}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *NodeGroup) GetId() string {
@@ -199,7 +163,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -211,7 +175,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -224,7 +188,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{2}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Node) GetProviderId() string {
@@ -264,7 +228,7 @@ type NodeGroupsResponse struct {
 
 func (x *NodeGroupsResponse) Reset() {
 	*x = NodeGroupsResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -276,7 +240,7 @@ func (x *NodeGroupsResponse) String() string {
 func (*NodeGroupsResponse) ProtoMessage() {}
 
 func (x *NodeGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -289,7 +253,7 @@ func (x *NodeGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroupsResponse.ProtoReflect.Descriptor instead.
 func (*NodeGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{3}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NodeGroupsResponse) GetNodeGroups() []*NodeGroup {
@@ -308,7 +272,7 @@ type NodeGroupForNodeRequest struct {
 
 func (x *NodeGroupForNodeRequest) Reset() {
 	*x = NodeGroupForNodeRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -320,7 +284,7 @@ func (x *NodeGroupForNodeRequest) String() string {
 func (*NodeGroupForNodeRequest) ProtoMessage() {}
 
 func (x *NodeGroupForNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -333,7 +297,7 @@ func (x *NodeGroupForNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroupForNodeRequest.ProtoReflect.Descriptor instead.
 func (*NodeGroupForNodeRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{4}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeGroupForNodeRequest) GetNode() *Node {
@@ -353,7 +317,7 @@ type NodeGroupForNodeResponse struct {
 
 func (x *NodeGroupForNodeResponse) Reset() {
 	*x = NodeGroupForNodeResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +329,7 @@ func (x *NodeGroupForNodeResponse) String() string {
 func (*NodeGroupForNodeResponse) ProtoMessage() {}
 
 func (x *NodeGroupForNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +342,7 @@ func (x *NodeGroupForNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroupForNodeResponse.ProtoReflect.Descriptor instead.
 func (*NodeGroupForNodeResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{5}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeGroupForNodeResponse) GetNodeGroup() *NodeGroup {
@@ -397,7 +361,7 @@ type GPULabelResponse struct {
 
 func (x *GPULabelResponse) Reset() {
 	*x = GPULabelResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +373,7 @@ func (x *GPULabelResponse) String() string {
 func (*GPULabelResponse) ProtoMessage() {}
 
 func (x *GPULabelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +386,7 @@ func (x *GPULabelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPULabelResponse.ProtoReflect.Descriptor instead.
 func (*GPULabelResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{6}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GPULabelResponse) GetLabel() string {
@@ -430,50 +394,6 @@ func (x *GPULabelResponse) GetLabel() string {
 		return x.Label
 	}
 	return ""
-}
-
-type GPUTypesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	GpuTypes      map[string]*anypb.Any  `protobuf:"bytes,1,rep,name=gpu_types,json=gpuTypes,proto3" json:"gpu_types,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GPUTypesResponse) Reset() {
-	*x = GPUTypesResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GPUTypesResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GPUTypesResponse) ProtoMessage() {}
-
-func (x *GPUTypesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GPUTypesResponse.ProtoReflect.Descriptor instead.
-func (*GPUTypesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *GPUTypesResponse) GetGpuTypes() map[string]*anypb.Any {
-	if x != nil {
-		return x.GpuTypes
-	}
-	return nil
 }
 
 // The legacy times are Kubernetes' meta/v1 Time, which is encoded as a Timestamp is.
@@ -490,7 +410,7 @@ type NodePriceRequest struct {
 
 func (x *NodePriceRequest) Reset() {
 	*x = NodePriceRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +422,7 @@ func (x *NodePriceRequest) String() string {
 func (*NodePriceRequest) ProtoMessage() {}
 
 func (x *NodePriceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +435,7 @@ func (x *NodePriceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodePriceRequest.ProtoReflect.Descriptor instead.
 func (*NodePriceRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{8}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodePriceRequest) GetNode() *Node {
@@ -568,7 +488,7 @@ type PodPriceRequest struct {
 
 func (x *PodPriceRequest) Reset() {
 	*x = PodPriceRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +500,7 @@ func (x *PodPriceRequest) String() string {
 func (*PodPriceRequest) ProtoMessage() {}
 
 func (x *PodPriceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +513,7 @@ func (x *PodPriceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodPriceRequest.ProtoReflect.Descriptor instead.
 func (*PodPriceRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{9}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PodPriceRequest) GetLegacyPod() []byte {
@@ -647,7 +567,7 @@ type PriceResponse struct {
 
 func (x *PriceResponse) Reset() {
 	*x = PriceResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +579,7 @@ func (x *PriceResponse) String() string {
 func (*PriceResponse) ProtoMessage() {}
 
 func (x *PriceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +592,7 @@ func (x *PriceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriceResponse.ProtoReflect.Descriptor instead.
 func (*PriceResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{10}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PriceResponse) GetPrice() float64 {
@@ -691,7 +611,7 @@ type GroupRequest struct {
 
 func (x *GroupRequest) Reset() {
 	*x = GroupRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +623,7 @@ func (x *GroupRequest) String() string {
 func (*GroupRequest) ProtoMessage() {}
 
 func (x *GroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +636,7 @@ func (x *GroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupRequest.ProtoReflect.Descriptor instead.
 func (*GroupRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{11}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GroupRequest) GetId() string {
@@ -735,7 +655,7 @@ type TargetSizeResponse struct {
 
 func (x *TargetSizeResponse) Reset() {
 	*x = TargetSizeResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +667,7 @@ func (x *TargetSizeResponse) String() string {
 func (*TargetSizeResponse) ProtoMessage() {}
 
 func (x *TargetSizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +680,7 @@ func (x *TargetSizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TargetSizeResponse.ProtoReflect.Descriptor instead.
 func (*TargetSizeResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{12}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TargetSizeResponse) GetTargetSize() int32 {
@@ -780,7 +700,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +712,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +725,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{13}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResizeRequest) GetDelta() int32 {
@@ -832,7 +752,7 @@ type DeleteNodesRequest struct {
 
 func (x *DeleteNodesRequest) Reset() {
 	*x = DeleteNodesRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +764,7 @@ func (x *DeleteNodesRequest) String() string {
 func (*DeleteNodesRequest) ProtoMessage() {}
 
 func (x *DeleteNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +777,7 @@ func (x *DeleteNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteNodesRequest.ProtoReflect.Descriptor instead.
 func (*DeleteNodesRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{14}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteNodesRequest) GetNodes() []*Node {
@@ -883,7 +803,7 @@ type NodesResponse struct {
 
 func (x *NodesResponse) Reset() {
 	*x = NodesResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +815,7 @@ func (x *NodesResponse) String() string {
 func (*NodesResponse) ProtoMessage() {}
 
 func (x *NodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +828,7 @@ func (x *NodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesResponse.ProtoReflect.Descriptor instead.
 func (*NodesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{15}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodesResponse) GetInstances() []*Instance {
@@ -928,7 +848,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +860,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +873,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{16}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Instance) GetId() string {
@@ -980,7 +900,7 @@ type InstanceStatus struct {
 
 func (x *InstanceStatus) Reset() {
 	*x = InstanceStatus{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +912,7 @@ func (x *InstanceStatus) String() string {
 func (*InstanceStatus) ProtoMessage() {}
 
 func (x *InstanceStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +925,7 @@ func (x *InstanceStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceStatus.ProtoReflect.Descriptor instead.
 func (*InstanceStatus) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InstanceStatus) GetState() InstanceStatus_State {
@@ -1034,7 +954,7 @@ type InstanceErrorInfo struct {
 
 func (x *InstanceErrorInfo) Reset() {
 	*x = InstanceErrorInfo{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +966,7 @@ func (x *InstanceErrorInfo) String() string {
 func (*InstanceErrorInfo) ProtoMessage() {}
 
 func (x *InstanceErrorInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +979,7 @@ func (x *InstanceErrorInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceErrorInfo.ProtoReflect.Descriptor instead.
 func (*InstanceErrorInfo) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{18}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InstanceErrorInfo) GetErrorCode() string {
@@ -1094,7 +1014,7 @@ type TemplateResponse struct {
 
 func (x *TemplateResponse) Reset() {
 	*x = TemplateResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1026,7 @@ func (x *TemplateResponse) String() string {
 func (*TemplateResponse) ProtoMessage() {}
 
 func (x *TemplateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1039,7 @@ func (x *TemplateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateResponse.ProtoReflect.Descriptor instead.
 func (*TemplateResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{19}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TemplateResponse) GetLegacyNode() []byte {
@@ -1146,7 +1066,7 @@ type OptionsRequest struct {
 
 func (x *OptionsRequest) Reset() {
 	*x = OptionsRequest{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1078,7 @@ func (x *OptionsRequest) String() string {
 func (*OptionsRequest) ProtoMessage() {}
 
 func (x *OptionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1091,7 @@ func (x *OptionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptionsRequest.ProtoReflect.Descriptor instead.
 func (*OptionsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{20}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *OptionsRequest) GetId() string {
@@ -1197,7 +1117,7 @@ type OptionsResponse struct {
 
 func (x *OptionsResponse) Reset() {
 	*x = OptionsResponse{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[21]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1129,7 @@ func (x *OptionsResponse) String() string {
 func (*OptionsResponse) ProtoMessage() {}
 
 func (x *OptionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[21]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1142,7 @@ func (x *OptionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptionsResponse.ProtoReflect.Descriptor instead.
 func (*OptionsResponse) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{21}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *OptionsResponse) GetOptions() *Options {
@@ -1250,7 +1170,7 @@ type Options struct {
 
 func (x *Options) Reset() {
 	*x = Options{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[22]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1182,7 @@ func (x *Options) String() string {
 func (*Options) ProtoMessage() {}
 
 func (x *Options) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[22]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1195,7 @@ func (x *Options) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Options.ProtoReflect.Descriptor instead.
 func (*Options) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{22}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Options) GetScaleDownUtilizationThreshold() float64 {
@@ -1358,7 +1278,7 @@ type Options_LegacyDuration struct {
 
 func (x *Options_LegacyDuration) Reset() {
 	*x = Options_LegacyDuration{}
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[26]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1290,7 @@ func (x *Options_LegacyDuration) String() string {
 func (*Options_LegacyDuration) ProtoMessage() {}
 
 func (x *Options_LegacyDuration) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[26]
+	mi := &file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1303,7 @@ func (x *Options_LegacyDuration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Options_LegacyDuration.ProtoReflect.Descriptor instead.
 func (*Options_LegacyDuration) Descriptor() ([]byte, []int) {
-	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{22, 0}
+	return file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *Options_LegacyDuration) GetNanoseconds() int64 {
@@ -1397,8 +1317,7 @@ var File_internal_sidecar_externalgrpc_pb_externalgrpc_proto protoreflect.FileDe
 
 const file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc = "" +
 	"\n" +
-	"3internal/sidecar/externalgrpc/pb/externalgrpc.proto\x12/clusterautoscaler.cloudprovider.v1.externalgrpc\x1a\x19google/protobuf/any.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\a\n" +
-	"\x05Empty\"g\n" +
+	"3internal/sidecar/externalgrpc/pb/externalgrpc.proto\x12/clusterautoscaler.cloudprovider.v1.externalgrpc\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"g\n" +
 	"\tNodeGroup\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bmin_size\x18\x02 \x01(\x05R\aminSize\x12\x19\n" +
@@ -1425,12 +1344,7 @@ const file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc = "" +
 	"\n" +
 	"node_group\x18\x01 \x01(\v2:.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupR\tnodeGroup\"(\n" +
 	"\x10GPULabelResponse\x12\x14\n" +
-	"\x05label\x18\x01 \x01(\tR\x05label\"\xd3\x01\n" +
-	"\x10GPUTypesResponse\x12l\n" +
-	"\tgpu_types\x18\x01 \x03(\v2O.clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse.GpuTypesEntryR\bgpuTypes\x1aQ\n" +
-	"\rGpuTypesEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.google.protobuf.AnyR\x05value:\x028\x01\"\xb7\x02\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\"\xb7\x02\n" +
 	"\x10NodePriceRequest\x12I\n" +
 	"\x04node\x18\x01 \x01(\v25.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeR\x04node\x12=\n" +
 	"\flegacy_start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\vlegacyStart\x129\n" +
@@ -1502,21 +1416,21 @@ const file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc = "" +
 	"\x12max_node_provision\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\x10maxNodeProvision\x1a2\n" +
 	"\x0eLegacyDuration\x12 \n" +
-	"\vnanoseconds\x18\x01 \x01(\x03R\vnanoseconds2\xae\x11\n" +
-	"\rCloudProvider\x12y\n" +
-	"\aRefresh\x126.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x1a6.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x12y\n" +
-	"\aCleanup\x126.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x1a6.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x12\x89\x01\n" +
+	"\vnanoseconds\x18\x01 \x01(\x03R\vnanoseconds2\xbd\x0e\n" +
+	"\rCloudProvider\x129\n" +
+	"\aRefresh\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty\x129\n" +
+	"\aCleanup\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty\x12i\n" +
 	"\n" +
-	"NodeGroups\x126.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x1aC.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse\x12\xa7\x01\n" +
-	"\x10NodeGroupForNode\x12H.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest\x1aI.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse\x12\x85\x01\n" +
-	"\bGPULabel\x126.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x1aA.clusterautoscaler.cloudprovider.v1.externalgrpc.GPULabelResponse\x12\x91\x01\n" +
-	"\x14GetAvailableGPUTypes\x126.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x1aA.clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse\x12\x95\x01\n" +
+	"NodeGroups\x12\x16.google.protobuf.Empty\x1aC.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse\x12\xa7\x01\n" +
+	"\x10NodeGroupForNode\x12H.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest\x1aI.clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse\x12e\n" +
+	"\bGPULabel\x12\x16.google.protobuf.Empty\x1aA.clusterautoscaler.cloudprovider.v1.externalgrpc.GPULabelResponse\x12F\n" +
+	"\x14GetAvailableGPUTypes\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty\x12\x95\x01\n" +
 	"\x10PricingNodePrice\x12A.clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest\x1a>.clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse\x12\x93\x01\n" +
 	"\x0fPricingPodPrice\x12@.clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest\x1a>.clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse\x12\x99\x01\n" +
-	"\x13NodeGroupTargetSize\x12=.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest\x1aC.clusterautoscaler.cloudprovider.v1.externalgrpc.TargetSizeResponse\x12\x8f\x01\n" +
-	"\x15NodeGroupIncreaseSize\x12>.clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest\x1a6.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x12\x95\x01\n" +
-	"\x1bNodeGroupDecreaseTargetSize\x12>.clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest\x1a6.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x12\x93\x01\n" +
-	"\x14NodeGroupDeleteNodes\x12C.clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest\x1a6.clusterautoscaler.cloudprovider.v1.externalgrpc.Empty\x12\x8f\x01\n" +
+	"\x13NodeGroupTargetSize\x12=.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest\x1aC.clusterautoscaler.cloudprovider.v1.externalgrpc.TargetSizeResponse\x12o\n" +
+	"\x15NodeGroupIncreaseSize\x12>.clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest\x1a\x16.google.protobuf.Empty\x12u\n" +
+	"\x1bNodeGroupDecreaseTargetSize\x12>.clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest\x1a\x16.google.protobuf.Empty\x12s\n" +
+	"\x14NodeGroupDeleteNodes\x12C.clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest\x1a\x16.google.protobuf.Empty\x12\x8f\x01\n" +
 	"\x0eNodeGroupNodes\x12=.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest\x1a>.clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse\x12\x9d\x01\n" +
 	"\x19NodeGroupTemplateNodeInfo\x12=.clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest\x1aA.clusterautoscaler.cloudprovider.v1.externalgrpc.TemplateResponse\x12\x98\x01\n" +
 	"\x13NodeGroupGetOptions\x12?.clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest\x1a@.clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponseBNZLgithub.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/externalgrpc/pbb\x06proto3"
@@ -1534,105 +1448,100 @@ func file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDescGZIP() []by
 }
 
 var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_goTypes = []any{
 	(InstanceStatus_State)(0),        // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.State
-	(*Empty)(nil),                    // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	(*NodeGroup)(nil),                // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
-	(*Node)(nil),                     // 3: clusterautoscaler.cloudprovider.v1.externalgrpc.Node
-	(*NodeGroupsResponse)(nil),       // 4: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse
-	(*NodeGroupForNodeRequest)(nil),  // 5: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest
-	(*NodeGroupForNodeResponse)(nil), // 6: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse
-	(*GPULabelResponse)(nil),         // 7: clusterautoscaler.cloudprovider.v1.externalgrpc.GPULabelResponse
-	(*GPUTypesResponse)(nil),         // 8: clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse
-	(*NodePriceRequest)(nil),         // 9: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest
-	(*PodPriceRequest)(nil),          // 10: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest
-	(*PriceResponse)(nil),            // 11: clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse
-	(*GroupRequest)(nil),             // 12: clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
-	(*TargetSizeResponse)(nil),       // 13: clusterautoscaler.cloudprovider.v1.externalgrpc.TargetSizeResponse
-	(*ResizeRequest)(nil),            // 14: clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest
-	(*DeleteNodesRequest)(nil),       // 15: clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest
-	(*NodesResponse)(nil),            // 16: clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse
-	(*Instance)(nil),                 // 17: clusterautoscaler.cloudprovider.v1.externalgrpc.Instance
-	(*InstanceStatus)(nil),           // 18: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus
-	(*InstanceErrorInfo)(nil),        // 19: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceErrorInfo
-	(*TemplateResponse)(nil),         // 20: clusterautoscaler.cloudprovider.v1.externalgrpc.TemplateResponse
-	(*OptionsRequest)(nil),           // 21: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest
-	(*OptionsResponse)(nil),          // 22: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponse
-	(*Options)(nil),                  // 23: clusterautoscaler.cloudprovider.v1.externalgrpc.Options
-	nil,                              // 24: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.LabelsEntry
-	nil,                              // 25: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.AnnotationsEntry
-	nil,                              // 26: clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse.GpuTypesEntry
-	(*Options_LegacyDuration)(nil),   // 27: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
-	(*timestamppb.Timestamp)(nil),    // 28: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 29: google.protobuf.Duration
-	(*anypb.Any)(nil),                // 30: google.protobuf.Any
+	(*NodeGroup)(nil),                // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
+	(*Node)(nil),                     // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.Node
+	(*NodeGroupsResponse)(nil),       // 3: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse
+	(*NodeGroupForNodeRequest)(nil),  // 4: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest
+	(*NodeGroupForNodeResponse)(nil), // 5: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse
+	(*GPULabelResponse)(nil),         // 6: clusterautoscaler.cloudprovider.v1.externalgrpc.GPULabelResponse
+	(*NodePriceRequest)(nil),         // 7: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest
+	(*PodPriceRequest)(nil),          // 8: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest
+	(*PriceResponse)(nil),            // 9: clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse
+	(*GroupRequest)(nil),             // 10: clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
+	(*TargetSizeResponse)(nil),       // 11: clusterautoscaler.cloudprovider.v1.externalgrpc.TargetSizeResponse
+	(*ResizeRequest)(nil),            // 12: clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest
+	(*DeleteNodesRequest)(nil),       // 13: clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest
+	(*NodesResponse)(nil),            // 14: clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse
+	(*Instance)(nil),                 // 15: clusterautoscaler.cloudprovider.v1.externalgrpc.Instance
+	(*InstanceStatus)(nil),           // 16: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus
+	(*InstanceErrorInfo)(nil),        // 17: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceErrorInfo
+	(*TemplateResponse)(nil),         // 18: clusterautoscaler.cloudprovider.v1.externalgrpc.TemplateResponse
+	(*OptionsRequest)(nil),           // 19: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest
+	(*OptionsResponse)(nil),          // 20: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponse
+	(*Options)(nil),                  // 21: clusterautoscaler.cloudprovider.v1.externalgrpc.Options
+	nil,                              // 22: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.LabelsEntry
+	nil,                              // 23: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.AnnotationsEntry
+	(*Options_LegacyDuration)(nil),   // 24: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
+	(*timestamppb.Timestamp)(nil),    // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 26: google.protobuf.Duration
+	(*emptypb.Empty)(nil),            // 27: google.protobuf.Empty
 }
 var file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_depIdxs = []int32{
-	24, // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.labels:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.LabelsEntry
-	25, // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.annotations:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.AnnotationsEntry
-	2,  // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse.node_groups:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
-	3,  // 3: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest.node:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node
-	2,  // 4: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse.node_group:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
-	26, // 5: clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse.gpu_types:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse.GpuTypesEntry
-	3,  // 6: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.node:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node
-	28, // 7: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
-	28, // 8: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
-	28, // 9: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.start:type_name -> google.protobuf.Timestamp
-	28, // 10: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.end:type_name -> google.protobuf.Timestamp
-	28, // 11: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
-	28, // 12: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
-	28, // 13: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.start:type_name -> google.protobuf.Timestamp
-	28, // 14: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.end:type_name -> google.protobuf.Timestamp
-	3,  // 15: clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest.nodes:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node
-	17, // 16: clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse.instances:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Instance
-	18, // 17: clusterautoscaler.cloudprovider.v1.externalgrpc.Instance.status:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus
-	0,  // 18: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.state:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.State
-	19, // 19: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.error_info:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceErrorInfo
-	23, // 20: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest.defaults:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options
-	23, // 21: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponse.options:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options
-	27, // 22: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.legacy_scale_down_unneeded:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
-	27, // 23: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.legacy_scale_down_unready:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
-	27, // 24: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.legacy_max_node_provision:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
-	29, // 25: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.scale_down_unneeded:type_name -> google.protobuf.Duration
-	29, // 26: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.scale_down_unready:type_name -> google.protobuf.Duration
-	29, // 27: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.max_node_provision:type_name -> google.protobuf.Duration
-	30, // 28: clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse.GpuTypesEntry.value:type_name -> google.protobuf.Any
-	1,  // 29: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Refresh:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	1,  // 30: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Cleanup:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	1,  // 31: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroups:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	5,  // 32: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupForNode:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest
-	1,  // 33: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GPULabel:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	1,  // 34: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GetAvailableGPUTypes:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	9,  // 35: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingNodePrice:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest
-	10, // 36: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingPodPrice:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest
-	12, // 37: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTargetSize:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
-	14, // 38: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupIncreaseSize:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest
-	14, // 39: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDecreaseTargetSize:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest
-	15, // 40: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDeleteNodes:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest
-	12, // 41: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupNodes:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
-	12, // 42: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTemplateNodeInfo:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
-	21, // 43: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupGetOptions:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest
-	1,  // 44: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Refresh:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	1,  // 45: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Cleanup:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	4,  // 46: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroups:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse
-	6,  // 47: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupForNode:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse
-	7,  // 48: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GPULabel:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GPULabelResponse
-	8,  // 49: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GetAvailableGPUTypes:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GPUTypesResponse
-	11, // 50: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingNodePrice:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse
-	11, // 51: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingPodPrice:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse
-	13, // 52: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTargetSize:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.TargetSizeResponse
-	1,  // 53: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupIncreaseSize:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	1,  // 54: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDecreaseTargetSize:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	1,  // 55: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDeleteNodes:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.Empty
-	16, // 56: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupNodes:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse
-	20, // 57: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTemplateNodeInfo:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.TemplateResponse
-	22, // 58: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupGetOptions:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponse
-	44, // [44:59] is the sub-list for method output_type
-	29, // [29:44] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	22, // 0: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.labels:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.LabelsEntry
+	23, // 1: clusterautoscaler.cloudprovider.v1.externalgrpc.Node.annotations:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node.AnnotationsEntry
+	1,  // 2: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse.node_groups:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
+	2,  // 3: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest.node:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node
+	1,  // 4: clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse.node_group:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroup
+	2,  // 5: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.node:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node
+	25, // 6: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
+	25, // 7: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
+	25, // 8: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.start:type_name -> google.protobuf.Timestamp
+	25, // 9: clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest.end:type_name -> google.protobuf.Timestamp
+	25, // 10: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.legacy_start:type_name -> google.protobuf.Timestamp
+	25, // 11: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.legacy_end:type_name -> google.protobuf.Timestamp
+	25, // 12: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.start:type_name -> google.protobuf.Timestamp
+	25, // 13: clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest.end:type_name -> google.protobuf.Timestamp
+	2,  // 14: clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest.nodes:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Node
+	15, // 15: clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse.instances:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Instance
+	16, // 16: clusterautoscaler.cloudprovider.v1.externalgrpc.Instance.status:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus
+	0,  // 17: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.state:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.State
+	17, // 18: clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceStatus.error_info:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.InstanceErrorInfo
+	21, // 19: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest.defaults:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options
+	21, // 20: clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponse.options:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options
+	24, // 21: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.legacy_scale_down_unneeded:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
+	24, // 22: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.legacy_scale_down_unready:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
+	24, // 23: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.legacy_max_node_provision:type_name -> clusterautoscaler.cloudprovider.v1.externalgrpc.Options.LegacyDuration
+	26, // 24: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.scale_down_unneeded:type_name -> google.protobuf.Duration
+	26, // 25: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.scale_down_unready:type_name -> google.protobuf.Duration
+	26, // 26: clusterautoscaler.cloudprovider.v1.externalgrpc.Options.max_node_provision:type_name -> google.protobuf.Duration
+	27, // 27: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Refresh:input_type -> google.protobuf.Empty
+	27, // 28: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Cleanup:input_type -> google.protobuf.Empty
+	27, // 29: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroups:input_type -> google.protobuf.Empty
+	4,  // 30: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupForNode:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeRequest
+	27, // 31: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GPULabel:input_type -> google.protobuf.Empty
+	27, // 32: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GetAvailableGPUTypes:input_type -> google.protobuf.Empty
+	7,  // 33: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingNodePrice:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodePriceRequest
+	8,  // 34: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingPodPrice:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.PodPriceRequest
+	10, // 35: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTargetSize:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
+	12, // 36: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupIncreaseSize:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest
+	12, // 37: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDecreaseTargetSize:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.ResizeRequest
+	13, // 38: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDeleteNodes:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.DeleteNodesRequest
+	10, // 39: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupNodes:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
+	10, // 40: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTemplateNodeInfo:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GroupRequest
+	19, // 41: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupGetOptions:input_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsRequest
+	27, // 42: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Refresh:output_type -> google.protobuf.Empty
+	27, // 43: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.Cleanup:output_type -> google.protobuf.Empty
+	3,  // 44: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroups:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupsResponse
+	5,  // 45: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupForNode:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodeGroupForNodeResponse
+	6,  // 46: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GPULabel:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.GPULabelResponse
+	27, // 47: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.GetAvailableGPUTypes:output_type -> google.protobuf.Empty
+	9,  // 48: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingNodePrice:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse
+	9,  // 49: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.PricingPodPrice:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.PriceResponse
+	11, // 50: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTargetSize:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.TargetSizeResponse
+	27, // 51: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupIncreaseSize:output_type -> google.protobuf.Empty
+	27, // 52: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDecreaseTargetSize:output_type -> google.protobuf.Empty
+	27, // 53: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupDeleteNodes:output_type -> google.protobuf.Empty
+	14, // 54: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupNodes:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.NodesResponse
+	18, // 55: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupTemplateNodeInfo:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.TemplateResponse
+	20, // 56: clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider.NodeGroupGetOptions:output_type -> clusterautoscaler.cloudprovider.v1.externalgrpc.OptionsResponse
+	42, // [42:57] is the sub-list for method output_type
+	27, // [27:42] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_init() }
@@ -1646,7 +1555,7 @@ func file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc), len(file_internal_sidecar_externalgrpc_pb_externalgrpc_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -17,6 +17,7 @@ import (
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 )
 
 // This is a compile-time assertion to ensure that this generated file
@@ -46,18 +47,19 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type CloudProviderClient interface {
-	Refresh(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
-	Cleanup(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
-	NodeGroups(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NodeGroupsResponse, error)
+	Refresh(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	Cleanup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	NodeGroups(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*NodeGroupsResponse, error)
 	NodeGroupForNode(ctx context.Context, in *NodeGroupForNodeRequest, opts ...grpc.CallOption) (*NodeGroupForNodeResponse, error)
-	GPULabel(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*GPULabelResponse, error)
-	GetAvailableGPUTypes(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*GPUTypesResponse, error)
+	GPULabel(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*GPULabelResponse, error)
+	// The answer is a map of types, which is always empty.
+	GetAvailableGPUTypes(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	PricingNodePrice(ctx context.Context, in *NodePriceRequest, opts ...grpc.CallOption) (*PriceResponse, error)
 	PricingPodPrice(ctx context.Context, in *PodPriceRequest, opts ...grpc.CallOption) (*PriceResponse, error)
 	NodeGroupTargetSize(ctx context.Context, in *GroupRequest, opts ...grpc.CallOption) (*TargetSizeResponse, error)
-	NodeGroupIncreaseSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*Empty, error)
-	NodeGroupDecreaseTargetSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*Empty, error)
-	NodeGroupDeleteNodes(ctx context.Context, in *DeleteNodesRequest, opts ...grpc.CallOption) (*Empty, error)
+	NodeGroupIncreaseSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	NodeGroupDecreaseTargetSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	NodeGroupDeleteNodes(ctx context.Context, in *DeleteNodesRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	NodeGroupNodes(ctx context.Context, in *GroupRequest, opts ...grpc.CallOption) (*NodesResponse, error)
 	NodeGroupTemplateNodeInfo(ctx context.Context, in *GroupRequest, opts ...grpc.CallOption) (*TemplateResponse, error)
 	NodeGroupGetOptions(ctx context.Context, in *OptionsRequest, opts ...grpc.CallOption) (*OptionsResponse, error)
@@ -71,9 +73,9 @@ func NewCloudProviderClient(cc grpc.ClientConnInterface) CloudProviderClient {
 	return &cloudProviderClient{cc}
 }
 
-func (c *cloudProviderClient) Refresh(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error) {
+func (c *cloudProviderClient) Refresh(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(emptypb.Empty)
 	err := c.cc.Invoke(ctx, CloudProvider_Refresh_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -81,9 +83,9 @@ func (c *cloudProviderClient) Refresh(ctx context.Context, in *Empty, opts ...gr
 	return out, nil
 }
 
-func (c *cloudProviderClient) Cleanup(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error) {
+func (c *cloudProviderClient) Cleanup(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(emptypb.Empty)
 	err := c.cc.Invoke(ctx, CloudProvider_Cleanup_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -91,7 +93,7 @@ func (c *cloudProviderClient) Cleanup(ctx context.Context, in *Empty, opts ...gr
 	return out, nil
 }
 
-func (c *cloudProviderClient) NodeGroups(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NodeGroupsResponse, error) {
+func (c *cloudProviderClient) NodeGroups(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*NodeGroupsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(NodeGroupsResponse)
 	err := c.cc.Invoke(ctx, CloudProvider_NodeGroups_FullMethodName, in, out, cOpts...)
@@ -111,7 +113,7 @@ func (c *cloudProviderClient) NodeGroupForNode(ctx context.Context, in *NodeGrou
 	return out, nil
 }
 
-func (c *cloudProviderClient) GPULabel(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*GPULabelResponse, error) {
+func (c *cloudProviderClient) GPULabel(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*GPULabelResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GPULabelResponse)
 	err := c.cc.Invoke(ctx, CloudProvider_GPULabel_FullMethodName, in, out, cOpts...)
@@ -121,9 +123,9 @@ func (c *cloudProviderClient) GPULabel(ctx context.Context, in *Empty, opts ...g
 	return out, nil
 }
 
-func (c *cloudProviderClient) GetAvailableGPUTypes(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*GPUTypesResponse, error) {
+func (c *cloudProviderClient) GetAvailableGPUTypes(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(GPUTypesResponse)
+	out := new(emptypb.Empty)
 	err := c.cc.Invoke(ctx, CloudProvider_GetAvailableGPUTypes_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -161,9 +163,9 @@ func (c *cloudProviderClient) NodeGroupTargetSize(ctx context.Context, in *Group
 	return out, nil
 }
 
-func (c *cloudProviderClient) NodeGroupIncreaseSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*Empty, error) {
+func (c *cloudProviderClient) NodeGroupIncreaseSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(emptypb.Empty)
 	err := c.cc.Invoke(ctx, CloudProvider_NodeGroupIncreaseSize_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -171,9 +173,9 @@ func (c *cloudProviderClient) NodeGroupIncreaseSize(ctx context.Context, in *Res
 	return out, nil
 }
 
-func (c *cloudProviderClient) NodeGroupDecreaseTargetSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*Empty, error) {
+func (c *cloudProviderClient) NodeGroupDecreaseTargetSize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(emptypb.Empty)
 	err := c.cc.Invoke(ctx, CloudProvider_NodeGroupDecreaseTargetSize_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -181,9 +183,9 @@ func (c *cloudProviderClient) NodeGroupDecreaseTargetSize(ctx context.Context, i
 	return out, nil
 }
 
-func (c *cloudProviderClient) NodeGroupDeleteNodes(ctx context.Context, in *DeleteNodesRequest, opts ...grpc.CallOption) (*Empty, error) {
+func (c *cloudProviderClient) NodeGroupDeleteNodes(ctx context.Context, in *DeleteNodesRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(Empty)
+	out := new(emptypb.Empty)
 	err := c.cc.Invoke(ctx, CloudProvider_NodeGroupDeleteNodes_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -225,18 +227,19 @@ func (c *cloudProviderClient) NodeGroupGetOptions(ctx context.Context, in *Optio
 // All implementations must embed UnimplementedCloudProviderServer
 // for forward compatibility.
 type CloudProviderServer interface {
-	Refresh(context.Context, *Empty) (*Empty, error)
-	Cleanup(context.Context, *Empty) (*Empty, error)
-	NodeGroups(context.Context, *Empty) (*NodeGroupsResponse, error)
+	Refresh(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
+	Cleanup(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
+	NodeGroups(context.Context, *emptypb.Empty) (*NodeGroupsResponse, error)
 	NodeGroupForNode(context.Context, *NodeGroupForNodeRequest) (*NodeGroupForNodeResponse, error)
-	GPULabel(context.Context, *Empty) (*GPULabelResponse, error)
-	GetAvailableGPUTypes(context.Context, *Empty) (*GPUTypesResponse, error)
+	GPULabel(context.Context, *emptypb.Empty) (*GPULabelResponse, error)
+	// The answer is a map of types, which is always empty.
+	GetAvailableGPUTypes(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
 	PricingNodePrice(context.Context, *NodePriceRequest) (*PriceResponse, error)
 	PricingPodPrice(context.Context, *PodPriceRequest) (*PriceResponse, error)
 	NodeGroupTargetSize(context.Context, *GroupRequest) (*TargetSizeResponse, error)
-	NodeGroupIncreaseSize(context.Context, *ResizeRequest) (*Empty, error)
-	NodeGroupDecreaseTargetSize(context.Context, *ResizeRequest) (*Empty, error)
-	NodeGroupDeleteNodes(context.Context, *DeleteNodesRequest) (*Empty, error)
+	NodeGroupIncreaseSize(context.Context, *ResizeRequest) (*emptypb.Empty, error)
+	NodeGroupDecreaseTargetSize(context.Context, *ResizeRequest) (*emptypb.Empty, error)
+	NodeGroupDeleteNodes(context.Context, *DeleteNodesRequest) (*emptypb.Empty, error)
 	NodeGroupNodes(context.Context, *GroupRequest) (*NodesResponse, error)
 	NodeGroupTemplateNodeInfo(context.Context, *GroupRequest) (*TemplateResponse, error)
 	NodeGroupGetOptions(context.Context, *OptionsRequest) (*OptionsResponse, error)
@@ -250,22 +253,22 @@ type CloudProviderServer interface {
 // pointer dereference when methods are called.
 type UnimplementedCloudProviderServer struct{}
 
-func (UnimplementedCloudProviderServer) Refresh(context.Context, *Empty) (*Empty, error) {
+func (UnimplementedCloudProviderServer) Refresh(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Refresh not implemented")
 }
-func (UnimplementedCloudProviderServer) Cleanup(context.Context, *Empty) (*Empty, error) {
+func (UnimplementedCloudProviderServer) Cleanup(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cleanup not implemented")
 }
-func (UnimplementedCloudProviderServer) NodeGroups(context.Context, *Empty) (*NodeGroupsResponse, error) {
+func (UnimplementedCloudProviderServer) NodeGroups(context.Context, *emptypb.Empty) (*NodeGroupsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method NodeGroups not implemented")
 }
 func (UnimplementedCloudProviderServer) NodeGroupForNode(context.Context, *NodeGroupForNodeRequest) (*NodeGroupForNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method NodeGroupForNode not implemented")
 }
-func (UnimplementedCloudProviderServer) GPULabel(context.Context, *Empty) (*GPULabelResponse, error) {
+func (UnimplementedCloudProviderServer) GPULabel(context.Context, *emptypb.Empty) (*GPULabelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GPULabel not implemented")
 }
-func (UnimplementedCloudProviderServer) GetAvailableGPUTypes(context.Context, *Empty) (*GPUTypesResponse, error) {
+func (UnimplementedCloudProviderServer) GetAvailableGPUTypes(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAvailableGPUTypes not implemented")
 }
 func (UnimplementedCloudProviderServer) PricingNodePrice(context.Context, *NodePriceRequest) (*PriceResponse, error) {
@@ -277,13 +280,13 @@ func (UnimplementedCloudProviderServer) PricingPodPrice(context.Context, *PodPri
 func (UnimplementedCloudProviderServer) NodeGroupTargetSize(context.Context, *GroupRequest) (*TargetSizeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method NodeGroupTargetSize not implemented")
 }
-func (UnimplementedCloudProviderServer) NodeGroupIncreaseSize(context.Context, *ResizeRequest) (*Empty, error) {
+func (UnimplementedCloudProviderServer) NodeGroupIncreaseSize(context.Context, *ResizeRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method NodeGroupIncreaseSize not implemented")
 }
-func (UnimplementedCloudProviderServer) NodeGroupDecreaseTargetSize(context.Context, *ResizeRequest) (*Empty, error) {
+func (UnimplementedCloudProviderServer) NodeGroupDecreaseTargetSize(context.Context, *ResizeRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method NodeGroupDecreaseTargetSize not implemented")
 }
-func (UnimplementedCloudProviderServer) NodeGroupDeleteNodes(context.Context, *DeleteNodesRequest) (*Empty, error) {
+func (UnimplementedCloudProviderServer) NodeGroupDeleteNodes(context.Context, *DeleteNodesRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method NodeGroupDeleteNodes not implemented")
 }
 func (UnimplementedCloudProviderServer) NodeGroupNodes(context.Context, *GroupRequest) (*NodesResponse, error) {
@@ -317,7 +320,7 @@ func RegisterCloudProviderServer(s grpc.ServiceRegistrar, srv CloudProviderServe
 }
 
 func _CloudProvider_Refresh_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
+	in := new(emptypb.Empty)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -329,13 +332,13 @@ func _CloudProvider_Refresh_Handler(srv interface{}, ctx context.Context, dec fu
 		FullMethod: CloudProvider_Refresh_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CloudProviderServer).Refresh(ctx, req.(*Empty))
+		return srv.(CloudProviderServer).Refresh(ctx, req.(*emptypb.Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _CloudProvider_Cleanup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
+	in := new(emptypb.Empty)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -347,13 +350,13 @@ func _CloudProvider_Cleanup_Handler(srv interface{}, ctx context.Context, dec fu
 		FullMethod: CloudProvider_Cleanup_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CloudProviderServer).Cleanup(ctx, req.(*Empty))
+		return srv.(CloudProviderServer).Cleanup(ctx, req.(*emptypb.Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _CloudProvider_NodeGroups_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
+	in := new(emptypb.Empty)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -365,7 +368,7 @@ func _CloudProvider_NodeGroups_Handler(srv interface{}, ctx context.Context, dec
 		FullMethod: CloudProvider_NodeGroups_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CloudProviderServer).NodeGroups(ctx, req.(*Empty))
+		return srv.(CloudProviderServer).NodeGroups(ctx, req.(*emptypb.Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -389,7 +392,7 @@ func _CloudProvider_NodeGroupForNode_Handler(srv interface{}, ctx context.Contex
 }
 
 func _CloudProvider_GPULabel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
+	in := new(emptypb.Empty)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -401,13 +404,13 @@ func _CloudProvider_GPULabel_Handler(srv interface{}, ctx context.Context, dec f
 		FullMethod: CloudProvider_GPULabel_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CloudProviderServer).GPULabel(ctx, req.(*Empty))
+		return srv.(CloudProviderServer).GPULabel(ctx, req.(*emptypb.Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
 func _CloudProvider_GetAvailableGPUTypes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(Empty)
+	in := new(emptypb.Empty)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
@@ -419,7 +422,7 @@ func _CloudProvider_GetAvailableGPUTypes_Handler(srv interface{}, ctx context.Co
 		FullMethod: CloudProvider_GetAvailableGPUTypes_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CloudProviderServer).GetAvailableGPUTypes(ctx, req.(*Empty))
+		return srv.(CloudProviderServer).GetAvailableGPUTypes(ctx, req.(*emptypb.Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
