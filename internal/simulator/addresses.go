@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 )
 
 // ReleaseTime is how long a Primary IP stays assigned after its server has gone.
@@ -96,11 +97,7 @@ func (c *Cloud) removePrimaryIP(id int64) {
 // PrimaryIPs returns the project's addresses.
 func (c *Cloud) PrimaryIPs() []PrimaryIP {
 	defer c.enter()()
-	all := make([]PrimaryIP, len(c.primaryIPs))
-	for i, ip := range c.primaryIPs {
-		all[i] = *ip
-	}
-	return all
+	return lo.FromSlicePtr(c.primaryIPs)
 }
 
 func (c *Cloud) primaryIP(id int64) *PrimaryIP {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -143,15 +144,10 @@ func (c *Cloud) SetTokens(tokens map[string]Access) {
 
 // Requests counts the requests received on the given routes, such as
 // "POST /servers" or "GET /servers/{id}", or on all routes if none is given.
-func (c *Cloud) Requests(routes ...string) (n int) {
+func (c *Cloud) Requests(routes ...string) int {
 	defer c.enter()()
-	for _, route := range routes {
-		n += c.requests[route]
-	}
 	if len(routes) == 0 {
-		for _, count := range c.requests {
-			n += count
-		}
+		routes = lo.Keys(c.requests)
 	}
-	return n
+	return lo.SumBy(routes, func(route string) int { return c.requests[route] })
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -98,13 +99,12 @@ func (c *Cloud) withdrawSnapshot(r *http.Request, _ string) (status int, answer 
 func (c *Cloud) powerOff(r *http.Request, _ string) (status int, answer string) {
 	defer c.enter()()
 	ref := r.PathValue("server")
-	ids := c.serverIDs(func(s *Server) bool {
+	s, found := lo.Find(c.servers, func(s *Server) bool {
 		return strings.EqualFold(s.Name, ref) || strconv.FormatInt(s.ID, 10) == ref
 	})
-	if len(ids) == 0 {
+	if !found {
 		return http.StatusNotFound, "the simulator has no server with that name or id"
 	}
-	s := c.server(ids[0])
 	if s.locks > 0 {
 		return http.StatusConflict, fmt.Sprintf("%s is %s; try again when that has ended", s.Name, s.Status)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -88,10 +89,7 @@ func (c *Cloud) CopyProject(ctx context.Context, source Source) error {
 
 // copyPrimaryIPs takes the deletion of a server as finished, as the copy of the servers does.
 func (c *Cloud) copyPrimaryIPs(all []schema.PrimaryIP, servers []schema.Server) {
-	deleting := map[int64]bool{}
-	for _, s := range servers {
-		deleting[s.ID] = s.Status == Deleting
-	}
+	deleting := lo.SliceToMap(servers, func(s schema.Server) (int64, bool) { return s.ID, s.Status == Deleting })
 	slices.SortFunc(all, func(a, b schema.PrimaryIP) int { return cmp.Compare(a.ID, b.ID) })
 	for _, wire := range all {
 		ip := &PrimaryIP{

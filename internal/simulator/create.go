@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
@@ -33,7 +34,7 @@ func orTrue(b *bool) bool { return b == nil || *b }
 func (c *Cloud) createServer(_ *http.Request, req createRequest) (object, *apiError) {
 	s := &Server{
 		Name: req.Name, Status: Initializing, Created: time.Now(), UserData: req.UserData, SSHKeys: req.SSHKeys,
-		Labels: labelsIn(req.Labels), PlacementGroup: req.PlacementGroup,
+		Labels: lo.FromPtr(req.Labels), PlacementGroup: req.PlacementGroup,
 		IPv4: orTrue(req.PublicNet.EnableIPv4), IPv6: orTrue(req.PublicNet.EnableIPv6), PrimaryIP: req.PublicNet.IPv4,
 	}
 	for _, firewall := range req.Firewalls {

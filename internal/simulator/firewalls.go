@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -26,11 +27,7 @@ func (c *Cloud) SetFirewallTime(d time.Duration) {
 }
 
 // FirewallsInEffect returns those of the server's own firewalls that are not still being applied.
-func (s Server) FirewallsInEffect() []int64 {
-	return slices.DeleteFunc(slices.Clone(s.Firewalls), func(id int64) bool {
-		return slices.Contains(s.pendingFirewalls, id)
-	})
-}
+func (s Server) FirewallsInEffect() []int64 { return lo.Without(s.Firewalls, s.pendingFirewalls...) }
 
 func (c *Cloud) hasFirewall(id int64) bool {
 	return slices.ContainsFunc(c.firewalls, func(f schema.Firewall) bool { return f.ID == id })
@@ -167,9 +164,9 @@ func (c *Cloud) beginApply(s *Server, id int64) *action {
 	fault := c.takeActionFault(commandApply)
 	s.Firewalls, s.pendingFirewalls = append(slices.Clone(s.Firewalls), id), append(s.pendingFirewalls, id)
 	return c.begin(commandApply, s, cmp.Or(c.firewallTime, c.attachTime()), func() *schema.ActionError {
-		s.pendingFirewalls = without(s.pendingFirewalls, id)
+		s.pendingFirewalls = lo.Without(s.pendingFirewalls, id)
 		if fault != nil {
-			s.Firewalls = without(s.Firewalls, id)
+			s.Firewalls = lo.Without(s.Firewalls, id)
 			return fault.actionError()
 		}
 		return nil
@@ -183,7 +180,7 @@ func (c *Cloud) beginRemove(s *Server, id int64) *action {
 		if fault != nil {
 			return fault.actionError()
 		}
-		s.Firewalls = without(s.Firewalls, id)
+		s.Firewalls = lo.Without(s.Firewalls, id)
 		return nil
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 )
 
 // Server is all that the simulator knows of a server, what the API hides included.
@@ -105,11 +106,7 @@ func (c *Cloud) remove(id int64, at time.Time) {
 // Servers returns the project's servers in the order of their creation.
 func (c *Cloud) Servers() []Server {
 	defer c.enter()()
-	servers := make([]Server, len(c.servers))
-	for i, s := range c.servers {
-		servers[i] = *s
-	}
-	return servers
+	return lo.FromSlicePtr(c.servers)
 }
 
 // Deleted returns the servers deleted through the API, as they were at that moment.

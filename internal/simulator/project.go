@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 )
 
 // The ids of what AddSampleProject adds.
@@ -113,7 +114,7 @@ func (c *Cloud) RemoveFirewall(id int64) {
 	c.firewalls = slices.DeleteFunc(c.firewalls, func(f schema.Firewall) bool { return f.ID == id })
 	delete(c.firewallSelectors, id)
 	for _, s := range c.servers {
-		s.Firewalls = without(s.Firewalls, id)
+		s.Firewalls = lo.Without(s.Firewalls, id)
 	}
 }
 
@@ -155,9 +156,4 @@ func (c *Cloud) removeImage(id int64) {
 func (c *Cloud) RemoveSSHKey(id int64) {
 	defer c.enter()()
 	c.sshKeys = slices.DeleteFunc(c.sshKeys, func(k schema.SSHKey) bool { return k.ID == id })
-}
-
-// without leaves ids as it is, since copies of a Server share it.
-func without(ids []int64, id int64) []int64 {
-	return slices.DeleteFunc(slices.Clone(ids), func(other int64) bool { return other == id })
 }

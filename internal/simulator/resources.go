@@ -1,30 +1,26 @@
 package simulator
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+	"github.com/samber/lo"
 )
 
 // The provider never sends these requests. They let the contract suite furnish an empty project, and clear it again.
 
 var errInUse = refuse(http.StatusUnprocessableEntity, "resource_in_use", "a server still uses the resource")
 
-func labelsIn(request *map[string]string) map[string]string {
-	return *cmp.Or(request, new(map[string]string))
-}
-
 func (c *Cloud) createFirewall(_ *http.Request, req schema.FirewallCreateRequest) (object, *apiError) {
-	firewall := schema.Firewall{ID: c.nextID(), Name: req.Name, Labels: labelsIn(req.Labels)}
+	firewall := schema.Firewall{ID: c.nextID(), Name: req.Name, Labels: lo.FromPtr(req.Labels)}
 	c.firewalls = append(c.firewalls, firewall)
 	return object{"firewall": filled(firewall), "actions": filled([]schema.Action{})}, nil
 }
 
 func (c *Cloud) createNetwork(_ *http.Request, req schema.NetworkCreateRequest) (object, *apiError) {
 	network := schema.Network{
-		ID: c.nextID(), Name: req.Name, IPRange: req.IPRange, Subnets: req.Subnets, Labels: labelsIn(req.Labels),
+		ID: c.nextID(), Name: req.Name, IPRange: req.IPRange, Subnets: req.Subnets, Labels: lo.FromPtr(req.Labels),
 	}
 	c.networks = append(c.networks, network)
 	return object{"network": filled(network)}, nil
@@ -35,8 +31,8 @@ func (c *Cloud) createPrimaryIP(_ *http.Request, req schema.PrimaryIPCreateReque
 		return nil, invalid("location", "the simulator has no such location")
 	}
 	ip := c.addPrimaryIP(PrimaryIP{
-		Name: req.Name, Location: req.Location, Labels: labelsIn(req.Labels),
-		IPv6: req.Type == "ipv6", AutoDelete: req.AutoDelete != nil && *req.AutoDelete,
+		Name: req.Name, Location: req.Location, Labels: lo.FromPtr(req.Labels),
+		IPv6: req.Type == "ipv6", AutoDelete: lo.FromPtr(req.AutoDelete),
 	})
 	return object{"primary_ip": filled(c.wirePrimaryIP(ip))}, nil
 }

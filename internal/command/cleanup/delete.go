@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
@@ -137,5 +138,5 @@ func (s *Survey) judge(found map[int64]*hcloud.Server) error {
 }
 
 func (s *Survey) with(outcome Outcome) []*Server {
-	return slices.DeleteFunc(slices.Clone(s.Servers), func(server *Server) bool { return server.Outcome != outcome })
+	return lo.Filter(s.Servers, func(server *Server, _ int) bool { return server.Outcome == outcome })
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
@@ -85,16 +86,23 @@ func Read(ctx context.Context, api *hetznerapi.Client, selection *Selection) (*S
 	if err == nil { // A lack of prices is no reason to go on paying for servers.
 		survey.Currency = prices.Currency
 	}
+	others := map[config.Identity][]*Server{}
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		switch s := found[id]; {
 		case s.Status == hcloud.ServerStatusDeleting:
 		case selection.selects(s.Labels):
 			survey.Servers = append(survey.Servers, describe(s, prices))
 		default:
-			survey.addOther(config.IdentityOf(s.Labels), describe(s, prices))
+			identity := config.IdentityOf(s.Labels)
+			others[identity] = append(others[identity], describe(s, prices))
 		}
 	}
-	slices.SortFunc(survey.Others, func(a, b *Cluster) int { return cmp.Compare(a.Identity, b.Identity) })
+	for _, identity := range slices.Sorted(maps.Keys(others)) {
+		servers := others[identity]
+		pools := lo.UniqMap(servers, func(s *Server, _ int) string { return s.Pool })
+		slices.Sort(pools)
+		survey.Others = append(survey.Others, &Cluster{identity, pools, len(servers), monthlyCost(servers)})
+	}
 	return survey, nil
 }
 
@@ -127,15 +135,6 @@ func describe(s *hcloud.Server, prices *pricing.List) *Server {
 	return server
 }
 
-func (s *Survey) addOther(identity config.Identity, server *Server) {
-	i := slices.IndexFunc(s.Others, func(c *Cluster) bool { return c.Identity == identity })
-	if i < 0 {
-		i, s.Others = len(s.Others), append(s.Others, &Cluster{Identity: identity})
-	}
-	cluster := s.Others[i]
-	cluster.Servers++
-	cluster.MonthlyCost += server.MonthlyCost
-	if at, known := slices.BinarySearch(cluster.Pools, server.Pool); !known {
-		cluster.Pools = slices.Insert(cluster.Pools, at, server.Pool)
-	}
+func monthlyCost(servers []*Server) float64 {
+	return lo.SumBy(servers, func(s *Server) float64 { return s.MonthlyCost })
 }

@@ -89,13 +89,7 @@ func (s *Survey) summary() string {
 	return text
 }
 
-func (s *Survey) cost(of []*Server) string {
-	var sum float64
-	for _, server := range of {
-		sum += server.MonthlyCost
-	}
-	return s.money(sum)
-}
+func (s *Survey) cost(of []*Server) string { return s.money(monthlyCost(of)) }
 
 func (s *Survey) money(amount float64) string {
 	if s.Currency == "" {

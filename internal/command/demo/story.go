@@ -9,11 +9,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/simulator"
 )
 
@@ -128,13 +130,10 @@ func (s *story) showBill(context.Context) error {
 
 func (s *story) showServers() error {
 	names := map[int64]string{simulator.FirewallCluster: "cluster", simulator.FirewallEdge: "edge"}
-	w := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
+	w := wording.NewTable(s.out)
 	fmt.Fprintln(w, "   SERVER\tTYPE\tLOCATION\tPUBLIC IPV4\tFIREWALLS")
 	for _, server := range s.cloud.Servers() {
-		var firewalls []string
-		for _, id := range server.Firewalls {
-			firewalls = append(firewalls, names[id])
-		}
+		firewalls := lo.Map(server.Firewalls, func(id int64, _ int) string { return names[id] })
 		fmt.Fprintf(w, "   %s\t%s\t%s\t%t\t%s\n",
 			server.Name, server.Type, server.Location, server.IPv4, strings.Join(firewalls, ", "))
 	}

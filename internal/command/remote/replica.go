@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,19 +36,11 @@ func replicaOf(pod *corev1.Pod) replica {
 			r.serve = line
 		case line.isAutoscaler():
 			r.autoscaler = line
-			r.statusAddress = config.StatusAddress(func(name string) string { return valueOf(name, container.Env) })
+			env := lo.KeyBy(container.Env, func(v corev1.EnvVar) string { return v.Name })
+			r.statusAddress = config.StatusAddress(func(name string) string { return env[name].Value })
 		}
 	}
 	return r
-}
-
-func valueOf(name string, env []corev1.EnvVar) (value string) {
-	for _, variable := range env {
-		if variable.Name == name {
-			value = variable.Value
-		}
-	}
-	return value
 }
 
 // isServe goes by the two flags of which serve needs one.

@@ -3,10 +3,10 @@ package try
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -79,8 +79,8 @@ func (c *Comparison) compareLabels(spec *resolve.Group, template map[string]stri
 	bare.Pool = &config.Pool{Name: pool.Name}
 	builtIn := bare.Template().Labels
 	c.Settings.Labels = map[string]string{}
-	keys := slices.Concat(slices.Collect(maps.Keys(template)), slices.Collect(maps.Keys(node.Labels)), pool.OmitLabels)
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+	keys := lo.Union(lo.Keys(template), lo.Keys(node.Labels), pool.OmitLabels)
+	for _, key := range slices.Sorted(slices.Values(keys)) {
 		want, promised := template[key]
 		got, present := node.Labels[key]
 		_, configured := pool.Labels[key]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,11 +45,11 @@ func (r *run) drainOnce(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list Nodes: %w", err)
 	}
-	i := slices.IndexFunc(nodes.Items, func(n corev1.Node) bool { return r.nodes.isOn(&n, r.order.last.Server) })
-	if i < 0 {
+	node, joined := lo.Find(nodes.Items, func(n corev1.Node) bool { return r.nodes.isOn(&n, r.order.last.Server) })
+	if !joined {
 		return nil
 	}
-	r.node, r.result.Node = &nodes.Items[i], nodes.Items[i].Name
+	r.node, r.result.Node = &node, node.Name
 	if err := cordon(ctx, r.opts.Cluster, r.node); err != nil {
 		return err
 	}
@@ -68,10 +69,7 @@ func (r *run) evict(ctx context.Context, node string) (left error) {
 	}
 	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.Spec.NodeName != node || !mustMove(p) })
 	if r.toEvict == nil {
-		r.toEvict = sets.New[types.UID]()
-		for _, pod := range pods {
-			r.toEvict.Insert(pod.UID)
-		}
+		r.toEvict = sets.New(lo.Map(pods, func(p corev1.Pod, _ int) types.UID { return p.UID })...)
 	}
 	for _, pod := range pods {
 		if !r.toEvict.Has(pod.UID) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -135,10 +136,7 @@ func csiDriversOf(ctx context.Context, client *kubeapi.Client, node string) ([]s
 	if err != nil {
 		return nil, fmt.Errorf("read the CSI drivers of Node %s: %w", node, err)
 	}
-	if len(list.Items) == 0 {
-		return nil, nil
-	}
-	return list.Items[0].Spec.Drivers, nil
+	return lo.FirstOrEmpty(list.Items).Spec.Drivers, nil
 }
 
 // isRefusal reports whether the cluster would give the same answer again.

@@ -1,8 +1,9 @@
 package try
 
 import (
-	"slices"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
@@ -100,9 +101,6 @@ func describe(s instance.Server) *Server {
 }
 
 func (r *Result) reached(name StepName) (after time.Duration, ok bool) {
-	i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name })
-	if i < 0 {
-		return 0, false
-	}
-	return time.Duration(r.Steps[i].Seconds) * time.Second, true
+	step, ok := lo.Find(r.Steps, func(s Step) bool { return s.Name == name })
+	return time.Duration(step.Seconds) * time.Second, ok
 }

@@ -6,12 +6,12 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
 
 // WriteOffer says what Run would buy, and what that costs.
@@ -99,7 +99,7 @@ func (r *Result) furthestStep() string {
 }
 
 func (c *Comparison) writeText(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	table := wording.NewTable(w)
 	fmt.Fprintln(table, "\n\tWHAT\tTEMPLATE\tNODE")
 	for _, d := range c.Differences {
 		weight := "note"

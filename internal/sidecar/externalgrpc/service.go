@@ -7,6 +7,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/samber/lo"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -38,11 +39,8 @@ func (*service) Cleanup(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
 }
 
 func (s *service) NodeGroups(_ context.Context, _ *emptypb.Empty) (*pb.NodeGroupsResponse, error) {
-	resp := &pb.NodeGroupsResponse{}
-	for _, group := range s.provider.NodeGroups() {
-		resp.NodeGroups = append(resp.NodeGroups, wireGroup(group))
-	}
-	return resp, nil
+	groups := lo.Map(s.provider.NodeGroups(), func(g *hetzner.NodeGroup, _ int) *pb.NodeGroup { return wireGroup(g) })
+	return &pb.NodeGroupsResponse{NodeGroups: groups}, nil
 }
 
 func (s *service) NodeGroupForNode(
@@ -118,10 +116,7 @@ func (s *service) NodeGroupDeleteNodes(ctx context.Context, req *pb.DeleteNodesR
 	if err != nil {
 		return nil, err
 	}
-	var nodes []*corev1.Node
-	for _, node := range req.GetNodes() {
-		nodes = append(nodes, kubernetesNode(node))
-	}
+	nodes := lo.Map(req.GetNodes(), func(node *pb.Node, _ int) *corev1.Node { return kubernetesNode(node) })
 	return done(codes.Aborted, group.DeleteNodes(ctx, nodes))
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,12 +84,9 @@ func inherit(provider *hetzner.Options, pod corev1.PodSpec) error {
 
 func containerWith(flag string, containers []corev1.Container) (corev1.Container, bool) {
 	isFlag := func(word string) bool { return strings.HasPrefix(strings.ReplaceAll(word, "_", "-"), "--"+flag) }
-	for _, container := range containers {
-		if slices.ContainsFunc(slices.Concat(container.Command, container.Args), isFlag) {
-			return container, true
-		}
-	}
-	return corev1.Container{}, false
+	return lo.Find(containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(slices.Concat(c.Command, c.Args), isFlag)
+	})
 }
 
 // inheritVariables lays the autoscaler's variables over the sidecar's. One of ours that the sidecar's container
