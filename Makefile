@@ -62,5 +62,5 @@ generate: ## Rewrite the gRPC code and the JSON Schema; needs protoc
 	GOBIN=$(CURDIR)/bin go install google.golang.org/protobuf/cmd/protoc-gen-go
 	GOBIN=$(CURDIR)/bin go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 	PATH="$(CURDIR)/bin:$$PATH" protoc --go_out=paths=source_relative:. --go-grpc_out=paths=source_relative:. \
-		internal/sidecar/externalgrpc/pb/externalgrpc.proto internal/sidecar/expander/pb/expander.proto
+		internal/sidecar/externalgrpc/pb/externalgrpc.proto
 	go test ./internal/config -run TestSchemaIsCurrent -update
