@@ -52,15 +52,8 @@ func (c *Cluster) mayLead(ctx context.Context, match func(replica) bool) ([]repl
 	if err != nil {
 		return nil, err
 	}
-	var running, holders []replica
-	for _, r := range all {
-		if r.Status.Phase != corev1.PodRunning {
-			continue
-		}
-		if running = append(running, r); c.holdsLease(ctx, r) {
-			holders = append(holders, r)
-		}
-	}
+	running := lo.Filter(all, func(r replica, _ int) bool { return r.Status.Phase == corev1.PodRunning })
+	holders := lo.Filter(running, func(r replica, _ int) bool { return c.holdsLease(ctx, r) })
 	switch {
 	case len(holders) > 0:
 		return holders, nil
