@@ -50,18 +50,15 @@ func isOneOf(value *intstr.IntOrString, texts ...string) bool {
 	return value != nil && slices.Contains(texts, value.String())
 }
 
-// DrainBlocker names the pod for which cluster-autoscaler will certainly not
-// drain the Node as it is now, and says why. It returns "" if there is none.
-func (n *Node) DrainBlocker(flags DrainFlags) string { return n.Blocker(flags).Why }
-
 // Blocker is a pod, or the budget of one, that keeps a Node from being drained.
 type Blocker struct {
 	Why      string
 	IsBudget bool
 }
 
-// Blocker is DrainBlocker with its kind.
-func (n *Node) Blocker(flags DrainFlags) Blocker {
+// DrainBlocker names the pod for which cluster-autoscaler will certainly not
+// drain the Node as it is now, and says why. It is zero if there is none.
+func (n *Node) DrainBlocker(flags DrainFlags) Blocker {
 	for _, pod := range n.movablePods() {
 		budgets := n.budgetsOf(pod)
 		if why := pod.whyNotEvicted(flags, len(budgets) > 0); why != "" {

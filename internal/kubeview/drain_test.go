@@ -55,8 +55,8 @@ func TestAPodBlocksADrainOnlyWhenThatIsCertain(t *testing.T) {
 		"a disposable volume": {changes: []podChange{scratch, annotated(safeToEvict+"-local-volumes", "tmp,data")}},
 	} {
 		node := oldNode(pods{newPod("api", "1"), newPod("web", "1", c.changes...)})
-		assertSays(t, c.unknownFlags, node.DrainBlocker(kubeview.DrainFlags{}), name)
-		assertSays(t, c.ifStock, node.DrainBlocker(stock), name)
+		assertSays(t, c.unknownFlags, node.DrainBlocker(kubeview.DrainFlags{}).Why, name)
+		assertSays(t, c.ifStock, node.DrainBlocker(stock).Why, name)
 	}
 }
 
@@ -84,9 +84,9 @@ func TestASystemPodWithoutABudgetBlocksADrainForAnHour(t *testing.T) {
 		pod := newPod("dns", "1", append([]podChange{createdAt(time.Now().Add(-65 * time.Minute))}, c.changes...)...)
 		pod.Namespace = "kube-system"
 		node, flags := oldNode(pods{pod}, budget), kubeview.DrainFlags{SkipNodesWithLocalStorage: true}
-		assertSays(t, c.ifOff, node.DrainBlocker(flags), name)
+		assertSays(t, c.ifOff, node.DrainBlocker(flags).Why, name)
 		flags.SkipNodesWithSystemPods = true
-		assertSays(t, c.ifOn, node.DrainBlocker(flags), name)
+		assertSays(t, c.ifOn, node.DrainBlocker(flags).Why, name)
 	}
 }
 
@@ -136,7 +136,7 @@ func TestABudgetBlocksADrainOnlyIfHealthyPodsWouldNotHelp(t *testing.T) {
 			want = "the disruption budget shop/keep allows no eviction of pod shop/web"
 		}
 		node := oldNode(pods{newPod("web", "1", annotated(safeToEvict, "true"))}, budget)
-		assertSays(t, want, node.DrainBlocker(kubeview.DrainFlags{}), name)
+		assertSays(t, want, node.DrainBlocker(kubeview.DrainFlags{}).Why, name)
 	}
 }
 
@@ -149,5 +149,5 @@ func TestAPodWithTwoBudgetsBlocksADrain(t *testing.T) {
 		}
 	}
 	node := oldNode(pods{newPod("web", "1")}, lenient("b"), lenient("a"))
-	assert.Contains(t, node.DrainBlocker(kubeview.DrainFlags{}), "pod shop/web has two disruption budgets, a and b")
+	assert.Contains(t, node.DrainBlocker(kubeview.DrainFlags{}).Why, "pod shop/web has two disruption budgets, a and b")
 }
