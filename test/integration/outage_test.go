@@ -42,6 +42,7 @@ func TestSpendsLittleOnAnOutageWhileServersBoot(t *testing.T) {
 }
 
 func TestSpendsLittleOnAnOutageWhileServersAwaitCleanUp(t *testing.T) {
+	measuresALoad(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		r.logAt(0)
 		r.cloud.SetBootTime(time.Minute)

@@ -184,6 +184,9 @@ func TestSpendsHalfTheRefillWhenTheBudgetIsLow(t *testing.T) {
 		"100 in a subnet": {`{"network": "k8s", "subnetIPRange": "10.0.1.0/24"}`, 100},
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
+			if tc.servers > 100 {
+				measuresALoad(t)
+			}
 			r.logAt(0)
 			r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = "5"
 			r.configure(`"web": ` + tc.entry)
