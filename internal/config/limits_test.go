@@ -94,6 +94,7 @@ func TestAConfigPastALimitGetsOneShortRefusal(t *testing.T) {
 	t.Parallel()
 	for want, s := range oversizedConfigs() {
 		t.Run(want, func(t *testing.T) {
+			t.Parallel()
 			_, problems := load(namedFile(t, s.name, s.text), web)
 			require.Len(t, problems, 1)
 			require.ErrorContains(t, problems.Err(false), want)

@@ -129,6 +129,7 @@ func TestCopyKeepsWhatOnlyARealProjectHas(t *testing.T) {
 }
 
 func TestFailedCopyNamesTheCauseAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	for want, servers := range map[string]http.HandlerFunc{
 		"invalid character":        answer("<html>"),
 		"cannot unmarshal":         answer(`{"servers": [{"id": "one"}]}`),

@@ -17,6 +17,7 @@ import (
 )
 
 func TestAGoodPoolPassesEachStepAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		result := w.try()
 		require.Equal(t, try.Passed, result.Outcome, w.out.String())
@@ -34,6 +35,7 @@ func TestAGoodPoolPassesEachStepAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheServerIsThatOfAScaleUpButForItsPoolLabel(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.env[config.EnvClusterName] = "prod"
 		w.cloud.AddPrimaryIP(simulator.PrimaryIP{Labels: map[string]string{"role": "egress"}})
@@ -70,6 +72,7 @@ func TestTheServerIsThatOfAScaleUpButForItsPoolLabel(t *testing.T) {
 }
 
 func TestTheServerCarriesTheIdentityOfAClusterWithoutAName(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.try()
 		identity := config.IdentityOf(w.cloud.Deleted()[0].Labels)
@@ -79,6 +82,7 @@ func TestTheServerCarriesTheIdentityOfAClusterWithoutAName(t *testing.T) {
 }
 
 func TestAFirewallThatSelectsMembersByLabelIsOnTheServerFromTheStart(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.configure(`"serverLabels": {"team": "shop"},`)
 		w.cloud.AddFirewall(104, "other-pool")
@@ -93,6 +97,7 @@ func TestAFirewallThatSelectsMembersByLabelIsOnTheServerFromTheStart(t *testing.
 }
 
 func TestAChoiceAndAnImageAreBoughtAsAsked(t *testing.T) {
+	t.Parallel()
 	for choice, want := range map[string]string{"cx43": "cx43 fsn1", "nbg1": "cx23 nbg1", "cpx22:fsn1": "cpx22 fsn1"} {
 		simulate(t, func(t *testing.T, w *world) {
 			w.configure(`"sizes": ["cx43"], "fallbacks": ["nbg1", "cpx22"], "maxMonthlyCost": 6,
@@ -110,6 +115,7 @@ func TestAChoiceAndAnImageAreBoughtAsAsked(t *testing.T) {
 }
 
 func TestWhatCannotWorkIsRefusedForFree(t *testing.T) {
+	t.Parallel()
 	for want, spoil := range map[string]func(*world){
 		`there is no pool "wbe"; the pools are: web`: func(w *world) { w.opts.Pool = "wbe" },
 		`has no choice "cx53"; it has cx23:fsn1`:     func(w *world) { w.opts.Choice = "cx53" },
@@ -126,6 +132,7 @@ func TestWhatCannotWorkIsRefusedForFree(t *testing.T) {
 }
 
 func TestAFailedOrderSaysWhyAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	for want, spoil := range map[string]func(*simulator.Cloud){
 		"resource_unavailable": func(c *simulator.Cloud) { c.SetStock("cx23", "fsn1", 0) },
 		"may read and write": func(c *simulator.Cloud) {

@@ -27,6 +27,7 @@ func failing(result *try.Result) (what []string) {
 }
 
 func TestThePrintedSettingsMakeAWrongPoolPass(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.configure(`"labels": {"role": "web", "gone": "yes"}, "taints": ["old=yes:NoSchedule"],
 			"reserved": {"cpu": "100m"},`)
@@ -72,6 +73,7 @@ taints:
 }
 
 func TestAMissingCSIDriverFailsOnlyWhereOtherNodesHaveIt(t *testing.T) {
+	t.Parallel()
 	for othersHaveIt, want := range map[bool]try.Outcome{true: try.Differs, false: try.Passed} {
 		simulate(t, func(t *testing.T, w *world) {
 			w.register(func(node *corev1.Node) { delete(node.Labels, config.CSILocationLabel) })
@@ -90,6 +92,7 @@ func TestAMissingCSIDriverFailsOnlyWhereOtherNodesHaveIt(t *testing.T) {
 }
 
 func TestALabelThatComesSoonAfterReadyCounts(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.configure(`"labels": {"gpu": "found"},`)
 		time.AfterFunc(2*time.Minute, func() {
@@ -100,6 +103,7 @@ func TestALabelThatComesSoonAfterReadyCounts(t *testing.T) {
 }
 
 func TestTheCSIDriverOfAClustersFirstWorkerIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.register(func(node *corev1.Node) { delete(node.Labels, config.CSILocationLabel) })
 		time.AfterFunc(2*time.Minute, func() {
@@ -112,6 +116,7 @@ func TestTheCSIDriverOfAClustersFirstWorkerIsWaitedFor(t *testing.T) {
 }
 
 func TestTaintsThatTheAutoscalerIsToldOfAreNoDifference(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.register(func(node *corev1.Node) {
 			node.Spec.Taints = []corev1.Taint{{Key: "warming", Effect: corev1.TaintEffectNoSchedule}}
@@ -125,6 +130,7 @@ func TestTaintsThatTheAutoscalerIsToldOfAreNoDifference(t *testing.T) {
 }
 
 func TestANodeWithAnotherProviderIDIsFoundByItsNameOrAddress(t *testing.T) {
+	t.Parallel()
 	for _, rename := range []bool{false, true} {
 		simulate(t, func(t *testing.T, w *world) {
 			w.register(func(node *corev1.Node) {
@@ -145,6 +151,7 @@ func TestANodeWithAnotherProviderIDIsFoundByItsNameOrAddress(t *testing.T) {
 }
 
 func TestAServerThatDoesNotJoinSaysHowFarItGotAndWhy(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		spoil           func(*world)
 		got, firstCause string
@@ -172,6 +179,7 @@ func TestAServerThatDoesNotJoinSaysHowFarItGotAndWhy(t *testing.T) {
 }
 
 func TestKeepLeavesTheServerCordonedAndSaysHowToDeleteIt(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.env[config.EnvClusterName], w.opts.Keep = "prod", true
 		w.configure(`"maxNodeProvisionTime": "4m",`)
@@ -186,6 +194,7 @@ func TestKeepLeavesTheServerCordonedAndSaysHowToDeleteIt(t *testing.T) {
 }
 
 func TestAKeptServerThatMayJoinLaterIsToBeDrainedFirst(t *testing.T) {
+	t.Parallel()
 	for _, blind := range []func(*world){
 		func(w *world) { w.setHealth(kube.Silent) },
 		func(w *world) { w.opts.Cluster = nil },
@@ -200,6 +209,7 @@ func TestAKeptServerThatMayJoinLaterIsToBeDrainedFirst(t *testing.T) {
 }
 
 func TestAnInterruptDoesNotClaimToRemoveAKeptServer(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.opts.Keep = true
 		assert.True(t, w.interruptedAfter(10*time.Second).Kept)

@@ -23,6 +23,7 @@ import (
 )
 
 func TestAnInterruptAtAnyStepLeavesNothing(t *testing.T) {
+	t.Parallel()
 	// The first falls between the create and its answer.
 	for _, after := range []time.Duration{120, 1000, 28_500, 34_000, 45_000, 65_000} {
 		simulate(t, func(t *testing.T, w *world) {
@@ -36,6 +37,7 @@ func TestAnInterruptAtAnyStepLeavesNothing(t *testing.T) {
 }
 
 func TestALostAnswerMakesOneServerAndLeavesNone(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []simulator.Fault{
 		{Route: routeCreate, Applied: true, Drop: true},
 		{Route: routeCreate, Applied: true, Hang: true},
@@ -75,6 +77,7 @@ func (p slowProxy) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestACreateThatLandsAfterTheInterruptIsRemovedToo(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.opts.Transport = slowProxy{w.cloud}
 		result := w.interruptedAfter(5 * time.Second)
@@ -97,6 +100,7 @@ func (p labellingProxy) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestAServerThatAProxyPutsIntoAPoolIsRemovedAtOnce(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.opts.Transport = labellingProxy{w.cloud}
 		result := w.try()
@@ -106,6 +110,7 @@ func TestAServerThatAProxyPutsIntoAPoolIsRemovedAtOnce(t *testing.T) {
 }
 
 func TestPendingPodsStayOffTheNode(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.cluster.Deploy(kube.Workload{Name: "shop", Replicas: 2, CPU: 100, Memory: 100})
 		w.opts.Keep = true
@@ -126,6 +131,7 @@ func (w *world) landPods(workload kube.Workload) {
 }
 
 func TestPodsThatGotOntoTheNodeAreEvictedAndAwaited(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.landPods(kube.Workload{StopTime: 25 * time.Second})
 		result := w.try()
@@ -137,6 +143,7 @@ func TestPodsThatGotOntoTheNodeAreEvictedAndAwaited(t *testing.T) {
 }
 
 func TestAServerThatMayHoldPodsIsLeftAndNamed(t *testing.T) {
+	t.Parallel()
 	for want, spoil := range map[string]func(*world){
 		"disruption budget": func(w *world) { w.landPods(kube.Workload{MaxUnavailable: new(0)}) },
 		"list Nodes":        func(w *world) { time.AfterFunc(10*time.Second, w.client.Cut) },
@@ -157,6 +164,7 @@ func TestAServerThatMayHoldPodsIsLeftAndNamed(t *testing.T) {
 }
 
 func TestAServerThatSomeoneHasTakenOverIsNeitherDrainedNorDeleted(t *testing.T) {
+	t.Parallel()
 	for _, change := range []func(*simulator.Server){
 		func(s *simulator.Server) { s.Protected = true },
 		func(s *simulator.Server) { s.Labels[config.PoolLabel] = "web" },
@@ -173,6 +181,7 @@ func TestAServerThatSomeoneHasTakenOverIsNeitherDrainedNorDeleted(t *testing.T) 
 }
 
 func TestAServerThatSomeoneDeletesEndsTheTrial(t *testing.T) {
+	t.Parallel()
 	simulate(t, func(t *testing.T, w *world) {
 		w.setHealth(kube.Silent)
 		time.AfterFunc(time.Minute, func() { w.cloud.RemoveServer(w.cloud.Servers()[0].ID) })

@@ -265,6 +265,7 @@ func explore(visit func(before, after history)) {
 }
 
 func TestNoHistoryDiscardsAServerThatRanOrFailsAnOrderThatHasOne(t *testing.T) {
+	t.Parallel()
 	explore(func(before, after history) {
 		if before.Phase == Running || after.HasJoined() {
 			require.NotContains(t, []Phase{Booting, Discarding}, after.Phase, "%+v", before)
@@ -277,6 +278,7 @@ func TestNoHistoryDiscardsAServerThatRanOrFailsAnOrderThatHasOne(t *testing.T) {
 }
 
 func TestDiagramHasExactlyTheTransitions(t *testing.T) {
+	t.Parallel()
 	made := diagram.Edges{}
 	explore(func(before, after history) { made.Add(before.Phase, after.Phase) })
 	require.Equal(t, made, diagram.Read(t, "The life of an instance"))
