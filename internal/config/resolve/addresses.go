@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -88,7 +89,7 @@ func (a *Addresses) Refresh(ctx context.Context, pools []*config.Pool) error {
 	}
 	wanted = lo.UniqBy(wanted, func(ips config.PrimaryIPs) string { return ips.Value })
 	total := 0
-	for _, group := range lo.PartitionBy(wanted, sharedQuery) {
+	for _, group := range lo.PartitionBy(wanted, sharingKey) {
 		requests, err := a.read(ctx, group...)
 		if err != nil {
 			return err
@@ -107,13 +108,10 @@ func (a *Addresses) isOld(ips config.PrimaryIPs) bool {
 	return time.Since(a.bySelector[ips.Value].At) >= addressPeriod*time.Duration(a.requests)
 }
 
-// read serves selectors or lists that have the same sharedQuery, with one list of the API.
+// read serves selectors or lists that have the same sharingKey, with one list of the API.
 func (a *Addresses) read(ctx context.Context, group ...config.PrimaryIPs) (requests int, err error) {
-	query, at := group[0].Value, time.Now()
-	if len(group) > 1 || group[0].List != nil {
-		query = sharedQuery(group[0])
-	}
-	all, err := a.api.PrimaryIPs(ctx, query)
+	at := time.Now()
+	all, err := a.api.PrimaryIPs(ctx, queryFor(group))
 	if err != nil {
 		return 0, fmt.Errorf("list the Primary IPs that match %q: %w", group[0].Value, err)
 	}
@@ -129,12 +127,24 @@ func (a *Addresses) read(ctx context.Context, group ...config.PrimaryIPs) (reque
 	return hetznerapi.Pages(len(all)), nil
 }
 
-// sharedQuery returns a selector for these addresses that may serve other pools too: role, for role=egress.
-func sharedQuery(ips config.PrimaryIPs) string {
+// sharingKey is the same for the addresses that one list can serve: role, for role=egress and role=mail.
+func sharingKey(ips config.PrimaryIPs) string {
 	if ips.List != nil {
-		return "" // The API filters by one name or address at most.
+		return "" // The API filters by one name or address at most, so all are read.
 	}
-	return cmp.Or(lo.Min(lo.Keys(labelsOf(ips.Value))), ips.Value)
+	return cmp.Or(lo.Min(lo.Keys(labelsOf(ips.Value))), "only "+ips.Value)
+}
+
+func queryFor(group []config.PrimaryIPs) string {
+	key := sharingKey(group[0])
+	switch {
+	case key == "":
+		return ""
+	case len(group) == 1:
+		return group[0].Value
+	}
+	values := lo.Map(group, func(ips config.PrimaryIPs, _ int) string { return labelsOf(ips.Value)[key] })
+	return fmt.Sprintf("%s in (%s)", key, strings.Join(lo.Uniq(values), ","))
 }
 
 // match returns the IPv4 addresses that have the labels and are on the list, if there is one,

@@ -3,21 +3,20 @@ package resolve
 import (
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
 
-func TestOnlyASelectorThatCanBeMatchedHereIsWidenedToItsKey(t *testing.T) {
-	for selector, want := range map[string]string{
-		"role=egress":          "role",
-		"team=web,role=egress": "role",
-		"role":                 "role",
-		"role!=egress":         "role!=egress",
-		"role=egress,!old":     "role=egress,!old",
-		"role in (a,b)":        "role in (a,b)",
-	} {
-		require.Equal(t, want, sharedQuery(config.PrimaryIPs{Ref: config.Ref{Value: selector}}), selector)
+func TestSelectorsShareAListThatAsksForNoOtherAddresses(t *testing.T) {
+	wanted := []config.PrimaryIPs{{List: []string{"mail"}}, {List: []string{"web"}}}
+	for _, selector := range []string{"role=egress", "role", "team=web,role=mail", "role!=egress", "team=db"} {
+		wanted = append(wanted, config.PrimaryIPs{Ref: config.Ref{Value: selector}})
 	}
-	require.Empty(t, sharedQuery(config.PrimaryIPs{Ref: config.Ref{Value: "[mail]"}, List: []string{"mail"}}))
+	var queries []string
+	for _, group := range lo.PartitionBy(wanted, sharingKey) {
+		queries = append(queries, queryFor(group))
+	}
+	require.Equal(t, []string{"", "role in (egress,mail)", "role", "role!=egress", "team=db"}, queries)
 }
