@@ -72,6 +72,7 @@ var limitsOfRepair = []Scenario{
 
 	deadGoesFirst("address", "primaryIPs: role=egress, ", 3, func(w *World) { w.addAddresses(3, "fsn1") }),
 	deadGoesFirst("share of the quota", "", 3, func(w *World) { w.Cloud.SetQuota(3) }),
+	deadGoesFirst("share of the Primary IPs' quota", "", 3, func(w *World) { w.Cloud.SetPrimaryIPQuota(6) }),
 	deadGoesFirst("placement slot", "placementGroup: spread, ", 10, func(*World) {}),
 
 	{Name: "a dead node that cannot be drained holds up no other repair", Modes: withView, Play: func(w *World) {
