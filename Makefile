@@ -25,7 +25,7 @@ test: ## Run the tests that need only Go
 	go test -race ./...
 
 scenarios: ## Add the tests that are too slow under the race detector: loads, and scenarios in every way of deploying
-	go test ./test/integration ./internal/config -slow
+	go test ./test/integration ./internal/config ./cmd/hetzner-autoscaler -slow
 
 lint: ## Run the static checks; needs golangci-lint
 	go mod tidy -diff

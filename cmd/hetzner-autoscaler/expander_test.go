@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -146,7 +147,12 @@ func optionOfSize(t testing.TB, size int) []byte {
 	return large
 }
 
+var slow = flag.Bool("slow", false, "also send the largest requests, which is slow under the race detector")
+
 func TestExpanderTakes100MiBAndNoMoreAndLogsNoPod(t *testing.T) {
+	if !*slow {
+		t.Skip("make scenarios sends them")
+	}
 	t.Parallel()
 	_, e := newProject(t)
 	certDir := t.TempDir()
