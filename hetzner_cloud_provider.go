@@ -52,11 +52,8 @@ type Options struct {
 	// KubeClient, if set, gives the provider a view of the cluster. Make one with clientset.Wrap.
 	// The provider writes nothing with it but Events and, for scaleDown.compact, pods' deletion costs.
 	KubeClient *kubeapi.Client
-	// These three say that the autoscaler has --skip-nodes-with-local-storage, -custom-controller-pods
-	// or -system-pods off. All are on by default, and no replacement is bought for a node that they keep.
-	DrainsLocalStorage         bool
-	DrainsCustomControllerPods bool
-	DrainsSystemPods           bool
+	// Drains has the autoscaler's --skip-nodes-with-* flags. No replacement is bought for a node that they keep.
+	Drains contract.Drains
 	// TransientTaints has the autoscaler's flags for startup and status taints.
 	TransientTaints contract.TransientTaints
 

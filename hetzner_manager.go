@@ -224,12 +224,7 @@ func (m *manager) stoppedPools() map[string]bool {
 // world adds to the fleet's state all else that the policies go by.
 func (m *manager) world(state fleet.State, view *kubeview.Snapshot) policy.World {
 	return policy.World{
-		State: state, Cluster: view,
-		DrainFlags: kubeview.DrainFlags{
-			SkipNodesWithLocalStorage:         !m.opts.DrainsLocalStorage,
-			SkipNodesWithCustomControllerPods: !m.opts.DrainsCustomControllerPods,
-			SkipNodesWithSystemPods:           !m.opts.DrainsSystemPods,
-		},
+		State: state, Cluster: view, Drains: m.opts.Drains,
 		ProjectOf: func(pool *config.Pool) drift.Project {
 			return drift.Project{
 				Image: m.resolver.KnownImage, Firewalls: m.firewalls.Of(pool), Addresses: m.resolver.Addresses.Of(pool),

@@ -55,9 +55,9 @@ func BuildHetzner(
 	if opts != nil {
 		// The autoscaler starts the factory as soon as it has its provider.
 		own.KubeClient = clientset.Wrap(opts.KubeClient, opts.InformerFactory)
-		own.DrainsLocalStorage = !opts.SkipNodesWithLocalStorage
-		own.DrainsCustomControllerPods = !opts.SkipNodesWithCustomControllerPods
-		own.DrainsSystemPods = !opts.SkipNodesWithSystemPods
+		own.Drains.LocalStorage = !opts.SkipNodesWithLocalStorage
+		own.Drains.CustomControllerPods = !opts.SkipNodesWithCustomControllerPods
+		own.Drains.SystemPods = !opts.SkipNodesWithSystemPods
 		own.TransientTaints.Startup = opts.StartupTaints
 		own.TransientTaints.StartupPrefixes = opts.StartupTaintPrefixes
 		own.TransientTaints.Status = opts.StatusTaints

@@ -11,7 +11,6 @@ import (
 	hetzner "github.com/hetznerautoscaler/hetzner-autoscaler"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/command/remote"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview/watch"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/sidecar/serve"
@@ -74,13 +73,8 @@ func (c *clusterFlags) read(ctx context.Context, cluster *remote.Cluster) (proje
 	if err := cluster.TakeAutoscalerFlags(ctx, unsetAutoscalerFlags(c.flags)); err != nil {
 		seen.Notices.Addf(config.Notice, "--namespace", "the autoscaler's flags are taken to be the defaults: %v", err)
 	}
-	provider := c.serve.Provider
-	seen.DrainFlags = kubeview.DrainFlags{
-		SkipNodesWithLocalStorage:         !provider.DrainsLocalStorage,
-		SkipNodesWithCustomControllerPods: !provider.DrainsCustomControllerPods,
-		SkipNodesWithSystemPods:           !provider.DrainsSystemPods,
-	}
-	if seen.View, err = watch.Once(ctx, cluster.Client, provider.TransientTaints); err != nil {
+	seen.Drains = c.serve.Provider.Drains
+	if seen.View, err = watch.Once(ctx, cluster.Client, c.serve.Provider.TransientTaints); err != nil {
 		return project.Cluster{}, fmt.Errorf("context %s: %w", cluster.Context, err)
 	}
 	return seen, nil

@@ -93,5 +93,5 @@ func TestValuesGiveTheFlagsThatTheChartSharesWithTheProvider(t *testing.T) {
 	require.NoError(t, cmd.Execute())
 	require.Equal(t, []string{"a", "b"}, check.Provider.TransientTaints.Startup)
 	require.Equal(t, []string{"mine"}, check.Provider.TransientTaints.Status)
-	require.True(t, check.Provider.DrainsSystemPods)
+	require.True(t, check.Provider.Drains.SystemPods)
 }

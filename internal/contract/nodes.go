@@ -40,6 +40,12 @@ func DrainStart(taints []corev1.Taint) time.Time {
 	return time.Time{}
 }
 
+// Drains says which pods the autoscaler evicts that would keep their Node by default.
+// Each field is set if the --skip-nodes-with-* flag of that name is off.
+type Drains struct {
+	LocalStorage, CustomControllerPods, SystemPods bool
+}
+
 // TransientTaints are the taints that the autoscaler leaves out when it imagines a new Node.
 // The fields are its flags. The zero value knows the taints that need no flag.
 type TransientTaints struct {

@@ -9,15 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-)
 
-// DrainFlags are cluster-autoscaler's flags that keep it from draining a Node.
-// The zero value is for flags that are not known, and blames none.
-type DrainFlags struct {
-	SkipNodesWithLocalStorage         bool
-	SkipNodesWithCustomControllerPods bool
-	SkipNodesWithSystemPods           bool
-}
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
+)
 
 // systemPodGrace is the default of --blocking-system-pod-distruption-timeout.
 const systemPodGrace = time.Hour
@@ -58,10 +52,10 @@ type Blocker struct {
 
 // DrainBlocker names the pod for which cluster-autoscaler will certainly not
 // drain the Node as it is now, and says why. It is zero if there is none.
-func (n *Node) DrainBlocker(flags DrainFlags) Blocker {
+func (n *Node) DrainBlocker(drains contract.Drains) Blocker {
 	for _, pod := range n.movablePods() {
 		budgets := n.budgetsOf(pod)
-		if why := pod.whyNotEvicted(flags, len(budgets) > 0); why != "" {
+		if why := pod.whyNotEvicted(drains, len(budgets) > 0); why != "" {
 			return Blocker{Why: fmt.Sprintf("pod %s %s", pod, why)}
 		}
 		if why := budgetBlocker(pod, budgets); why != "" {
@@ -81,9 +75,9 @@ func (n *Node) budgetsOf(pod *Pod) (covering []Budget) {
 }
 
 // whyNotEvicted follows the order of cluster-autoscaler's drainability rules. The first that applies decides.
-func (p *Pod) whyNotEvicted(flags DrainFlags, hasBudget bool) string {
+func (p *Pod) whyNotEvicted(drains contract.Drains, hasBudget bool) string {
 	controller := kindOf(p.Workload())
-	system := flags.SkipNodesWithSystemPods && p.Namespace == metav1.NamespaceSystem && !hasBudget
+	system := !drains.SystemPods && p.Namespace == metav1.NamespaceSystem && !hasBudget
 	switch safeToEvict := p.safeToEvict.Value(); {
 	case safeToEvict == "true":
 		return ""
@@ -91,7 +85,7 @@ func (p *Pod) whyNotEvicted(flags DrainFlags, hasBudget bool) string {
 		return "has the annotation " + safeToEvictAnnotation + "=on-completion"
 	case controller == "":
 		return "has no controller"
-	case flags.SkipNodesWithCustomControllerPods && !slices.Contains(builtInControllers, controller):
+	case !drains.CustomControllerPods && !slices.Contains(builtInControllers, controller):
 		return fmt.Sprintf("belongs to a %s, and --skip-nodes-with-custom-controller-pods is on", controller)
 	case system && time.Since(time.Unix(p.created, 0)) > systemPodGrace:
 		return "" // Neither its annotation nor its local storage is looked at.
@@ -99,7 +93,7 @@ func (p *Pod) whyNotEvicted(flags DrainFlags, hasBudget bool) string {
 		return "has no disruption budget and is less than an hour old, and --skip-nodes-with-system-pods is on"
 	case safeToEvict == "false":
 		return "has the annotation " + safeToEvictAnnotation + "=false"
-	case flags.SkipNodesWithLocalStorage && p.localStorage:
+	case !drains.LocalStorage && p.localStorage:
 		return "has local storage, and --skip-nodes-with-local-storage is on"
 	}
 	return ""

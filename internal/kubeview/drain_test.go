@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 )
 
 // assertSays checks that a reason has the wanted words, or that there is none.
@@ -22,13 +22,15 @@ func assertSays(t *testing.T, want, got, name string) {
 	assert.Contains(t, got, want, name)
 }
 
+var drainsAll = contract.Drains{LocalStorage: true, CustomControllerPods: true, SystemPods: true}
+
 func TestAPodBlocksADrainOnlyWhenThatIsCertain(t *testing.T) {
 	const never, bareReason = "pod shop/web has the annotation " + safeToEvict, "pod shop/web has no controller"
 	scratch := mounting(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	stock := kubeview.DrainFlags{SkipNodesWithLocalStorage: true, SkipNodesWithCustomControllerPods: true}
+	stock := contract.Drains{SystemPods: true}
 	for name, c := range map[string]struct {
-		changes               []podChange
-		unknownFlags, ifStock string
+		changes           []podChange
+		flagsOff, ifStock string
 	}{
 		"replicated":          {},
 		"a Job's":             {changes: []podChange{ownedBy("Job")}},
@@ -55,7 +57,7 @@ func TestAPodBlocksADrainOnlyWhenThatIsCertain(t *testing.T) {
 		"a disposable volume": {changes: []podChange{scratch, annotated(safeToEvict+"-local-volumes", "tmp,data")}},
 	} {
 		node := oldNode(pods{newPod("api", "1"), newPod("web", "1", c.changes...)})
-		assertSays(t, c.unknownFlags, node.DrainBlocker(kubeview.DrainFlags{}).Why, name)
+		assertSays(t, c.flagsOff, node.DrainBlocker(drainsAll).Why, name)
 		assertSays(t, c.ifStock, node.DrainBlocker(stock).Why, name)
 	}
 }
@@ -83,9 +85,9 @@ func TestASystemPodWithoutABudgetBlocksADrainForAnHour(t *testing.T) {
 	} {
 		pod := newPod("dns", "1", append([]podChange{createdAt(time.Now().Add(-65 * time.Minute))}, c.changes...)...)
 		pod.Namespace = "kube-system"
-		node, flags := oldNode(pods{pod}, budget), kubeview.DrainFlags{SkipNodesWithLocalStorage: true}
+		node, flags := oldNode(pods{pod}, budget), contract.Drains{CustomControllerPods: true, SystemPods: true}
 		assertSays(t, c.ifOff, node.DrainBlocker(flags).Why, name)
-		flags.SkipNodesWithSystemPods = true
+		flags.SystemPods = false
 		assertSays(t, c.ifOn, node.DrainBlocker(flags).Why, name)
 	}
 }
@@ -136,7 +138,7 @@ func TestABudgetBlocksADrainOnlyIfHealthyPodsWouldNotHelp(t *testing.T) {
 			want = "the disruption budget shop/keep allows no eviction of pod shop/web"
 		}
 		node := oldNode(pods{newPod("web", "1", annotated(safeToEvict, "true"))}, budget)
-		assertSays(t, want, node.DrainBlocker(kubeview.DrainFlags{}).Why, name)
+		assertSays(t, want, node.DrainBlocker(drainsAll).Why, name)
 	}
 }
 
@@ -149,5 +151,5 @@ func TestAPodWithTwoBudgetsBlocksADrain(t *testing.T) {
 		}
 	}
 	node := oldNode(pods{newPod("web", "1")}, lenient("b"), lenient("a"))
-	assert.Contains(t, node.DrainBlocker(kubeview.DrainFlags{}).Why, "pod shop/web has two disruption budgets, a and b")
+	assert.Contains(t, node.DrainBlocker(drainsAll).Why, "pod shop/web has two disruption budgets, a and b")
 }

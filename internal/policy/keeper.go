@@ -30,7 +30,7 @@ type Keeper struct {
 
 // KeeperOf returns what keeps a member's Node whatever the rest of its pool does. The most lasting comes first.
 func (w World) KeeperOf(m Member) Keeper {
-	switch blocker := m.Seen.DrainBlocker(w.DrainFlags); {
+	switch blocker := m.Seen.DrainBlocker(w.Drains); {
 	case m.Seen.ScaleDownDisabled:
 		return Keeper{KeptByProtection, "it is annotated scale-down-disabled"}
 	case m.Server.Protected:

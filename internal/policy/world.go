@@ -26,9 +26,9 @@ import (
 type World struct {
 	fleet.State
 	// Cluster is nil without a view.
-	Cluster    *kubeview.Snapshot
-	DrainFlags kubeview.DrainFlags
-	ProjectOf  func(*config.Pool) drift.Project
+	Cluster   *kubeview.Snapshot
+	Drains    contract.Drains
+	ProjectOf func(*config.Pool) drift.Project
 }
 
 // Pool is one pool of a World, with its members.

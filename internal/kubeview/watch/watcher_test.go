@@ -120,7 +120,7 @@ func TestTheViewFollowsTheCluster(t *testing.T) {
 		first := r.Snapshot()
 		require.True(t, first.Current())
 		require.Len(t, first.Node(1).Pods, 1)
-		require.Empty(t, first.Node(1).DrainBlocker(kubeview.DrainFlags{}).Why)
+		require.Empty(t, first.Node(1).DrainBlocker(contract.Drains{}).Why)
 
 		pod := newPod(0)
 		require.NoError(t, r.client.Tracker().Add(&policyv1.PodDisruptionBudget{
@@ -146,7 +146,7 @@ func TestTheViewFollowsTheCluster(t *testing.T) {
 			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
 		}))
 		synctest.Wait()
-		require.Contains(t, r.Snapshot().Node(1).DrainBlocker(kubeview.DrainFlags{}).Why, "strict")
+		require.Contains(t, r.Snapshot().Node(1).DrainBlocker(contract.Drains{}).Why, "strict")
 		require.Equal(t, []string{"shop/db"}, r.Snapshot().Node(2).LocalClaims)
 
 		require.NoError(t, r.client.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, metav1.DeleteOptions{}))

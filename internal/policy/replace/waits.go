@@ -82,7 +82,7 @@ func (p *poolReview) drainHint(m member) string {
 	if m.Seen == nil {
 		return ""
 	}
-	return m.Seen.DrainBlocker(p.DrainFlags).Why
+	return m.Seen.DrainBlocker(p.Drains).Why
 }
 
 // drainBackoff spares a dead node. Its earlier tries say nothing about a repair, which needs no drain to help.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/contract"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
@@ -14,10 +15,10 @@ type Cluster struct {
 	// WasAskedFor is false if the context only happened to be the current one.
 	WasAskedFor bool
 	// Identity is the one that it has without a name.
-	Identity   config.Identity
-	View       *kubeview.Snapshot
-	DrainFlags kubeview.DrainFlags
-	Notices    config.Problems
+	Identity config.Identity
+	View     *kubeview.Snapshot
+	Drains   contract.Drains
+	Notices  config.Problems
 }
 
 // see takes in a cluster, unless the current context seems to be another than the configuration's.

@@ -93,5 +93,5 @@ func (p Reading) Adopted() policy.World { return p.world(!p.HasView()) }
 func (p Reading) world(adopts bool) policy.World {
 	isMember := func(s instance.Server) bool { return s.Identity() == p.cluster || adopts && s.Identity() == "" }
 	state, view := fleet.Survey(p.config, p.cluster, p.servers, isMember, p.seen.View)
-	return policy.World{State: state, Cluster: view, DrainFlags: p.seen.DrainFlags, ProjectOf: p.drift}
+	return policy.World{State: state, Cluster: view, Drains: p.seen.Drains, ProjectOf: p.drift}
 }

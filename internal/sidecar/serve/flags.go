@@ -12,9 +12,9 @@ import (
 func AddAutoscalerFlags(flags *pflag.FlagSet, provider *hetzner.Options) {
 	const asTheAutoscaler = "give it the autoscaler's value; "
 	for name, drains := range map[string]*bool{
-		"skip-nodes-with-local-storage":          &provider.DrainsLocalStorage,
-		"skip-nodes-with-custom-controller-pods": &provider.DrainsCustomControllerPods,
-		"skip-nodes-with-system-pods":            &provider.DrainsSystemPods,
+		"skip-nodes-with-local-storage":          &provider.Drains.LocalStorage,
+		"skip-nodes-with-custom-controller-pods": &provider.Drains.CustomControllerPods,
+		"skip-nodes-with-system-pods":            &provider.Drains.SystemPods,
 	} {
 		*drains = false
 		const usage = asTheAutoscaler + "a node that the flag keeps gets no replacement (default true)"

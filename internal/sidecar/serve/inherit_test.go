@@ -37,9 +37,9 @@ func TestSidecarReadsTheAutoscalersFlagsAsTheAutoscalerDoes(t *testing.T) {
     env: [{name: MAX, value: "9"}]}`)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"0:1:cx23:fsn1:edge", "0:9:cx23:fsn1:web"}, provider.NodeGroupSpecs)
-	assert.True(t, provider.DrainsLocalStorage)
-	assert.False(t, provider.DrainsCustomControllerPods)
-	assert.True(t, provider.DrainsSystemPods)
+	assert.True(t, provider.Drains.LocalStorage)
+	assert.False(t, provider.Drains.CustomControllerPods)
+	assert.True(t, provider.Drains.SystemPods)
 	assert.Equal(t, contract.TransientTaints{
 		Startup: []string{"cni", "gpu"}, StartupPrefixes: []string{"boot/"}, Status: []string{"full"},
 	}, provider.TransientTaints)
