@@ -12,6 +12,10 @@ const (
 	ClusterLabel = "hcloud/cluster"
 )
 
+// TrialLabel marks a server that the try command bought, and holds the name of the pool that was tried.
+// Such a server has no PoolLabel, so no autoscaler of any release counts or deletes it.
+const TrialLabel = "hcloud/trial"
+
 // The server labels that let a server be replaced. Only the provider sets them.
 const (
 	// UserDataLabel identifies the user data that a server was created with, which the API does not return.

@@ -11,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
+// CSIDriver is Hetzner's. Its volumes can move to any server of their location.
+const CSIDriver = "csi.hetzner.cloud"
+
 // The built-in labels of a template for which corev1 has no constant.
 const (
 	CSILocationLabel = "csi.hetzner.cloud/location"

@@ -12,6 +12,8 @@ import (
 const (
 	// DrainTaint marks a Node that the autoscaler has begun to remove. Its value is the time, in Unix seconds.
 	DrainTaint = "ToBeDeletedByClusterAutoscaler"
+	// UninitializedTaint is on a Node until the cloud controller manager has given it a provider id. No pod runs there.
+	UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 	// ScaleDownDisabledAnnotation keeps a Node from scale-down, if it is "true".
 	ScaleDownDisabledAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
@@ -25,6 +27,11 @@ func IsReal(node *corev1.Node) bool {
 // IsUnregistered reports whether the autoscaler has made a Node up for a server that has none.
 func IsUnregistered(node *corev1.Node) bool {
 	return node.Annotations["k8s.io/cluster-autoscaler/fake-node-reason"] == "unregistered"
+}
+
+// HasTaint reports whether one of some taints has one of the keys.
+func HasTaint(taints []corev1.Taint, keys ...string) bool {
+	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return slices.Contains(keys, t.Key) })
 }
 
 // DrainStart returns when the autoscaler began to remove a Node, or zero if its taints do not say.
@@ -71,6 +78,5 @@ func (t TransientTaints) Has(key string) bool {
 func IsStartupTaint(key string) bool {
 	return strings.HasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
 		strings.HasPrefix(key, "ignore-taint.cluster-autoscaler.kubernetes.io/") ||
-		key == "node.cloudprovider.kubernetes.io/uninitialized" ||
-		key == "node.cilium.io/agent-not-ready"
+		key == UninitializedTaint || key == "node.cilium.io/agent-not-ready"
 }

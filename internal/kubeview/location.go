@@ -6,6 +6,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
 
 // locationLabels are the labels whose values follow from a server's location.
@@ -14,7 +16,7 @@ var locationLabels = []string{
 	corev1.LabelTopologyZone,
 	corev1.LabelFailureDomainBetaRegion,
 	corev1.LabelFailureDomainBetaZone,
-	csiLocationLabel,
+	config.CSILocationLabel,
 }
 
 // LocationTie names a pod that cannot follow to a template in another location,

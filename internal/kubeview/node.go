@@ -66,7 +66,7 @@ func NewNode(node *corev1.Node, transient contract.TransientTaints) Node {
 	serverID, _ := providerid.Server(node.Spec.ProviderID)
 	ready, since := readiness(node, transient)
 	unhealthySince, unhealthy := failingSince(node, corev1.NodeReady, corev1.NodeNetworkUnavailable)
-	draining := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == contract.DrainTaint })
+	draining := contract.HasTaint(node.Spec.Taints, contract.DrainTaint)
 	return Node{
 		Name:              node.Name,
 		UID:               node.UID,

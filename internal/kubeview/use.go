@@ -17,8 +17,13 @@ func (n *Node) Usable() Resources {
 
 // RequestedShare is the Node's utilisation as cluster-autoscaler has it by default:
 // the larger of the shares of CPU and memory that all its pods request.
-func (n *Node) RequestedShare() (largest float64) {
-	requested := requestedBy(n.Pods)
+func (n *Node) RequestedShare() float64 { return n.shareOf(n.Pods) }
+
+// MovableShare is the same for its movable pods.
+func (n *Node) MovableShare() float64 { return n.shareOf(n.movablePods()) }
+
+func (n *Node) shareOf(pods []*Pod) (largest float64) {
+	requested := requestedBy(pods)
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		if all := n.Allocatable[name]; all > 0 {
 			largest = max(largest, float64(requested[name])/float64(all))
@@ -30,8 +35,7 @@ func (n *Node) RequestedShare() (largest float64) {
 // UnmarkableShare is the RequestedShare that is left once the jobs have ended, and all pods that suit a mark have gone.
 func (n *Node) UnmarkableShare() float64 {
 	leaves := func(p *Pod) bool { return p.Movable() && (!p.IsService() || p.Marking().Suits) }
-	rest := Node{Allocatable: n.Allocatable, Pods: slices.DeleteFunc(slices.Clone(n.Pods), leaves)}
-	return rest.RequestedShare()
+	return n.shareOf(slices.DeleteFunc(slices.Clone(n.Pods), leaves))
 }
 
 // HasRoomForAReplica reports whether one of the Node's movable pods would fit it a second time.

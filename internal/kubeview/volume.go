@@ -7,14 +7,13 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-// hetznerDriver's volumes can move to any server of their location.
-const hetznerDriver = "csi.hetzner.cloud"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+)
 
 // Volume is a PersistentVolume. Only one that is Bound, and may be on a Node's own disk, keeps anything.
 type Volume struct {
-	// isHetzners is set for a volume of hetznerDriver, of which nothing else is kept.
+	// isHetzners is set for a volume of config.CSIDriver, of which nothing else is kept.
 	isHetzners bool
 	claim      string // namespace/name
 	// terms are the alternatives of its node affinity. Each has the requirements that could name a host.
@@ -24,7 +23,7 @@ type Volume struct {
 // NewVolume trims a PersistentVolume.
 func NewVolume(volume *corev1.PersistentVolume) Volume {
 	spec := &volume.Spec
-	if spec.CSI != nil && spec.CSI.Driver == hetznerDriver {
+	if spec.CSI != nil && spec.CSI.Driver == config.CSIDriver {
 		return Volume{isHetzners: true}
 	}
 	bound := volume.Status.Phase == corev1.VolumeBound && spec.ClaimRef != nil

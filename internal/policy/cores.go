@@ -3,11 +3,8 @@ package policy
 import (
 	"cmp"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/kubeview"
 )
 
 // CoresInUseByGroup returns, for each node group of a pool with sizes, the cores that its pool has in use.
@@ -39,7 +36,7 @@ func (w World) CoresInUse(pool fleet.Pool) int {
 		}
 		present += own
 		if _, seen := NodeOf(in, pool.Pool, w.Cluster); seen != nil {
-			justified += 2 * cores * utilisation(seen)
+			justified += 2 * cores * seen.MovableShare()
 		} else {
 			justified += own
 		}
@@ -53,12 +50,4 @@ func (w World) CoresOf(in instance.Instance) int {
 		return serverType.Cores
 	}
 	return 0
-}
-
-func utilisation(node *kubeview.Node) (largest float64) {
-	requested := node.Requested()
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		largest = max(largest, float64(requested[name])/float64(max(node.Allocatable[name], 1)))
-	}
-	return largest
 }

@@ -2,7 +2,6 @@ package try
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -58,8 +57,7 @@ func withoutNode(spec *resolve.Group, server instance.Server) (causes []string) 
 }
 
 func withoutProviderID(server instance.Server, node *corev1.Node) (causes []string) {
-	const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
-	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitialized }) {
+	if !contract.HasTaint(node.Spec.Taints, contract.UninitializedTaint) {
 		causes = append(causes, "The kubelet does not run with --cloud-provider=external.")
 	}
 	if !strings.EqualFold(node.Name, server.Name) {

@@ -37,19 +37,12 @@ type nodeWatch struct {
 	added   chan struct{}
 }
 
-// plainList has an informer begin with a list, which every API server can answer.
-type plainList struct{ *cache.ListWatch }
-
-func (plainList) IsWatchListSemanticsUnSupported() bool { return true }
-
 // start returns once the Nodes are listed. The watch outlasts ctx, and ends when stop is closed.
 func (w *nodeWatch) start(ctx context.Context, client *kubeapi.Client, stop <-chan struct{}) error {
-	informer := cache.NewSharedInformer(plainList{&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			return client.Nodes.List(ctx, opts)
-		},
-		WatchFuncWithContext: client.Nodes.Watch,
-	}}, &corev1.Node{}, 0)
+	list := func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return client.Nodes.List(ctx, opts)
+	}
+	informer := cache.NewSharedInformer(kubeapi.ListThenWatch(list, client.Nodes.Watch), &corev1.Node{}, 0)
 	w.store, w.earlier, w.added = informer.GetStore(), sets.New[types.UID](), make(chan struct{}, 1)
 	wake := func(any) {
 		select {

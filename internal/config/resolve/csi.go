@@ -8,10 +8,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 )
 
-const (
-	csiDriver     = "csi.hetzner.cloud"
-	csiMaxVolumes = 16
-)
+const csiMaxVolumes = 16
 
 // CSINodeOf returns the CSINode that goes with a template.
 // It has Hetzner's driver if the template has that one's label.
@@ -19,7 +16,7 @@ func CSINodeOf(template *corev1.Node) *storagev1.CSINode {
 	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: template.Name}}
 	if template.Labels[config.CSILocationLabel] != "" {
 		csiNode.Spec.Drivers = []storagev1.CSINodeDriver{{
-			Name:         csiDriver,
+			Name:         config.CSIDriver,
 			NodeID:       template.Name,
 			TopologyKeys: []string{config.CSILocationLabel},
 			Allocatable:  &storagev1.VolumeNodeResources{Count: new(int32(csiMaxVolumes))},

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
 )
 
 const (
@@ -40,3 +41,12 @@ func Each[O runtime.Object, L List](ctx context.Context, resource Resource[O, L]
 		}
 	}
 }
+
+// ListThenWatch has an informer start from a list. It would otherwise ask for a stream, which not every API server has.
+func ListThenWatch(list cache.ListWithContextFunc, watch cache.WatchFuncWithContext) cache.ListerWatcher {
+	return listFirst{&cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: watch}}
+}
+
+type listFirst struct{ *cache.ListWatch }
+
+func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }

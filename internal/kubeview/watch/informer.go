@@ -33,11 +33,6 @@ func follow[O object, L kubeapi.List, V any](
 	context.AfterFunc(ctx, func() { _ = informer.RemoveEventHandler(subscription) }) // The handle is its own.
 }
 
-// listFirst has an informer start from a list. It would otherwise ask for a stream, which not every API server has.
-type listFirst struct{ *cache.ListWatch }
-
-func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }
-
 // trimming lists and watches for the view's own informers. It trims each page before it asks
 // for the next: an informer transforms a list only once it holds all of it.
 func trimming[O object, L kubeapi.List, V any](resource kubeapi.Resource[O, L], f *feed[O, V]) cache.ListerWatcher {
@@ -54,5 +49,5 @@ func trimming[O object, L kubeapi.List, V any](resource kubeapi.Resource[O, L], 
 		}
 		return opened, err
 	}
-	return listFirst{&cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: watch}}
+	return kubeapi.ListThenWatch(list, watch)
 }
