@@ -16,5 +16,13 @@ func GeneratedIdentity(uid string) Identity { return Identity(generatedPrefix + 
 // IdentityOf returns the identity that a server's labels carry.
 func IdentityOf(labels map[string]string) Identity { return Identity(labels[ClusterLabel]) }
 
+// CleanupFlag returns the flag with which the cleanup command selects the identity's servers.
+func (id Identity) CleanupFlag() string {
+	if id == "" {
+		return "--unlabelled"
+	}
+	return "--cluster=" + string(id)
+}
+
 // IsGiven reports whether a person chose the identity. A generated one changes when the cluster is restored or named.
 func (id Identity) IsGiven() bool { return id != "" && !generatedIdentity.MatchString(string(id)) }

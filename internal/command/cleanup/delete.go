@@ -11,6 +11,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/samber/lo"
 
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/wording"
 )
@@ -105,9 +106,7 @@ func (s *Survey) confirm(ctx context.Context, api *hetznerapi.Client) error {
 		if err != nil {
 			return err
 		}
-		going := slices.ContainsFunc(s.Servers, func(server *Server) bool {
-			return found[server.ID] != nil && found[server.ID].Status == hcloud.ServerStatusDeleting
-		})
+		going := slices.ContainsFunc(s.Servers, func(server *Server) bool { return found[server.ID].Gone() })
 		if !going || time.Since(start) >= patience {
 			return s.judge(found)
 		}
@@ -118,9 +117,9 @@ func (s *Survey) confirm(ctx context.Context, api *hetznerapi.Client) error {
 }
 
 // judge compares the outcomes with the servers that the project holds at the end.
-func (s *Survey) judge(found map[int64]*hcloud.Server) error {
+func (s *Survey) judge(found map[int64]instance.Server) error {
 	for _, server := range s.Servers {
-		if found[server.ID] != nil && server.Outcome == Deleted {
+		if found[server.ID].Exists() && server.Outcome == Deleted {
 			server.Outcome, server.Error = Failed, "Hetzner accepted the deletion, but the server is still there"
 		}
 		delete(found, server.ID)
@@ -130,7 +129,7 @@ func (s *Survey) judge(found map[int64]*hcloud.Server) error {
 			wording.Count(len(failed), "server"), failed[0].Name, failed[0].Error)
 	}
 	for _, other := range found {
-		if s.Selection.selects(other.Labels) && other.Status != hcloud.ServerStatusDeleting {
+		if s.Selection.selects(other.Labels) && !other.Gone() {
 			return errors.New("server " + other.Name + " has appeared meanwhile; stop the autoscaler if it still runs")
 		}
 	}

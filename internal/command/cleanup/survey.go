@@ -9,13 +9,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/report/project"
 )
 
 // Selection says which servers are to go.
@@ -89,12 +89,11 @@ func Read(ctx context.Context, api *hetznerapi.Client, selection *Selection) (*S
 	others := map[config.Identity][]*Server{}
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		switch s := found[id]; {
-		case s.Status == hcloud.ServerStatusDeleting:
+		case s.Gone():
 		case selection.selects(s.Labels):
 			survey.Servers = append(survey.Servers, describe(s, prices))
 		default:
-			identity := config.IdentityOf(s.Labels)
-			others[identity] = append(others[identity], describe(s, prices))
+			others[s.Identity()] = append(others[s.Identity()], describe(s, prices))
 		}
 	}
 	for _, identity := range slices.Sorted(maps.Keys(others)) {
@@ -107,32 +106,28 @@ func Read(ctx context.Context, api *hetznerapi.Client, selection *Selection) (*S
 }
 
 // list returns the servers of all pools and trials, by id. A selector cannot say "or", so that takes two lists.
-func list(ctx context.Context, api *hetznerapi.Client) (map[int64]*hcloud.Server, error) {
-	found := map[int64]*hcloud.Server{}
+func list(ctx context.Context, api *hetznerapi.Client) (map[int64]instance.Server, error) {
+	found := map[int64]instance.Server{}
 	for _, label := range []string{config.PoolLabel, config.TrialLabel} {
-		_, err := api.ListServers(ctx, label, func(page []*hcloud.Server) bool {
-			for _, s := range page {
-				if pool, _ := poolOf(s.Labels); pool != "" {
-					found[s.ID] = s
-				}
-			}
-			return true
-		})
+		servers, err := project.Servers(ctx, api, label)
 		if err != nil {
 			return nil, fmt.Errorf("list servers: %w", err)
+		}
+		for _, s := range servers {
+			if pool, _ := poolOf(s.Labels); pool != "" {
+				found[s.ID] = s
+			}
 		}
 	}
 	return found, nil
 }
 
-func describe(s *hcloud.Server, prices *pricing.List) *Server {
-	server := &Server{
-		ID: s.ID, Name: s.Name, ServerType: s.ServerType.Name,
-		Location: s.Location.Name, Protected: s.Protection.Delete,
-		MonthlyCost: instance.Summarize(s).MonthlyCost(prices),
+func describe(s instance.Server, prices *pricing.List) *Server {
+	pool, trial := poolOf(s.Labels)
+	return &Server{
+		ID: s.ID, Name: s.Name, Pool: pool, Trial: trial, ServerType: s.Offer.ServerType, Location: s.Offer.Location,
+		MonthlyCost: s.MonthlyCost(prices), Protected: s.Protected,
 	}
-	server.Pool, server.Trial = poolOf(s.Labels)
-	return server
 }
 
 func monthlyCost(servers []*Server) float64 {

@@ -169,18 +169,11 @@ func (t *Trial) newResult() *Result {
 	result := &Result{
 		Pool: t.spec.Pool.Name, ServerType: t.spec.ServerType, Location: t.spec.Location,
 		Image: resolve.NameOf(t.spec.Image), Steps: []Step{},
-		cleanup: t.cleanupCommand(), hasKeys: len(t.spec.SSHKeys) > 0,
+		hasKeys: len(t.spec.SSHKeys) > 0, cleanup: fmt.Sprintf("hetzner-autoscaler cleanup %s --pool=%s --trials --yes",
+			t.identity.CleanupFlag(), t.spec.Pool.Name),
 	}
 	if price, err := t.config.PriceOf(t.spec); err == nil {
 		result.HourlyCost, result.Currency = price.Hourly, t.config.Prices.Currency
 	}
 	return result
-}
-
-func (t *Trial) cleanupCommand() string {
-	cluster := "--cluster=" + string(t.identity)
-	if t.identity == "" {
-		cluster = "--unlabelled"
-	}
-	return fmt.Sprintf("hetzner-autoscaler cleanup %s --pool=%s --trials --yes", cluster, t.spec.Pool.Name)
 }

@@ -60,13 +60,10 @@ func (f *TrialFinder) AddTo(ctx context.Context, st *Status, current *resolve.Co
 		if others || s.Pool != "" || s.Gone() {
 			continue
 		}
-		cluster := "--cluster=" + string(s.Identity())
-		if s.Identity() == "" {
-			cluster = "--unlabelled"
-		}
 		st.findf(Trial, s.Labels[config.TrialLabel],
 			"The try command bought server %s %s ago, at %s a month. If no try is running, drain its Node, and run: "+
 				"hetzner-autoscaler cleanup %s --trials --yes",
-			s.Name, wording.Age(st.Time, s.Created), wording.Money(s.MonthlyCost(current.Prices), st.Currency), cluster)
+			s.Name, wording.Age(st.Time, s.Created), wording.Money(s.MonthlyCost(current.Prices), st.Currency),
+			s.Identity().CleanupFlag())
 	}
 }
