@@ -173,12 +173,9 @@ func (p *CloudProvider) BestOptions(options []ExpansionOption) []ExpansionOption
 			Pods: option.Pods, PoolCores: poolCores[option.NodeGroupID],
 		}
 	}
-	var best []ExpansionOption
 	// The expander's port asks for no certificate, so a call on it is no proof that this replica leads.
-	for _, i := range p.manager.fleet.Choose(demands, p.cheapestPool) {
-		best = append(best, options[i])
-	}
-	return best
+	best := p.manager.fleet.Choose(demands, p.cheapestPool)
+	return lo.Map(best, func(index, _ int) ExpansionOption { return options[index] })
 }
 
 // IsHeld reports whether a Node is to be kept from scale-down just now. The

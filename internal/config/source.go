@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -84,10 +86,6 @@ func (l *loader) legacyConfig() clusterFile {
 }
 
 func (c ClusterConfig) namesAnImage() bool {
-	for _, entry := range c.NodeConfigs {
-		if entry.ImagesForArch != (Images{}) {
-			return true
-		}
-	}
-	return c.ImagesForArch != Images{}
+	hasOwn := func(entry NodeConfig) bool { return entry.ImagesForArch != Images{} }
+	return c.ImagesForArch != Images{} || slices.ContainsFunc(lo.Values(c.NodeConfigs), hasOwn)
 }

@@ -3,6 +3,8 @@ package fleet
 import (
 	"cmp"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
@@ -37,9 +39,7 @@ func (f *Fleet) monthlyCost(p *pool, of scope) (cost float64) {
 
 // sidesOf returns what an old server costs, and what its new ones do.
 func (f *Fleet) sidesOf(p *pool, old int64, of scope) (oldCost, newCost float64) {
-	for _, key := range p.replacements[old].New {
-		newCost += f.costOf(f.rows[key], of)
-	}
+	newCost = lo.SumBy(p.replacements[old].New, func(key instance.Key) float64 { return f.costOf(f.rows[key], of) })
 	return f.costOf(p.servers[old], of), newCost
 }
 
@@ -64,11 +64,8 @@ func (f *Fleet) ceilings(p *pool, of scope) (ceilings capacity.Ceilings) {
 		})
 	}
 	if limit := f.config.MaxMonthlyCost; limit > 0 {
-		overall := capacity.Ceiling{Limit: limit, Currency: currency}
-		for _, each := range f.inOrder {
-			overall.Spent += f.spent(each, of)
-		}
-		ceilings = append(ceilings, overall)
+		spent := lo.SumBy(f.inOrder, func(each *pool) float64 { return f.spent(each, of) })
+		ceilings = append(ceilings, capacity.Ceiling{Limit: limit, Spent: spent, Currency: currency})
 	}
 	return ceilings
 }

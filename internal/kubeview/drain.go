@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -54,7 +55,9 @@ type Blocker struct {
 // drain the Node as it is now, and says why. It is zero if there is none.
 func (n *Node) DrainBlocker(drains contract.Drains) Blocker {
 	for _, pod := range n.movablePods() {
-		budgets := n.budgetsOf(pod)
+		budgets := lo.Filter(n.budgets, func(b Budget, _ int) bool {
+			return b.namespace == pod.Namespace && b.selector.Matches(pod.labels)
+		})
 		if why := pod.whyNotEvicted(drains, len(budgets) > 0); why != "" {
 			return Blocker{Why: fmt.Sprintf("pod %s %s", pod, why)}
 		}
@@ -63,15 +66,6 @@ func (n *Node) DrainBlocker(drains contract.Drains) Blocker {
 		}
 	}
 	return Blocker{}
-}
-
-func (n *Node) budgetsOf(pod *Pod) (covering []Budget) {
-	for _, budget := range n.budgets {
-		if budget.namespace == pod.Namespace && budget.selector.Matches(pod.labels) {
-			covering = append(covering, budget)
-		}
-	}
-	return covering
 }
 
 // whyNotEvicted follows the order of cluster-autoscaler's drainability rules. The first that applies decides.

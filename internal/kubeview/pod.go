@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -171,12 +172,8 @@ func hostPortsOf(pod *corev1.Pod) (ports []hostPort) {
 
 // claimOf ignores ephemeral volumes, which are made anew wherever the pod goes.
 func claimOf(pod *corev1.Pod) string {
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			return volume.PersistentVolumeClaim.ClaimName
-		}
-	}
-	return ""
+	volume, _ := lo.Find(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	return lo.FromPtr(volume.PersistentVolumeClaim).ClaimName
 }
 
 func ephemeralClaimsOf(pod *corev1.Pod) (claims []string) {

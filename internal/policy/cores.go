@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 
+	"github.com/samber/lo"
+
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 )
@@ -46,8 +48,5 @@ func (w World) CoresInUse(pool fleet.Pool) int {
 
 // CoresOf goes by the order until there is a server.
 func (w World) CoresOf(in instance.Instance) int {
-	if serverType := w.Config.Type(cmp.Or(in.Server.Offer, in.Order.Offer).ServerType); serverType != nil {
-		return serverType.Cores
-	}
-	return 0
+	return lo.FromPtr(w.Config.Type(cmp.Or(in.Server.Offer, in.Order.Offer).ServerType)).Cores
 }

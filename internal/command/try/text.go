@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
@@ -18,10 +20,7 @@ import (
 func (t *Trial) WriteOffer(w io.Writer) {
 	r, spec := t.newResult(), t.spec
 	fmt.Fprintf(w, "This buys one %s in %s for pool %s, with image %s.\n", r.ServerType, r.Location, r.Pool, r.Image)
-	var firewalls []string
-	for _, f := range spec.Firewalls {
-		firewalls = append(firewalls, f.Firewall.Name)
-	}
+	firewalls := lo.Map(spec.Firewalls, func(f *hcloud.ServerCreateFirewall, _ int) string { return f.Firewall.Name })
 	fmt.Fprintf(w, "Firewalls: %s.\n", config.Listed(firewalls))
 	for _, notice := range t.notices {
 		fmt.Fprintln(w, notice)

@@ -91,12 +91,7 @@ func describeType(t *hcloud.ServerType) string {
 func (g *Group) IsFallback() bool { return g.ID != g.Pool.Name && !g.Larger }
 
 // Cores is 0 for an unknown type.
-func (g *Group) Cores() int {
-	if g.Type == nil {
-		return 0
-	}
-	return g.Type.Cores
-}
+func (g *Group) Cores() int { return lo.FromPtr(g.Type).Cores }
 
 // Size returns the cores of the pool's own type or of one of its sizes, and 0 for a fallback.
 func (g *Group) Size() int {

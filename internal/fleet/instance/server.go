@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/samber/lo"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/hetznerapi/pricing"
@@ -137,9 +138,7 @@ func (s Server) FirewallPending() bool {
 // That includes those that are still being applied, so it proves none to be in effect.
 func (s Server) WithFirewalls(ids []int64) Server {
 	s.Firewalls = ids
-	s.FirewallsInEffect = slices.DeleteFunc(slices.Clone(s.FirewallsInEffect), func(id int64) bool {
-		return !slices.Contains(ids, id)
-	})
+	s.FirewallsInEffect = lo.Intersect(s.FirewallsInEffect, ids)
 	return s
 }
 
