@@ -117,10 +117,4 @@ func ListedPools(pools []*Pool) string {
 }
 
 // clip cuts text of any length down to what a message can hold.
-func clip(text string) string {
-	const longest = 128
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
-}
+func clip(text string) string { return lo.Ellipsis(text, 128) }
