@@ -43,6 +43,7 @@ func unnamedCluster(t *testing.T) (server *httptest.Server, kubeconfigFlag strin
 }
 
 func TestCleanupNeverGuessesTheCluster(t *testing.T) {
+	t.Parallel()
 	cloud, e := sharedProject(t)
 	out, err := run(t, e, "cleanup", "--yes")
 	require.ErrorIs(t, err, errNoCluster)
@@ -63,6 +64,7 @@ func TestCleanupNeverGuessesTheCluster(t *testing.T) {
 }
 
 func TestCleanupDeletesOnlyWithYes(t *testing.T) {
+	t.Parallel()
 	cloud, e := sharedProject(t)
 	out, err := run(t, e, "cleanup", "--cluster=prod")
 	require.NoError(t, err)
@@ -79,6 +81,7 @@ func TestCleanupDeletesOnlyWithYes(t *testing.T) {
 }
 
 func TestCleanupTakesTheClusterFromEachSource(t *testing.T) {
+	t.Parallel()
 	_, kubeconfig := unnamedCluster(t)
 	for flag, want := range map[string]struct{ clusterName, server string }{
 		"--pool=pool-a":               {"prod", "a"},

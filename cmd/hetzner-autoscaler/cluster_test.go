@@ -74,6 +74,7 @@ func clusterOfThree(t *testing.T, flag string) (e env, kubeconfig string) {
 const ciPool = "--nodes=0:5:cx33:fsn1:ci"
 
 func TestPlanSeesTheNodesAndTheAutoscalersFlags(t *testing.T) {
+	t.Parallel()
 	const drains, keeps = "--skip-nodes-with-local-storage=false", "--skip-nodes-with-local-storage=true"
 	for _, c := range []struct{ autoscalers, own, want string }{
 		{"-v=4", "-o=text", "stay as they are .*ci-busy.*shop/cache"},
@@ -91,6 +92,7 @@ func TestPlanSeesTheNodesAndTheAutoscalersFlags(t *testing.T) {
 }
 
 func TestStatusFromTheAPISeesTheNodes(t *testing.T) {
+	t.Parallel()
 	e, kubeconfig := clusterOfThree(t, "-v=4")
 	out, err := run(t, e, "status", ciPool, "--kubeconfig="+kubeconfig)
 	require.NoError(t, err)
@@ -100,6 +102,7 @@ func TestStatusFromTheAPISeesTheNodes(t *testing.T) {
 }
 
 func TestOnlyAClusterThatWasAskedForMustAnswerOrIsTrusted(t *testing.T) {
+	t.Parallel()
 	cloud, e := readOnlyProject(t)
 	cloud.AddServer(simulator.Server{Name: "edge-1", Labels: map[string]string{"hcloud/node-group": "edge"}})
 	away, another := kubeconfigFor(t, http.NotFoundHandler()), listing(t, otherUID, nil)

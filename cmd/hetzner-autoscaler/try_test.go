@@ -53,6 +53,7 @@ func TestTryTakesTheChartsValues(t *testing.T) {
 }
 
 func TestTryTakesNoEmptyFlagForAMissingOne(t *testing.T) {
+	t.Parallel()
 	cloud, e := newProject(t)
 	for _, flag := range []string{"--image=", "--kubeconfig=", "--context=", "--choice=", "--timeout=-1m"} {
 		_, err := run(t, e, withPools("try", "edge", "--yes", flag)...)
@@ -63,6 +64,7 @@ func TestTryTakesNoEmptyFlagForAMissingOne(t *testing.T) {
 }
 
 func TestTryBuysNothingForAClusterThatItCannotFind(t *testing.T) {
+	t.Parallel()
 	cloud, e := newProject(t)
 	e["KUBECONFIG"] = writeFile(t, "")
 	_, err := run(t, e, withPools("try", "edge", "--yes", "--context=prod")...)
@@ -71,6 +73,7 @@ func TestTryBuysNothingForAClusterThatItCannotFind(t *testing.T) {
 }
 
 func TestTryHasAnExitCodeForEachEnd(t *testing.T) {
+	t.Parallel()
 	for want, result := range map[int]try.Result{
 		1: {Outcome: try.Interrupted}, 2: {Outcome: try.Differs}, 3: {Outcome: try.NotJoined},
 		4: {Outcome: try.Passed, LeftBehind: "it may hold pods"},
