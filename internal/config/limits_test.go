@@ -49,11 +49,16 @@ func thousandFlags() []string { return strings.Fields(numbered(1000, "0:5:cx23:f
 
 var slow = flag.Bool("slow", false, "also load the largest configs, which is slow under the race detector")
 
-func TestAThousandLargePoolsLoad(t *testing.T) {
+func loadsMegabytes(t *testing.T) {
+	t.Helper()
 	if !*slow {
 		t.Skip("make scenarios loads them")
 	}
 	t.Parallel()
+}
+
+func TestAThousandLargePoolsLoad(t *testing.T) {
+	loadsMegabytes(t)
 	for name, s := range largeConfigs() {
 		cfg, problems := load(namedFile(t, s.name, s.text), thousandFlags()...)
 		require.Empty(t, problems, name)
@@ -91,7 +96,7 @@ func oversizedConfigs() map[string]sample {
 }
 
 func TestAConfigPastALimitGetsOneShortRefusal(t *testing.T) {
-	t.Parallel()
+	loadsMegabytes(t)
 	for want, s := range oversizedConfigs() {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

@@ -17,6 +17,7 @@ var outages = map[string]simulator.Fault{
 }
 
 func TestSpendsLittleOnAnOutageWhileServersBoot(t *testing.T) {
+	measuresALoad(t)
 	servers := load(20, 100)
 	for outage, fault := range outages {
 		for name, entry := range map[string]string{
