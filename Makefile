@@ -24,7 +24,7 @@ image-test: ## Push the image to a registry on loopback, and run its binary; nee
 test: ## Run the tests that need only Go
 	go test -race ./...
 
-scenarios: ## Add the tests that are too slow under the race detector: loads, and scenarios in every way of deploying
+scenarios: ## Add the tests that are too slow under the race detector: loads, long stories, and every way of deploying
 	go test ./test/integration ./internal/config ./cmd/hetzner-autoscaler -slow
 
 lint: ## Run the static checks; needs golangci-lint

@@ -48,7 +48,7 @@ func (c *churn) run(d time.Duration) {
 }
 
 func TestSpendsFewRequestsPerServerUnderChurn(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	for name, tc := range map[string]struct {
 		interval, span time.Duration
 		limit          float64

@@ -141,7 +141,7 @@ func TestSlowServerThatNeverRunsIsCleanedUpInTheEnd(t *testing.T) {
 }
 
 func TestSpendsTooLittleOnStuckCleanUpsToStarveAnything(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	for name, stick := range map[string]func(*rig){
 		"locked in initializing": func(r *rig) {
 			r.cloud.SetBootTime(24 * time.Hour)

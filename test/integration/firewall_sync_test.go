@@ -196,7 +196,7 @@ func TestServersThatTheAPIRefusesHoldUpNoOthers(t *testing.T) {
 }
 
 func TestRefusedSyncIsToldOnceAndCostsLittle(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	for name, fault := range map[string]simulator.Fault{
 		"no such route":     {Route: routeApply, Status: 405},
 		"read-only token":   {Route: routeApply, Status: 403, Code: "forbidden"},

@@ -32,6 +32,9 @@ func withSlowQueueAndCap(t *testing.T, test func(t *testing.T, old, next *rig, o
 	for slowness, slowDown := range slowQueues {
 		for limit, capAt := range caps {
 			simulateCase(t, slowness+", "+limit, func(t *testing.T, r *rig) {
+				if limit == "ceiling" {
+					isSlow(t)
+				}
 				writes := r.logWrites()
 				slowDown(r)
 				r.start(capAt(r, 100))

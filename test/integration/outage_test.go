@@ -17,7 +17,7 @@ var outages = map[string]simulator.Fault{
 }
 
 func TestSpendsLittleOnAnOutageWhileServersBoot(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	servers := load(20, 100)
 	for outage, fault := range outages {
 		for name, entry := range map[string]string{
@@ -43,7 +43,7 @@ func TestSpendsLittleOnAnOutageWhileServersBoot(t *testing.T) {
 }
 
 func TestSpendsLittleOnAnOutageWhileServersAwaitCleanUp(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		r.logAt(0)
 		r.cloud.SetBootTime(time.Minute)

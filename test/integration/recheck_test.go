@@ -75,7 +75,7 @@ func (r *rig) startPools(n int, selector func(pool string) string) {
 }
 
 func TestSpendsLittleOnOneMissingImageAmongManyPools(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	const pools = 300
 	simulate(t, func(t *testing.T, r *rig) {
 		for i := 1; i < pools; i++ {
@@ -97,7 +97,7 @@ func TestSpendsLittleOnOneMissingImageAmongManyPools(t *testing.T) {
 // Allocation stands in for work, as it does not depend on the machine.
 // It is the whole process's, so this test runs alone.
 func TestRecheckGrowsInStepWithTheNumberOfGroups(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	bytesPerRecheck := func(pools int) (allocated float64) {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, simulator.Options{})

@@ -101,7 +101,7 @@ func TestServersParkedInAPoolThatIsNotConfiguredAreReportedAndLeftAlone(t *testi
 }
 
 func TestRefusedLabellingDoesNotDrainTheBudget(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		ids := r.addUnlabelled(60)
 		r.cloud.Inject(simulator.Fault{Route: "PUT /servers/{id}", Status: 403})

@@ -160,6 +160,7 @@ func TestNewSnapshotRollsThroughAFullPoolBySurgeAtATime(t *testing.T) {
 }
 
 func TestBrokenSnapshotCostsOneServerEvenAcrossARestart(t *testing.T) {
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		c := startRoll(r, 4, 3)
 		c.joins = func(s simulator.Server) bool { return s.Image != 9010 }
@@ -193,6 +194,7 @@ func TestRestartAtAnyPointBuysNoSecondReplacement(t *testing.T) {
 }
 
 func TestNodeThatIsNotDrainedIsGivenUpAndTriedEverMoreRarely(t *testing.T) {
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		r.logAt(0)
 		c := startRoll(r, 1, 1)

@@ -80,6 +80,7 @@ func TestAutoscalerThatIgnoresTheHoldStartsNoBuyingLoop(t *testing.T) {
 }
 
 func TestPairThatWasGivenUpCountsAgainstTheSurgeEvenAcrossARestart(t *testing.T) {
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		c := newCluster(r)
 		c.add(3, "cx33")
@@ -228,6 +229,7 @@ func TestRollbackOfATypeKeepsTheOldServer(t *testing.T) {
 }
 
 func TestFullPoolRollsOnAfterAPairThatWasGivenUpIsOutdated(t *testing.T) {
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		c := startRoll(r, 3, 1)
 		c.drains(false)

@@ -17,6 +17,9 @@ func TestKillBetweenAnyTwoStepsLeavesNothingHalfMade(t *testing.T) {
 	for killAt := range int32(longestRun) {
 		for _, downtime := range []time.Duration{0, 5 * time.Minute} {
 			t.Run(fmt.Sprint("request ", killAt, " down ", downtime), func(t *testing.T) {
+				if downtime > 0 {
+					isSlow(t)
+				}
 				withAndWithoutSubnet(t, func(t *testing.T, r *rig) {
 					var left atomic.Int32
 					left.Store(1000)

@@ -10,7 +10,16 @@ import (
 )
 
 // slow adds what takes too long under the race detector. make scenarios sets it.
-var slow = flag.Bool("slow", false, "also measure loads, and play the slow scenarios and every mode")
+var slow = flag.Bool("slow", false, "also run the slow tests and scenarios, and every mode")
+
+// isSlow leaves a test of a load, or of many hours, to make scenarios. Its time goes into reading lists,
+// ten times as slowly under the race detector, and other tests run the same goroutines.
+func isSlow(t *testing.T) {
+	t.Helper()
+	if !*slow && !scenario.FullLoads {
+		t.Skip("make scenarios runs it")
+	}
+}
 
 // TestScenario plays with the stand-in what test/timelapse plays with the real autoscaler.
 // To be quick, it plays each in only one of its modes, and takes these in turn.

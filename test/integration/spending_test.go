@@ -24,15 +24,6 @@ func load[T any](short, full T) T {
 	return short
 }
 
-// measuresALoad leaves a test to make scenarios. Its time goes into reading long lists, ten times as
-// slowly under the race detector, and other tests run the same goroutines.
-func measuresALoad(t *testing.T) {
-	t.Helper()
-	if !*slow && !scenario.FullLoads {
-		t.Skip("make scenarios measures it")
-	}
-}
-
 // requireFigure holds a count to its limit, and prints it for make bench.
 func requireFigure(t *testing.T, figure, limit float64, unit string) {
 	t.Helper()
@@ -98,7 +89,7 @@ func TestSpendsNothingOnOtherPeoplesServers(t *testing.T) {
 }
 
 func TestSpendsLittleInAnIdleHour(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		var entries, nodes []string
 		for i := range 10 {
@@ -116,7 +107,7 @@ func TestSpendsLittleInAnIdleHour(t *testing.T) {
 }
 
 func TestSpendsAtMostATenthOfAnyHourOnLists(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	for _, servers := range load([]int{1000}, []int{1000, 10000}) {
 		simulateCase(t, fmt.Sprint(servers, " servers"), func(t *testing.T, r *rig) {
 			r.logAt(0)
@@ -185,7 +176,7 @@ func TestSpendsHalfTheRefillWhenTheBudgetIsLow(t *testing.T) {
 	} {
 		simulateCase(t, name, func(t *testing.T, r *rig) {
 			if tc.servers > 100 {
-				measuresALoad(t)
+				isSlow(t)
 			}
 			r.logAt(0)
 			r.env["HCLOUD_SERVER_CREATION_TIMEOUT"] = "5"

@@ -27,6 +27,9 @@ func TestTakeoverBuysNothingBeforeACompleteList(t *testing.T) {
 	} {
 		for limit, capAt := range caps {
 			simulateCase(t, name+", "+limit, func(t *testing.T, r *rig) {
+				if limit == "max" {
+					isSlow(t)
+				}
 				r.addMembers("web", 55) // Lists of two pages are further apart than a lease.
 				require.NoError(t, r.build(capAt(r, 85)))
 				r.scan(tc.led)
@@ -192,7 +195,7 @@ func TestNewLeadersFirstOrderCountsWhatItsListThenFinds(t *testing.T) {
 }
 
 func TestSlowLoopsDoNotSpendTheBudgetOnLists(t *testing.T) {
-	measuresALoad(t)
+	isSlow(t)
 	simulate(t, func(t *testing.T, r *rig) {
 		r.logAt(0)
 		r.addMembers("web", 500)
