@@ -83,7 +83,8 @@ func (f *Fleet) adoptIfMember(s *stranger) {
 	if p == nil {
 		p = f.addRemovedPool(s.Server)
 	}
-	if f.opts.Sidecar && p.isRemoved() { // The autoscaler may be draining it under the group that an earlier provider gave.
+	if f.opts.Sidecar && p.isRemoved() {
+		// The autoscaler may be draining it under the group that an earlier provider gave.
 		f.moves.Found(s.ID, time.Now())
 	}
 	delete(f.strangers, s.ID)

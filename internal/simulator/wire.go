@@ -33,7 +33,7 @@ func fillEmpty(v reflect.Value) {
 			fillEmpty(v.Index(i))
 		}
 	case kind == reflect.Struct:
-		for i := range v.NumField() { // Fields takes three times as long.
+		for i := range v.NumField() { //nolint:modernize // Fields takes three times as long.
 			fillEmpty(v.Field(i))
 		}
 	}
