@@ -43,7 +43,7 @@ type Fleet struct {
 
 	mu sync.Mutex
 	// changes wait for settle to draw their consequences, oldest first.
-	changes []transition
+	changes []*transition
 	// events wait for the lock to be released.
 	events  []event.Event
 	timings contract.Timings
@@ -159,9 +159,9 @@ func (f *Fleet) markChanged(r *row) {
 	r.changed = f.clock
 }
 
-func (f *Fleet) freshName(pool string) string {
+func (f *Fleet) freshName(p *pool) string {
 	for {
-		if name := instance.RandomName(pool); f.named(name) == nil {
+		if name := instance.RandomName(p.namePrefix); f.named(name) == nil {
 			return name
 		}
 	}
@@ -189,7 +189,7 @@ func (f *Fleet) apply(r *row, e instance.Event) {
 		f.opts.Wake(r.Key)
 	}
 	f.events = append(f.events, event.OfChange(before, r.Instance)...)
-	f.changes = append(f.changes, transition{before, r.Instance})
+	f.changes = append(f.changes, &transition{before, r.Instance})
 }
 
 // settle draws the consequences of each change in turn. They may be further changes, which join the queue.

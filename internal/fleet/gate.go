@@ -24,8 +24,8 @@ func (f *Fleet) Term() leader.Term { return f.Standing().Term }
 func (f *Fleet) phase() leader.Phase { return f.gate.Phase(f.timings, time.Now()) }
 
 // stepGate has all waiting work looked at again when the gate opens.
-func (f *Fleet) stepGate(e leader.Event) {
-	now, before := time.Now(), f.gate
+func (f *Fleet) stepGate(e leader.Event, now time.Time) {
+	before := f.gate
 	f.gate = leader.Next(before, e, f.timings, now)
 	if !before.Phase(f.timings, now).MayWrite() && f.gate.Phase(f.timings, now).MayWrite() {
 		for _, key := range f.unfinished() {
@@ -49,8 +49,8 @@ func (f *Fleet) unfinished() (keys []instance.Key) {
 func (f *Fleet) Called() (resumed bool) {
 	f.mu.Lock()
 	defer f.unlock()
-	term := f.gate.Term
-	f.stepGate(leader.Called{Idle: f.phase() == leader.Paused && len(f.unfinished()) == 0})
+	term, now := f.gate.Term, time.Now()
+	f.stepGate(leader.Called{Idle: f.gate.Phase(f.timings, now) == leader.Paused && len(f.unfinished()) == 0}, now)
 	if f.gate.Term != term {
 		for _, p := range f.inOrder {
 			p.census = censusAwaitsList
@@ -73,7 +73,7 @@ func (f *Fleet) ReadingFiles() (listed bool, done func()) {
 			f.stagedIn = term
 			return
 		}
-		f.stepGate(leader.FilesRead{Term: term})
+		f.stepGate(leader.FilesRead{Term: term}, time.Now())
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 
 // pool is a set of groups that share a min and a max.
 type pool struct {
-	name   string
-	config *config.Pool
+	name, namePrefix string
+	config           *config.Pool
 	// groups are the first choice, the sizes, the fallbacks, then those that are no choice, and last the retiring one.
 	groups []*group
 	// usesOurExpander is set if our expander is in the autoscaler's chain.

@@ -75,7 +75,10 @@ func (f *Fleet) SawNode(node *corev1.Node) (groupID string) {
 		s.node = new(cmp.Or(s.node, &instance.Node{}).Shown(node, &config.Pool{}, time.Now()))
 		f.adoptIfMember(s)
 	}
-	r := cmp.Or(f.find(node), f.namesake(node))
+	r := f.byServer[id]
+	if id == 0 {
+		r = cmp.Or(f.find(node), f.namesake(node))
+	}
 	if r == nil || !r.Server.Exists() {
 		return ""
 	}

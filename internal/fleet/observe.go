@@ -83,7 +83,7 @@ func (f *Fleet) EndList(l *List) {
 			f.censusListed(p, l.term)
 		}
 	}
-	f.stepGate(leader.Listed{Term: l.term})
+	f.stepGate(leader.Listed{Term: l.term}, time.Now())
 }
 
 // EndSurvey follows a complete list of the servers that are in none of its Pools.

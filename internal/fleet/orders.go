@@ -56,7 +56,7 @@ func (f *Fleet) Order(groupID string, count int) error {
 	}
 	rows := make([]*row, count)
 	for i := range rows {
-		rows[i] = f.newRow(g, f.freshName(g.pool.name))
+		rows[i] = f.newRow(g, f.freshName(g.pool))
 		rows[i].Order = order
 		f.apply(rows[i], instance.Ordered{})
 	}

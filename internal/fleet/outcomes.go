@@ -101,7 +101,7 @@ func (f *Fleet) giveUp(g *group, in instance.Instance) {
 	offer := in.Server.Offer
 	failure := instance.Failf(in.Failure.Cause, "bring up %s, a %s in %s: %w",
 		in.Name, offer.ServerType, offer.Location, in.Failure.Err)
-	orders := []*row{f.newRow(g, f.freshName(g.pool.name))}
+	orders := []*row{f.newRow(g, f.freshName(g.pool))}
 	if failure.Cause.IsShortage() || failure.Cause == instance.CauseLabel ||
 		in.Failure.Symptom == instance.StartCanceled {
 		orders = append(orders, g.queued()...)

@@ -44,7 +44,7 @@ func (f *Fleet) Refresh(abandoned bool, view *kubeview.Snapshot, policy Policy) 
 func (f *Fleet) beginLoop(abandoned bool, view *kubeview.Snapshot) (_ State, needed bool) {
 	f.mu.Lock()
 	defer f.unlock()
-	f.stepGate(leader.Scanned{Abandoned: abandoned})
+	f.stepGate(leader.Scanned{Abandoned: abandoned}, time.Now())
 	for _, p := range f.inOrder {
 		p.retyped = p.retyped && f.abandoned
 	}
@@ -52,7 +52,7 @@ func (f *Fleet) beginLoop(abandoned bool, view *kubeview.Snapshot) (_ State, nee
 	if f.staged != nil {
 		f.adopt(f.staged)
 		f.staged = nil
-		f.stepGate(leader.FilesRead{Term: f.stagedIn})
+		f.stepGate(leader.FilesRead{Term: f.stagedIn}, time.Now())
 	}
 	f.takeView(view)
 	f.censusScanned()
@@ -132,7 +132,8 @@ func (f *Fleet) adopt(next *resolve.Config) {
 
 func (f *Fleet) addPool(name string) *pool {
 	f.pools[name] = &pool{
-		name: name, servers: map[int64]*row{}, replacements: replacement.Records{}, backoffs: replacement.NewBackoffs(),
+		name: name, namePrefix: instance.NamePrefix(name), servers: map[int64]*row{},
+		replacements: replacement.Records{}, backoffs: replacement.NewBackoffs(),
 	}
 	return f.pools[name]
 }

@@ -109,7 +109,7 @@ func (f *Fleet) start(s replacement.Start) {
 	g, old := f.groups[s.Group], f.rows[s.Old].Server.ID
 	ordered := replacement.Ordered{Reason: s.Reason, Rest: s.Rest, Cause: s.Cause}
 	for nth := 0; len(ordered.New) < s.Count; nth++ {
-		name := instance.ReplacementName(g.pool.name, old, nth)
+		name := instance.ReplacementName(g.pool.namePrefix, old, nth)
 		if taken := f.named(name); taken != nil && taken.Phase != instance.Deleting {
 			continue // An earlier try has become a member.
 		}

@@ -202,6 +202,9 @@ func failingSince(node *corev1.Node, kinds ...corev1.NodeConditionType) (since t
 type Resources map[corev1.ResourceName]int64
 
 func resourcesOf(list corev1.ResourceList) Resources {
+	if len(list) == 0 {
+		return nil
+	}
 	resources := make(Resources, len(list))
 	for name, quantity := range list {
 		resources[name] = quantity.Value()

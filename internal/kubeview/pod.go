@@ -148,8 +148,7 @@ func isUnschedulable(pod *corev1.Pod) bool {
 
 func requestsOf(pod *corev1.Pod) []request {
 	asResized := resourcehelper.PodResourcesOptions{UseStatusResources: true}
-	amounts := resourcesOf(resourcehelper.PodRequests(pod, asResized))
-	amounts[corev1.ResourcePods] = 1
+	amounts := lo.Assign(resourcesOf(resourcehelper.PodRequests(pod, asResized)), Resources{corev1.ResourcePods: 1})
 	requests := make([]request, 0, len(amounts))
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		if amounts[name] > 0 {

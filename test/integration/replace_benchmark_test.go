@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	goruntime "runtime"
 	"runtime/debug"
 	"strings"
 	"testing"
@@ -88,6 +89,7 @@ func measureLoop(b *testing.B, size int, proving bool) (loop, status time.Durati
 func fastestOf(f func()) (fastest time.Duration) {
 	fastest = math.MaxInt64
 	for range 10 {
+		goruntime.GC() // Most of the heap is the fake cluster's.
 		began := time.Now()
 		f()
 		fastest = min(fastest, time.Since(began))

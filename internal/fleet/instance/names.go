@@ -25,25 +25,25 @@ func NamePrefix(poolName string) string {
 	return notInHostName.ReplaceAllString(prefix, "-") + "-"
 }
 
-func nameFrom(poolName string, suffix []byte) string {
-	name := NamePrefix(poolName) + hex.EncodeToString(suffix[:maxSuffixLength/2])
+func nameFrom(prefix string, suffix []byte) string {
+	name := prefix + hex.EncodeToString(suffix[:maxSuffixLength/2])
 	return name[:min(len(name), maxNameLength)]
 }
 
-// RandomName returns a name for a pool's new server.
-func RandomName(poolName string) string {
+// RandomName returns a name for a new server of the pool with a NamePrefix.
+func RandomName(prefix string) string {
 	random := make([]byte, maxSuffixLength/2)
 	rand.Read(random)
-	return nameFrom(poolName, random)
+	return nameFrom(prefix, random)
 }
 
 // ReplacementName names the nth server, from 0, that replaces an old one. Every replica arrives at the
 // same name, and the API refuses one that is taken, so not even two replicas replace a server twice.
-func ReplacementName(poolName string, old int64, nth int) string {
+func ReplacementName(prefix string, old int64, nth int) string {
 	seed := strconv.FormatInt(old, 10)
 	if nth > 0 {
 		seed += "-" + strconv.Itoa(nth)
 	}
 	sum := sha256.Sum256([]byte(seed))
-	return nameFrom(poolName, sum[:])
+	return nameFrom(prefix, sum[:])
 }
