@@ -34,9 +34,10 @@ func (f *Fleet) noteOutcome(p *pool, change event.ReplacementChanged) {
 	}
 }
 
-func (f *Fleet) label(r *row, label replacement.Label) {
+// label has a label written to a server that runs, unless it has that already.
+func (f *Fleet) label(r *row, label instance.Label) {
 	if r != nil && r.Phase == instance.Running && r.Label(label.Key) != label.Value {
-		f.apply(r, instance.LabelWanted(label))
+		f.apply(r, label)
 	}
 }
 
@@ -75,7 +76,7 @@ func (f *Fleet) markFailed(p *pool, carrier *row, build string) {
 			carrier = r
 		}
 	}
-	f.label(carrier, replacement.Label{Key: config.ReplacementFailedLabel, Value: build})
+	f.label(carrier, instance.Label{Key: config.ReplacementFailedLabel, Value: build})
 }
 
 // replacementFailed ends a try of which the autoscaler learns nothing.

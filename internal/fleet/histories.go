@@ -70,7 +70,7 @@ func (f *Fleet) learnFromFailed(p *pool, s instance.Server, now time.Time) {
 
 // keepFailedImage has a server that has worked carry its pool's label, which outlasts a restart.
 func (f *Fleet) keepFailedImage(p *pool) {
-	want := instance.LabelWanted{Key: config.FailedImageLabel, Value: f.images.Label(p.name)}
+	want := instance.Label{Key: config.FailedImageLabel, Value: f.images.Label(p.name)}
 	var carrier *row
 	carried := want.Value == ""
 	for _, r := range p.servers {
@@ -79,15 +79,13 @@ func (f *Fleet) keepFailedImage(p *pool) {
 		case r.Phase != instance.Running:
 		case has != "":
 			carried = true
-			if has != want.Value {
-				f.apply(r, want)
-			}
+			f.label(r, want)
 		case !carried && (r.Works() || f.diedInService(r)) && (carrier == nil || r.Key < carrier.Key):
 			carrier = r
 		}
 	}
-	if !carried && carrier != nil {
-		f.apply(carrier, want)
+	if !carried {
+		f.label(carrier, want)
 	}
 }
 

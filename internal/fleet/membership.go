@@ -174,16 +174,13 @@ func (f *Fleet) labelMembers() {
 		return // Another replica may have labelled them since the last list.
 	}
 	for _, r := range f.byServer {
-		if r.Phase != instance.Running {
-			continue
-		}
-		if f.identity != "" && r.Label(config.ClusterLabel) != string(f.identity) {
-			f.apply(r, instance.LabelWanted{Key: config.ClusterLabel, Value: string(f.identity)})
+		if f.identity != "" {
+			f.label(r, instance.Label{Key: config.ClusterLabel, Value: string(f.identity)})
 		}
 		p := f.pools[r.Pool]
 		for _, key := range []string{config.UserDataLabel, config.UserDataVersionLabel} {
 			if value := p.config.ServerLabels[key]; value != "" && r.Label(key) == "" && !p.isRemoved() {
-				f.apply(r, instance.LabelWanted{Key: key, Value: value})
+				f.label(r, instance.Label{Key: key, Value: value})
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
-	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 )
 
 // pardon forgets the failures that may have had another cause, which has passed: an outage, or user data that has been
@@ -42,7 +41,7 @@ func (f *Fleet) pardonStop(p *pool, carrier *row, label string) {
 	case !f.wasInOutage(p.backoffs.LastTry(label).Add(f.timings.JoinTime(p.config))):
 		return
 	}
-	f.label(carrier, replacement.Label{Key: config.ReplacementFailedLabel})
+	f.label(carrier, instance.Label{Key: config.ReplacementFailedLabel})
 	f.note("An outage or earlier user data may explain the failed replacement, so replacing goes on", "pool", p.name)
 }
 

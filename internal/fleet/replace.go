@@ -36,7 +36,7 @@ func (f *Fleet) tidyReplacements() (needed bool) {
 			case f.mayReplace(old):
 				f.pairUp(p, r)
 			case old != nil && old.Phase == instance.Running && time.Since(r.Server.Created) > f.timings.FirstHour:
-				f.label(r, replacement.Label{Key: config.ReplacesLabel}) // The pool has kept both, for good.
+				f.label(r, instance.Label{Key: config.ReplacesLabel}) // The pool has kept both, for good.
 			}
 		}
 	}
@@ -85,7 +85,7 @@ func (f *Fleet) record(decisions replacement.Decisions) {
 	}
 	for _, key := range decisions.Lifted {
 		if r := f.rows[key]; r != nil {
-			f.label(r, replacement.Label{Key: config.ReplacementFailedLabel})
+			f.label(r, instance.Label{Key: config.ReplacementFailedLabel})
 			f.note("A server of the image and user data that had failed works, so replacing goes on", "pool", r.Pool)
 		}
 	}
@@ -129,7 +129,7 @@ func (f *Fleet) handOver(r, from, to *row) {
 	verdict := replacement.Enter(replacement.Waiting, replacement.Turn, "its new Node takes the place of %s", to.Name)
 	verdict.Outcome = replacement.Filled
 	f.stepReplacement(p, from.Server.ID, verdict)
-	f.label(r, replacement.Label{Key: config.ReplacesLabel, Value: strconv.FormatInt(to.Server.ID, 10)})
+	f.label(r, instance.Label{Key: config.ReplacesLabel, Value: strconv.FormatInt(to.Server.ID, 10)})
 	f.pairUp(p, r)
 }
 
@@ -181,7 +181,7 @@ func (f *Fleet) assignRole(r *row, role instance.Role, ended bool) {
 	case r.Phase == instance.Queued && !role.IsAwaited():
 		f.apply(r, instance.Dropped{})
 	case role == instance.Member && r.Phase == instance.Running && !ended:
-		f.apply(r, instance.LabelWanted{Key: config.ReplacesLabel}) // Or a restart would tie it to the old one again.
+		f.apply(r, instance.Label{Key: config.ReplacesLabel}) // Or a restart would tie it to the old one again.
 	}
 }
 

@@ -79,8 +79,8 @@ type (
 	Observed struct{ Server Server }
 	// Joined is a server that has become a Node.
 	Joined struct{}
-	// LabelWanted is a label to write to the server. An empty value removes it.
-	LabelWanted struct{ Key, Value string }
+	// Label is one to write to the server. An empty value removes it.
+	Label struct{ Key, Value string }
 	// Released is a server that the autoscaler has asked to delete.
 	Released struct{}
 	// DrainChecked says whether the Node of a deleted server is still tainted and empty.
@@ -111,4 +111,4 @@ func (Joined) event()           {}
 func (Released) event()         {}
 func (DrainChecked) event()     {}
 func (Dropped) event()          {}
-func (LabelWanted) event()      {}
+func (Label) event()            {}

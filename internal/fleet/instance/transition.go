@@ -154,7 +154,7 @@ func (in *Instance) note(e Event, now time.Time) {
 		in.Server.Labels, in.Retry = e.Labels, Retry{}
 		in.PendingLabels = maps.Clone(in.PendingLabels)
 		maps.DeleteFunc(in.PendingLabels, func(key, value string) bool { return e.Labels[key] == value })
-	case LabelWanted:
+	case Label:
 		in.PendingLabels = lo.Assign(in.PendingLabels, map[string]string{e.Key: e.Value})
 	case DiscardOrdered:
 		if in.Phase == Booting {

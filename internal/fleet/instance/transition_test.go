@@ -118,7 +118,7 @@ var everyEvent = []struct {
 	{Labelled{}, nil},
 	{Booked{Address: 1}, nil},
 	{Placed{PlacementGroup: 1}, nil},
-	{LabelWanted{Key: "a", Value: "b"}, nil},
+	{Label{Key: "a", Value: "b"}, nil},
 	{Released{}, nil},
 	{DrainChecked{Drained: true}, nil},
 	{DiscardOrdered{Until: epoch.Add(time.Minute)}, moves{Booting: Discarding}},

@@ -69,9 +69,6 @@ type Drains struct {
 // Due returns when the next try may start.
 func (d Drains) Due() time.Time { return d.At.Add(doubled(firstDrainPause, d.Count-1)) }
 
-// Label is a server label that keeps a backoff through a restart.
-type Label struct{ Key, Value string }
-
 // Backoffs keep a pool from buying again what has just failed. Each that has cost
 // a server is also a label on an old server, and is recalled from there.
 type Backoffs struct {
@@ -109,7 +106,7 @@ func (b Backoffs) Failed(offer config.Offer, cause instance.Cause, now time.Time
 }
 
 // Bought takes in a new server. Those that were ordered together count as one try.
-func (b Backoffs) Bought(s instance.Server, ordered time.Time) Label {
+func (b Backoffs) Bought(s instance.Server, ordered time.Time) instance.Label {
 	trial := b.Trials[s.Offer]
 	if build := s.Build().String(); trial.Build != build {
 		trial.Build, trial.Wasted = build, Tries{}
@@ -120,7 +117,7 @@ func (b Backoffs) Bought(s instance.Server, ordered time.Time) Label {
 	trial.Wasted.At = s.Created
 	b.Trials[s.Offer] = trial
 	key := config.TriedLabelPrefix + s.Offer.ServerType + "_" + s.Offer.Location
-	return Label{key, fmt.Sprint(trial.Wasted, "-", trial.Build)}
+	return instance.Label{Key: key, Value: fmt.Sprint(trial.Wasted, "-", trial.Build)}
 }
 
 // LastTry returns when a server of a build was last bought, or zero if that is not known.
@@ -146,10 +143,10 @@ func (b Backoffs) Worked(s instance.Server) {
 }
 
 // GaveUp takes in an old server that was not drained.
-func (b Backoffs) GaveUp(old int64, cause string, now time.Time) Label {
+func (b Backoffs) GaveUp(old int64, cause string, now time.Time) instance.Label {
 	tries := Tries{Count: b.NotDrained[old].Count + 1, At: now}
 	b.NotDrained[old] = Drains{tries, cause}
-	return Label{config.NotDrainedLabel, tries.String()}
+	return instance.Label{Key: config.NotDrainedLabel, Value: tries.String()}
 }
 
 // WasGivenUp reports whether the try in which a server was bought for an old one has failed already.

@@ -19,7 +19,7 @@ func boughtAt(at time.Time) instance.Server {
 }
 
 // restarted returns the backoffs of a provider that knows only the old server's label.
-func restarted(label Label) Backoffs {
+func restarted(label instance.Label) Backoffs {
 	b := NewBackoffs()
 	b.Recall(instance.Server{ID: 1, Labels: map[string]string{label.Key: label.Value}})
 	return b
@@ -62,7 +62,7 @@ func TestPauseAfterANodeThatWasNotDrainedDoublesThroughRestarts(t *testing.T) {
 
 func TestGarbledLabelHoldsNothingBack(t *testing.T) {
 	for _, key := range []string{config.NotDrainedLabel, config.TriedLabelPrefix + "cx33_fsn1"} {
-		require.Equal(t, NewBackoffs(), restarted(Label{key, "soon"}))
+		require.Equal(t, NewBackoffs(), restarted(instance.Label{Key: key, Value: "soon"}))
 	}
 }
 

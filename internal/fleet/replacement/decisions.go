@@ -56,5 +56,5 @@ type Handover struct {
 // Relabel writes a label that a policy needs after a restart. An empty value removes it.
 type Relabel struct {
 	Server instance.Key
-	Label
+	instance.Label
 }

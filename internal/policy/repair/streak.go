@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
@@ -88,8 +89,8 @@ func (s Streak) Length(members []policy.Member, now time.Time) (length int) {
 }
 
 // Label returns the server label that keeps the streak through a restart.
-func (s Streak) Label() replacement.Label {
-	return replacement.Label{Key: config.RepairsLabel, Value: fmt.Sprintf("%d-%d", s.Count, s.At.Unix())}
+func (s Streak) Label() instance.Label {
+	return instance.Label{Key: config.RepairsLabel, Value: fmt.Sprintf("%d-%d", s.Count, s.At.Unix())}
 }
 
 // Recall takes in a server's label, if it is newer. recorded says that the label holds the streak as it is now.

@@ -32,7 +32,7 @@ func (p *poolReview) remember(restarted bool) {
 	p.rememberRepairs()
 }
 
-func (p *poolReview) label(m member, label replacement.Label) {
+func (p *poolReview) label(m member, label instance.Label) {
 	if m.Label(label.Key) != label.Value {
 		p.decisions.Labels = append(p.decisions.Labels, replacement.Relabel{Server: m.Key, Label: label})
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/config/resolve"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/capacity"
+	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/instance"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/fleet/replacement"
 	"github.com/hetznerautoscaler/hetzner-autoscaler/internal/policy"
 )
@@ -35,7 +36,7 @@ func (p *poolReview) rememberFits(restarted bool) {
 	}
 	wanted := p.coresOfNextServer()
 	for _, m := range p.Members {
-		label, oldest := replacement.Label{Key: config.OversizedLabel}, p.Now.Add(-recordAfter)
+		label, oldest := instance.Label{Key: config.OversizedLabel}, p.Now.Add(-recordAfter)
 		for _, spec := range p.smallerThatFit(m, wanted) {
 			s := shrink{m.Server.ID, spec.Offer}
 			prefix := spec.ServerType + "_" + spec.Location + "_"
