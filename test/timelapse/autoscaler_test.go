@@ -118,8 +118,8 @@ func (a *autoscaler) Provider() *hetzner.CloudProvider {
 		return a.sidecar.provider.Load()
 	}
 	// intree has no reason of its own to hand the provider out.
-	return (*hetzner.CloudProvider)(
-		reflect.ValueOf(a.core.CloudProvider).Elem().FieldByName("provider").UnsafePointer())
+	embedded := reflect.ValueOf(a.core.CloudProvider).Elem().FieldByName("CloudProvider")
+	return embedded.Interface().(*hetzner.CloudProvider)
 }
 
 func (a *autoscaler) RestartProvider() { a.sidecar.restart() }
